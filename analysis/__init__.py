@@ -1,0 +1,1 @@
+"""pyprof: the database, and the reports and formats on top of it."""

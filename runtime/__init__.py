@@ -1,0 +1,1 @@
+"""pyrun, the measurement directory, and its reader."""

@@ -1,0 +1,76 @@
+"""Opens a measurement directory."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from hpcscope.errors import FormatTooNewError, HpcscopeError
+from hpcscope.runtime import directory
+from hpcscope.runtime.blocks import change_marker
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """What pyrun knew when it started the program."""
+
+    tool_version: str
+    command: list[str]
+    working_directory: str
+    events: list[dict[str, Any]]  # each has a "name" and a "period": microseconds for a clock, else events
+    trace: bool
+    keep_recursion: bool
+    host: dict[str, Any]  # "name", "machine", "kernel", "cpus"
+    started: str  # ISO 8601, UTC
+    environment: dict[str, str]  # the known performance settings only
+
+
+@dataclass(frozen=True)
+class Measurement:
+    path: Path
+    manifest: Manifest
+
+    def process_files(self) -> list[Path]:
+        """What `read_process` reads, in a stable order."""
+        return sorted((self.path / directory.PROCESSES).glob(f"*{directory.PROCESS_SUFFIX}"))
+
+    def fingerprint(self) -> str:
+        """Changes whenever the recorded data does. Take it before reading the data that it stands for."""
+        markers = [(path.name, change_marker(path)) for path in self.process_files()]
+        return hashlib.sha256(repr((self.manifest, markers)).encode()).hexdigest()
+
+
+def is_measurement(path: Path) -> bool:
+    return (path / directory.MANIFEST).is_file()
+
+
+def open_measurement(path: Path) -> Measurement:
+    if not path.exists():
+        raise HpcscopeError(f"{path} does not exist; name a directory that pyrun made")
+    if not is_measurement(path):
+        raise HpcscopeError(
+            f"{path} is not a measurement directory: it has no {directory.MANIFEST}; make one with `pyrun COMMAND`"
+        )
+    return Measurement(path, _read_manifest(path / directory.MANIFEST))
+
+
+def _read_manifest(path: Path) -> Manifest:
+    try:
+        stored = json.loads(path.read_bytes())
+        if stored["version"] > directory.FORMAT_VERSION:
+            raise FormatTooNewError(path, stored["version"], directory.FORMAT_VERSION)
+        return Manifest(
+            tool_version=str(stored["tool_version"]),
+            command=[str(argument) for argument in stored["command"]],
+            working_directory=str(stored["working_directory"]),
+            events=[{**event, "name": str(event["name"]), "period": int(event["period"])} for event in stored["events"]],
+            trace=bool(stored["trace"]),
+            keep_recursion=bool(stored["keep_recursion"]),
+            host=dict(stored["host"]),
+            started=str(stored["started"]),
+            environment=dict(stored["environment"]),
+        )
+    except (ValueError, TypeError, KeyError, RecursionError, OverflowError) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise HpcscopeError(f"{path} is damaged ({cause}); restore it, or copy one from a like run") from None

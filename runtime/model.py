@@ -1,0 +1,133 @@
+"""What one process recorded, as the reader hands it on. Times are nanoseconds since the Unix epoch."""
+
+import enum
+import hashlib
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+NO_PARENT = -1
+
+# The placeholders that reports need to recognise. docs/formats.md lists them all.
+PARTIAL = "<partial>"
+CUT = "<cut>"
+UNSAMPLED = "<unsampled>"
+
+
+@dataclass(frozen=True)
+class Module:
+    """An executable or library, as it was during the run."""
+
+    path: str
+    build_id: str  # hexadecimal; if empty, the size and time identify the file
+    file_size: int = 0
+    file_mtime_ns: int = 0
+    image: bytes | None = field(default=None, repr=False)  # the ELF itself, if no file holds it
+
+    @property
+    def name(self) -> str:
+        return os.path.basename(self.path)
+
+    @property
+    def identity(self) -> str:
+        """Equal for modules with the same code, and safe as a file name."""
+        if self.build_id:
+            return self.build_id
+        facts = self.image or os.fsencode(f"{self.path}:{self.file_size}:{self.file_mtime_ns}")
+        return hashlib.sha256(facts).hexdigest()[:40]
+
+
+@dataclass(frozen=True)
+class Label:
+    """A frame that is not machine code."""
+
+    name: str
+    kind: str = "placeholder"
+    file: str = ""
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    unit: Literal["count", "nanoseconds", "bytes"]
+    description: str
+    sampled: bool  # whether `Values.samples` counts samples, not calls
+
+
+@dataclass(frozen=True)
+class Thread:
+    index: int  # 0 is the main thread; the others follow in order of creation
+    tid: int
+    name: str
+    start_ns: int
+    end_ns: int  # for a thread of an unfinished process, its last sign of life
+    ended: bool
+    last_context: int | None  # where it was last seen, as a row of `Contexts`
+    last_ns: int
+    overhead_ns: int
+    dropped_samples: int
+    dropped_trace_records: int
+
+
+class Contexts(NamedTuple):
+    """The calling-context trees of all threads, one node a row. Parents come before their children."""
+
+    parent: NDArray[np.int64]  # a row, or NO_PARENT
+    origin: NDArray[np.int64]  # an index into `Process.origins`
+    address: NDArray[np.uint64]  # link-time, already inside the call for a caller; for a label, a line or 0
+
+
+class Values(NamedTuple):
+    """What was measured at exactly one context. Several rows may share a thread, context and metric."""
+
+    thread: NDArray[np.int64]  # a `Thread.index`
+    context: NDArray[np.int64]  # a row of `Contexts`
+    metric: NDArray[np.int64]  # an index into `Process.metrics`
+    total: NDArray[np.uint64]
+    samples: NDArray[np.uint64]  # or calls: see `Metric.sampled`
+
+
+class TracePiece(NamedTuple):
+    """Consecutive samples of one thread."""
+
+    thread: int
+    time_ns: NDArray[np.int64]
+    context: NDArray[np.int64]
+
+
+class Ending(enum.StrEnum):
+    EXITED = "exited"
+    EXEC = "exec"  # it became a program that could not be measured
+    RUNNING = "running"
+    UNFINISHED = "unfinished"  # killed or crashed, or still running on another host
+
+    @property
+    def by_itself(self) -> bool:
+        return self in (Ending.EXITED, Ending.EXEC)
+
+
+@dataclass(frozen=True)
+class Process:
+    path: Path
+    host: str
+    pid: int
+    parent_pid: int
+    rank: int | None
+    commands: list[list[str]]  # one for each program that it ran, through exec
+    start_ns: int
+    end_ns: int  # if unfinished, its last sign of life
+    ending: Ending
+    exit_status: int | None
+    threads: list[Thread]
+    origins: list[Module | Label]
+    metrics: list[Metric]
+    contexts: Contexts
+    values: Values
+    warnings: list[str]  # damage to the file, and what the shim could not record, in plain English
+    # Reads the trace piece by piece: ordered by thread, then by time.
+    trace: Callable[[], Iterator[TracePiece]] = field(repr=False)

@@ -1,0 +1,63 @@
+"""Builds the C parts: plain shared libraries without Python symbols, and the cffi modules that describe them."""
+
+import os
+import shlex
+from pathlib import Path
+
+from cffi import FFI
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+
+PACKAGE = "hpcscope._native"
+
+# Each header is free of includes, guards and attributes, which cffi cannot parse.
+CFFI_MODULES = {"records_ffi": "shim/records.h", "dwarf_ffi": "structure/native/api.h"}
+
+
+def flags(name: str) -> list[str]:
+    """Read a file of compiler flags, which the Makefile and the tests share."""
+    return shlex.split(Path(name).read_text(), comments=True)
+
+
+def library(name: str, folder: str, link_flags: list[str]) -> Extension:
+    return Extension(
+        f"{PACKAGE}.{name}",
+        sources=sorted(map(str, Path(folder).rglob("*.c"))),
+        depends=sorted(map(str, Path(folder).rglob("*.h"))),
+        include_dirs=[folder],
+        extra_compile_args=flags("compile.flags"),
+        extra_link_args=["-Wl,-z,defs", "-Wl,-z,now", *link_flags],
+    )
+
+
+class BuildNative(build_ext):
+    def get_ext_filename(self, fullname: str) -> str:
+        return os.path.join(*fullname.split(".")) + ".so"
+
+    def build_extensions(self) -> None:
+        # The interpreter's own flags would leak its run path into every measured program.
+        compiler = shlex.split(os.environ.get("CC", "cc"))
+        self.compiler.set_executables(
+            compiler_so=[*compiler, *shlex.split(os.environ.get("CFLAGS", ""))],
+            linker_so=[*compiler, "-shared", *shlex.split(os.environ.get("LDFLAGS", ""))],
+        )
+        self.compiler.set_library_dirs([])
+        super().build_extensions()
+
+    def run(self) -> None:
+        super().run()
+        folder = Path(self.get_ext_fullpath(self.extensions[0].name)).parent
+        for name, header in CFFI_MODULES.items():
+            ffi = FFI()
+            ffi.cdef(Path(header).read_text())
+            ffi.set_source(f"{PACKAGE}.{name}", None)
+            ffi.emit_python_code(str(folder / f"{name}.py"))
+
+
+setup(
+    ext_modules=[
+        library("libhpcscope", "shim", flags("shim/link.flags")),
+        library("libhpcscope_dwarf", "structure/native", []),
+    ],
+    cmdclass={"build_ext": BuildNative},
+)

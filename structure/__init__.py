@@ -1,0 +1,1 @@
+"""pystruct: functions, inline chains and lines, recovered from binaries."""

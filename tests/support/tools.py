@@ -1,0 +1,46 @@
+"""System packages that tests need, and compiling with them."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+PROGRAMS = ROOT / "tests" / "programs"
+
+# Debian's package for each tool, where the names differ. .ci/run installs them all.
+PACKAGES = {
+    "clang++": "clang",
+    "lmp": "lammps",
+    "llvm-symbolizer": "llvm",
+    "mpirun.openmpi": "openmpi-bin",
+    "objcopy": "binutils",
+    "readelf": "binutils",
+    "strip": "binutils",
+    "aarch64-linux-gnu-gcc": "gcc-aarch64-linux-gnu",
+    "x86_64-linux-gnu-gcc": "gcc-x86-64-linux-gnu",
+    "qemu-aarch64": "qemu-user",
+    "qemu-x86_64": "qemu-user",
+}
+
+
+def missing(package):
+    """Skip for want of a system package, or fail where all of them should be installed."""
+    message = f"needs the system package {package}"
+    if os.environ.get("HPCSCOPE_REQUIRE_PACKAGES"):
+        pytest.fail(message)
+    pytest.skip(message)
+
+
+def need(tool):
+    return shutil.which(tool) or missing(PACKAGES.get(tool, tool))
+
+
+def build(output, *sources, compiler="gcc", flags=("-O2", "-g")):
+    """Compile and link; a relative source is looked up in tests/programs."""
+    command = [need(compiler), *(PROGRAMS / source for source in sources), *flags, "-o", output]
+    result = subprocess.run(command, cwd=Path(output).parent, capture_output=True, text=True, check=False)
+    assert result.returncode == 0, result.stderr
+    return Path(output)
