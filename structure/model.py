@@ -1,0 +1,76 @@
+"""What is known about the code of one binary. All addresses are link-time addresses."""
+
+import enum
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+UNKNOWN = -1  # as a scope or a file; an unknown line is 0
+
+Addresses = NDArray[np.uint64]
+Column = NDArray[np.int32]
+
+
+class ScopeKind(enum.IntEnum):
+    FUNCTION = 0
+    INLINED = 1
+
+
+def _empty_column() -> Column:
+    return np.empty(0, np.int32)
+
+
+@dataclass(frozen=True, eq=False)
+class Scopes:
+    """Functions and the calls inlined into them, one a row. Parents come before their children."""
+
+    parent: Column = field(default_factory=_empty_column)  # a row; -1 for a function
+    kind: Column = field(default_factory=_empty_column)  # a ScopeKind
+    name: Column = field(default_factory=_empty_column)  # an index into `Structure.names`
+    file: Column = field(default_factory=_empty_column)  # where it is defined: an index into `Structure.files`
+    line: Column = field(default_factory=_empty_column)
+    call_file: Column = field(default_factory=_empty_column)  # where an inlined scope was called from
+    call_line: Column = field(default_factory=_empty_column)
+
+    def __len__(self) -> int:
+        return len(self.parent)
+
+
+class Located(NamedTuple):
+    """For each of some addresses, its innermost scope and its source line."""
+
+    scope: Column
+    file: Column
+    line: Column
+
+
+def pick(column: Column, rows: NDArray[np.integer], unknown: int = UNKNOWN) -> Column:
+    """`column[rows]`, where the row -1 gives `unknown`."""
+    picked: Column = np.append(column, np.int32(unknown))[rows]
+    return picked
+
+
+@dataclass(frozen=True, eq=False)
+class Structure:
+    names: list[str] = field(default_factory=list)
+    files: list[str] = field(default_factory=list)
+    scopes: Scopes = field(default_factory=Scopes)
+    # A step function: row i of `spans` holds from `starts[i]` up to the next start.
+    starts: Addresses = field(default_factory=lambda: np.empty(0, np.uint64))
+    spans: Located = field(default_factory=lambda: Located(_empty_column(), _empty_column(), _empty_column()))
+    analysed: Addresses | None = None  # the only addresses that it can locate, sorted; None for a whole binary
+    has_lines: bool = False  # whether the binary has line information at all
+    problem: str | None = None  # why the binary could not be used; then everything is unknown
+    warning: str | None = None  # why some of what should be known is not
+
+    def locate(self, addresses: Addresses) -> Located:
+        rows = np.searchsorted(self.starts, np.asarray(addresses, np.uint64), side="right") - 1
+        return Located(pick(self.spans.scope, rows), pick(self.spans.file, rows), pick(self.spans.line, rows, 0))
+
+    def covers(self, addresses: Addresses | None) -> bool:
+        """Whether all these addresses were analysed. None stands for the whole binary."""
+        if self.analysed is None:
+            return True
+        return addresses is not None and bool(np.isin(addresses, self.analysed).all())
