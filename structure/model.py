@@ -7,6 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from hpcscope.structure.arrays import is_among
+
 UNKNOWN = -1  # as a scope or a file; an unknown line is 0
 
 Addresses = NDArray[np.uint64]
@@ -38,6 +40,12 @@ class Scopes:
         return len(self.parent)
 
 
+def pick(column: Column, rows: NDArray[np.integer], unknown: int = UNKNOWN) -> Column:
+    """`column[rows]`, where the row -1 gives `unknown`."""
+    picked: Column = np.append(column, np.int32(unknown))[rows]
+    return picked
+
+
 class Located(NamedTuple):
     """For each of some addresses, its innermost scope and its source line."""
 
@@ -45,11 +53,8 @@ class Located(NamedTuple):
     file: Column
     line: Column
 
-
-def pick(column: Column, rows: NDArray[np.integer], unknown: int = UNKNOWN) -> Column:
-    """`column[rows]`, where the row -1 gives `unknown`."""
-    picked: Column = np.append(column, np.int32(unknown))[rows]
-    return picked
+    def pick(self, rows: NDArray[np.integer]) -> "Located":
+        return Located(pick(self.scope, rows), pick(self.file, rows), pick(self.line, rows, 0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,10 +72,10 @@ class Structure:
 
     def locate(self, addresses: Addresses) -> Located:
         rows = np.searchsorted(self.starts, np.asarray(addresses, np.uint64), side="right") - 1
-        return Located(pick(self.spans.scope, rows), pick(self.spans.file, rows), pick(self.spans.line, rows, 0))
+        return self.spans.pick(rows)
 
     def covers(self, addresses: Addresses | None) -> bool:
         """Whether all these addresses were analysed. None stands for the whole binary."""
         if self.analysed is None:
             return True
-        return addresses is not None and bool(np.isin(addresses, self.analysed).all())
+        return addresses is not None and bool(is_among(addresses, self.analysed).all())

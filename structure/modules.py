@@ -7,13 +7,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
 from hpcscope.errors import HpcscopeError
 from hpcscope.progress import track
 from hpcscope.runtime.measurement import Measurement
 from hpcscope.runtime.model import Module
 from hpcscope.structure import store
+from hpcscope.structure.arrays import sorted_unique
 from hpcscope.structure.debugfiles import separate_debug_file
 from hpcscope.structure.model import Addresses, Structure
 from hpcscope.workers import parallel_map, worker_count
@@ -77,7 +76,7 @@ def analyse_modules(
         if identity in supplied:
             outcomes.append(Outcome(module, supplied[identity], Provenance.GIVEN))
             continue
-        addresses = None if whole else np.unique(np.concatenate([wanted[copy] for copy in copies]))
+        addresses = None if whole else sorted_unique(*(wanted[copy] for copy in copies))
         stored = _load_stored(measurement, module) if reuse else None
         if stored and stored.covers(addresses) and not _gained_debug_file(module, stored):
             outcomes.append(Outcome(module, stored, Provenance.STORED))
@@ -115,7 +114,7 @@ def _widened(addresses: Addresses | None, stored: Structure | None) -> Addresses
         return addresses
     if addresses is None or stored.analysed is None:
         return None
-    return np.union1d(addresses, stored.analysed)
+    return sorted_unique(addresses, stored.analysed)
 
 
 def _match_given(paths: Sequence[Path], modules: list[Module]) -> dict[str, Structure]:
@@ -134,12 +133,13 @@ def _match_given(paths: Sequence[Path], modules: list[Module]) -> dict[str, Stru
 
 def _analyse(task: _Task) -> Structure:
     # Imported late: stored results need neither pyelftools nor the decoder.
-    from hpcscope.structure.recover import recover_module
+    from hpcscope.structure.measured import open_module
+    from hpcscope.structure.recover import recover
 
     problems = []
     for module in task.copies:
         try:
-            return recover_module(module, task.addresses)
+            return recover(open_module(module), task.addresses)
         except HpcscopeError as error:
             problems.append(str(error))
     return Structure(problem=problems[0])

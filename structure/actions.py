@@ -1,0 +1,103 @@
+"""What pystruct does with a measurement directory or a whole binary, and its account of that."""
+
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+
+from hpcscope.command import say
+from hpcscope.errors import HpcscopeError, printable
+from hpcscope.progress import track
+from hpcscope.runtime.measurement import Measurement, open_measurement
+from hpcscope.runtime.model import Module
+from hpcscope.runtime.reader import sampled_addresses
+from hpcscope.structure import store
+from hpcscope.structure.arrays import sorted_unique
+from hpcscope.structure.model import Addresses, ScopeKind, Structure
+from hpcscope.structure.modules import FOLDER, Outcome, Provenance, analyse_modules
+from hpcscope.workers import parallel_map, worker_count
+
+COMMAND = "pystruct"
+SECONDS_PER_PROCESS_FILE = 0.005
+MAX_LISTED_MODULES = 20
+
+
+def analyse_measurement(path: Path, jobs: int | None, *, whole: bool, reuse: bool) -> int:
+    measurement = open_measurement(path)
+    wanted = _sampled(measurement, jobs)
+    outcomes = analyse_modules(measurement, wanted, jobs, whole=whole, reuse=reuse)
+    for outcome in outcomes:
+        if trouble := outcome.structure.problem or outcome.structure.warning:
+            say(COMMAND, trouble)
+    if error := next((outcome.storage_error for outcome in outcomes if outcome.storage_error), None):
+        raise HpcscopeError(
+            f"cannot store results in {path / FOLDER} ({error.strerror}); "
+            "make it writable, or just run pyprof, which does not need them stored"
+        )
+    outcomes.sort(key=lambda outcome: (-len(wanted[outcome.module]), outcome.module.name))
+    print(*map(printable, _account(path, outcomes)), sep="\n")
+    return 0
+
+
+def analyse_binary(binary: Path, output: Path | None) -> int:
+    # Imported late: a measurement whose results are stored needs neither pyelftools nor the decoder.
+    from hpcscope.structure.elf import ElfFile
+    from hpcscope.structure.measured import fingerprint_of
+    from hpcscope.structure.recover import recover
+
+    elf = ElfFile.open(str(binary))
+    output = output or Path(binary.name + store.SUFFIX)
+    if output.exists() and not store.is_replaceable(output):
+        raise HpcscopeError(f"{output} exists and is not a structure file; name another file with -o")
+    structure = recover(elf, None)
+    if structure.warning:
+        say(COMMAND, structure.warning)
+    try:
+        store.save(output, fingerprint_of(elf), structure)
+    except OSError as error:
+        raise HpcscopeError(f"cannot write {output} ({error.strerror}); name another file with -o") from None
+    print(printable(f"{binary.name}: {_findings(structure)}"))
+    print(printable(f"Wrote {output}, which pyprof takes with -S."))
+    return 0
+
+
+def _sampled(measurement: Measurement, jobs: int | None) -> dict[Module, Addresses]:
+    files = measurement.process_files()
+    workers = worker_count(jobs, len(files), len(files) * SECONDS_PER_PROCESS_FILE)
+    wanted: dict[Module, Addresses] = defaultdict(sorted_unique)
+    for sampled in track(parallel_map(sampled_addresses, files, workers), "Reading processes", len(files)):
+        for module, addresses in sampled.items():
+            wanted[module] = sorted_unique(wanted[module], addresses)
+    return dict(wanted)
+
+
+def _account(path: Path, outcomes: list[Outcome]) -> list[str]:
+    if not outcomes:
+        return [f"{path} holds no samples in any binary, so there is nothing to analyse."]
+    listed = outcomes[:MAX_LISTED_MODULES]
+    width = max(len(outcome.module.name) for outcome in listed)
+    lines = [f"{outcome.module.name:{width}}  {_findings(outcome.structure)}" for outcome in listed]
+    if len(outcomes) > len(listed):
+        lines.append(f"... and {len(outcomes) - len(listed)} more")
+    usable = [outcome for outcome in outcomes if not outcome.structure.problem]
+    reused = sum(outcome.provenance is Provenance.STORED for outcome in usable)
+    with_lines = sum(outcome.structure.has_lines for outcome in usable)
+    lines.append(
+        f"{_count(len(outcomes), 'module')}: {len(usable) - reused} analysed, {reused} up to date, "
+        f"{with_lines} with source lines. Results are in {path / FOLDER}."
+    )
+    return lines
+
+
+def _findings(structure: Structure) -> str:
+    if structure.problem:
+        return "not analysed"
+    inlined = int(np.count_nonzero(structure.scopes.kind == ScopeKind.INLINED))
+    functions = _count(int(np.count_nonzero(structure.scopes.kind == ScopeKind.FUNCTION)), "function")
+    if not structure.has_lines:
+        return f"{functions}, no source lines"
+    return f"{functions}, {_count(inlined, 'inlined call')}, source lines"
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,82 @@
+"""The pystruct command. Each mode imports only what it needs, because --lookup is timed as a whole process."""
+
+import argparse
+import os
+import sys
+from pathlib import Path
+
+from hpcscope import __version__
+from hpcscope.command import run_command, say
+from hpcscope.errors import HpcscopeError
+
+COMMAND = "pystruct"
+
+EXAMPLES = """\
+examples:
+  pystruct hpcscope-app-measurements      analyse the code that was sampled
+  pystruct ./app                          write app.pystruct, for pyprof -S
+  echo 0x1139 | pystruct ./app --lookup   print the frames at an address
+"""
+
+
+def _job_count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a number of workers; give 1 or more")
+    return int(text)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog=COMMAND,
+        description="Recover functions, inlined calls and source lines from binaries.",
+        epilog=EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    add = parser.add_argument
+    add("source", metavar="MEASUREMENTS|BINARY", type=Path, help="a directory made by pyrun, or a program or library")
+    add("-j", "--jobs", metavar="N", type=_job_count, help="use at most N workers (default: by cores and memory)")
+    add("--all", action="store_true", help="analyse the sampled binaries whole, not just the sampled addresses")
+    add("--nocache", action="store_true", help="ignore stored results and analyse again")
+    add("--no-loops", action="store_true", help="leave out loops; this version recovers none in any case")
+    add("--version", action="version", version=f"hpcscope {__version__}")
+    add = parser.add_argument_group("for a binary").add_mutually_exclusive_group().add_argument
+    add("-o", "--output", metavar="FILE", type=Path, help="the structure file to write (default: NAME.pystruct)")
+    add("--lookup", action="store_true", help="read hexadecimal link-time addresses from stdin and print JSON lines")
+    return parser
+
+
+def _look_up(binary: Path) -> int:
+    from hpcscope.structure.elf import ElfFile
+    from hpcscope.structure.lookup import answers, parse_addresses
+    from hpcscope.structure.recover import recover
+
+    elf = ElfFile.open(str(binary))
+    written, addresses = parse_addresses(sys.stdin.buffer.read() if sys.stdin else b"")
+    structure = recover(elf, addresses)
+    if structure.warning:
+        say(COMMAND, structure.warning)
+    sys.stdout.writelines(answers(structure, written, addresses))
+    return 0
+
+
+def _run(options: argparse.Namespace) -> int:
+    if not options.source.exists():
+        raise HpcscopeError(f"{options.source} does not exist; name a directory that pyrun made, or a binary")
+    if options.lookup:
+        return _look_up(options.source)
+
+    from hpcscope.structure.actions import analyse_binary, analyse_measurement
+
+    if options.source.is_dir():
+        return analyse_measurement(options.source, options.jobs, whole=options.all, reuse=not options.nocache)
+    return analyse_binary(options.source, options.output)
+
+
+def main() -> int:
+    parser = _parser()
+    options = parser.parse_args()
+    if os.path.isdir(options.source) and (options.lookup or options.output):
+        parser.error(f"{'--lookup' if options.lookup else '-o'} is for a binary, but {options.source} is a directory")
+    # Importing numpy would start a spinning thread for each core, for linear algebra that we never do.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    return run_command(COMMAND, lambda: _run(options))

@@ -1,0 +1,47 @@
+"""`pystruct BINARY --lookup`: addresses in, one line of JSON for each out."""
+
+import json
+import re
+from collections.abc import Iterator
+
+import numpy as np
+
+from hpcscope.errors import HpcscopeError
+from hpcscope.structure.model import UNKNOWN, Addresses, Structure
+
+_ADDRESS = re.compile(r"(?:0[xX])?0*[0-9a-fA-F]{1,16}")
+QUOTED_CHARACTERS = 40
+
+
+def parse_addresses(data: bytes) -> tuple[list[str], Addresses]:
+    """The addresses as they were written, and their values."""
+    lines = [line.strip() for line in data.decode("utf-8-sig", "surrogateescape").split("\n")]
+    for number, line in enumerate(lines, 1):
+        if line and not _ADDRESS.fullmatch(line):
+            raise HpcscopeError(
+                f"line {number} of the input, '{line[:QUOTED_CHARACTERS]}', is not an address; "
+                "give one hexadecimal link-time address a line, such as 0x401a30"
+            )
+    written = list(filter(None, lines))
+    return written, np.array([int(address, 16) for address in written], np.uint64)
+
+
+def answers(structure: Structure, written: list[str], addresses: Addresses) -> Iterator[str]:
+    scopes = structure.scopes
+    # The extra last rows are what UNKNOWN selects, so an address in no function gets one frame of nulls.
+    files = [*map(json.dumps, structure.files), "null"]
+    names = [*map(json.dumps, structure.names), "null"]
+    columns = scopes.name, scopes.parent, scopes.call_file, scopes.call_line
+    rows = [*zip(*(column.tolist() for column in columns), strict=True), (UNKNOWN, UNKNOWN, UNKNOWN, 0)]
+
+    def frames(scope: int, file: int, line: int) -> Iterator[str]:
+        while True:
+            name, scope, call_file, call_line = rows[scope]
+            yield f'{{"function": {names[name]}, "file": {files[file]}, "line": {line or "null"}}}'
+            if scope == UNKNOWN:
+                return
+            file, line = call_file, call_line
+
+    located = structure.locate(addresses)
+    for address, *location in zip(written, *(column.tolist() for column in located), strict=True):
+        yield f'{{"address": "{address}", "frames": [{", ".join(frames(*location))}], "loops": []}}\n'

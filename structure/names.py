@@ -1,0 +1,109 @@
+"""Turns the names in symbol tables into those of the source: qualified, without parameters or return types."""
+
+import re
+from collections.abc import Iterable
+
+import pycxxfilt
+
+ANONYMOUS_NAMESPACE = "(anonymous namespace)"
+LAMBDA = "{lambda}"
+
+_CLONE = re.compile(r"\.(?:cold|part|isra|constprop|lto_priv|localalias|llvm|__uniq|__part|specialized)\b(?:\.\d+)*")
+_NUMBERED_LOCAL = re.compile(r"^([\w$]+)\.\d+$")
+_FORTRAN_MODULE = re.compile(r"^__([a-z][a-z0-9_.]*)_MOD_")
+_DEMANGLED_SUFFIX = re.compile(r" \((\.[\w.]+)\)$")
+_DECORATION = re.compile(r"\[abi:[^\]]*\]|::h[0-9a-f]{16}$")
+_GENERATED = re.compile(r"[a-z -]+ (?:thunk to|routine for|clone for) ")
+_LAMBDA = re.compile(r"'lambda(\d*)'|\$_\d+(?=::operator\(\))")
+_QUALIFIERS = re.compile(r"(?: (?:const\b|volatile\b|restrict\b|&&?))*")
+# `operator<<int>` is operator< with a template argument.
+_OPERATOR = r"""\boperator(?:\(\)|\[\]|\ (?:new|delete)\b(?:\[\])?|""\ ?\w+
+    |<=>|<<=|<<(?![\w'])|>>=?|->\*?|&&|\|\||\+\+|--|[-+*/%^&|!=<>]=?|[~,])"""
+_NAME_TOKEN = re.compile(
+    rf"{_OPERATOR}|(?P<conversion>\boperator\ [^(]+)|\(anonymous\ namespace\)|'lambda\d*'|\$_\d+|\w+|.",
+    re.VERBOSE | re.S,
+)
+_ANGLE_TOKEN = re.compile(rf"{_OPERATOR}|->|\ (?:<<?=?|>=)\ |[<>(]", re.VERBOSE)
+_PARENTHESIS = re.compile(r"[()]")
+
+
+def as_text(name: bytes) -> str:
+    return name.decode(errors="backslashreplace")
+
+
+def readable(symbol: str) -> str:
+    """The name that a symbol has in the source. The compiler's clones of a function share that function's name."""
+    name = _NUMBERED_LOCAL.sub(r"\1", _CLONE.sub("", symbol.partition("@")[0])) or symbol
+    if not name.startswith(("_Z", "_R")):
+        return _FORTRAN_MODULE.sub(r"\1::", name)
+    try:
+        demangled = _DECORATION.sub("", pycxxfilt.demangle(name) or name)
+    except ValueError:
+        return name
+    signature, *suffix = _DEMANGLED_SUFFIX.split(demangled)
+    if name.startswith("_R"):
+        return signature
+    generated = _GENERATED.match(signature)
+    prefix = generated.group() if generated else ""
+    return prefix + (_bare_name(signature.removeprefix(prefix)) or name) + "".join(suffix)
+
+
+def best_alias(aliases: Iterable[tuple[str, int]]) -> str:
+    """The name that programmers know, among those of one function. Each comes with its binding's rank, best first."""
+    candidates = set(aliases)
+    shortest = min((name for name, _ in candidates), key=lambda name: (len(name), name))
+
+    def obscurity(alias: tuple[str, int]) -> tuple[int, bool, int, int, str]:
+        name, binding = alias
+        underscores = len(name) - len(name.lstrip("_"))
+        # Libraries define `PMPI_Send` or `__libc_malloc`, and export the public name as a weak alias.
+        is_prefixed = name != shortest and name.endswith(shortest)
+        return underscores, is_prefixed, binding, len(name), name
+
+    return min(candidates, key=obscurity)[0]
+
+
+def _bare_name(signature: str) -> str:
+    """The qualified name in a demangled signature."""
+    name, position = "", 0
+    while token := _NAME_TOKEN.match(signature, position):
+        text, start, position = token.group(), token.start(), token.end()
+        if text == "<":
+            position = _after_angles(signature, start)
+            # A lambda's template parameters are its signature, not part of its name.
+            name += "" if name.endswith("}") else signature[start:position]
+        elif text == "(" and name:
+            position = _after_parameters(signature, start)
+            if not name.endswith("decltype") and not signature.startswith("::", position):
+                break
+        elif text in (" ", "*", "&", "("):
+            name = ""  # that was the return type, which for a pointer to a function surrounds the name
+        elif closure := _LAMBDA.match(signature, start):
+            name += f"{{lambda#{int(closure[1]) + 2}}}" if closure[1] else LAMBDA
+        else:
+            name += text
+    return name
+
+
+def _after_parentheses(text: str, start: int) -> int:
+    depth = 0
+    for token in _PARENTHESIS.finditer(text, start):
+        depth += 1 if token.group() == "(" else -1
+        if depth == 0:
+            return token.end()
+    return len(text)
+
+
+def _after_parameters(text: str, start: int) -> int:
+    qualifiers = _QUALIFIERS.match(text, _after_parentheses(text, start))
+    return qualifiers.end() if qualifiers else len(text)
+
+
+def _after_angles(text: str, position: int) -> int:
+    depth = 0
+    while token := _ANGLE_TOKEN.search(text, position):
+        position = _after_parentheses(text, token.start()) if token.group() == "(" else token.end()
+        depth += {"<": 1, ">": -1}.get(token.group(), 0)
+        if depth == 0:
+            return position
+    return len(text)
