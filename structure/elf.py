@@ -16,6 +16,7 @@ from elftools.elf.elffile import ELFFile
 from numpy.typing import NDArray
 
 from hpcscope.errors import HpcscopeError
+from hpcscope.structure.names import as_text
 
 X86_64 = "EM_X86_64"
 AARCH64 = "EM_AARCH64"
@@ -142,12 +143,8 @@ class ElfFile:
             raise self.damaged("its sections have no names")
         table = headers[header.e_shstrndx]
         names = Strings(self._bytes(table.sh_offset, table.sh_size, "its section names"))
-        return [
-            Section(
-                os.fsdecode(names.at(h.sh_name)), h.sh_type, h.sh_flags, h.sh_addr, h.sh_offset, h.sh_size, h.sh_link
-            )
-            for h in headers
-        ]
+        fields = "sh_type", "sh_flags", "sh_addr", "sh_offset", "sh_size", "sh_link"
+        return [Section(as_text(names.at(one.sh_name)), *(one[field] for field in fields)) for one in headers]
 
     def _read_build_id(self) -> str:
         layout = self._structs.Elf_Nhdr

@@ -118,7 +118,7 @@ def _widened(addresses: Addresses | None, stored: Structure | None) -> Addresses
 
 
 def _match_given(paths: Sequence[Path], modules: list[Module]) -> dict[str, Structure]:
-    supplied = {}
+    supplied: dict[str, Structure] = {}
     for path in paths:
         binary, structure = store.load(path)
         matching = [module for module in modules if binary.matches(module)]

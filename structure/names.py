@@ -1,5 +1,7 @@
 """Turns the names in symbol tables into those of the source: qualified, without parameters or return types."""
 
+import contextlib
+import itertools
 import re
 from collections.abc import Iterable
 
@@ -7,6 +9,7 @@ import pycxxfilt
 
 ANONYMOUS_NAMESPACE = "(anonymous namespace)"
 LAMBDA = "{lambda}"
+MAX_DEMANGLING_ATTEMPTS = 256
 
 _CLONE = re.compile(r"\.(?:cold|part|isra|constprop|lto_priv|localalias|llvm|__uniq|__part|specialized)\b(?:\.\d+)*")
 _NUMBERED_LOCAL = re.compile(r"^([\w$]+)\.\d+$")
@@ -20,7 +23,7 @@ _QUALIFIERS = re.compile(r"(?: (?:const\b|volatile\b|restrict\b|&&?))*")
 _OPERATOR = r"""\boperator(?:\(\)|\[\]|\ (?:new|delete)\b(?:\[\])?|""\ ?\w+
     |<=>|<<=|<<(?![\w'])|>>=?|->\*?|&&|\|\||\+\+|--|[-+*/%^&|!=<>]=?|[~,])"""
 _NAME_TOKEN = re.compile(
-    rf"{_OPERATOR}|(?P<conversion>\boperator\ [^(]+)|\(anonymous\ namespace\)|'lambda\d*'|\$_\d+|\w+|.",
+    rf"{_OPERATOR}|\boperator\ [^(]+|\(anonymous\ namespace\)|'lambda\d*'|\$_\d+|\w+|.",
     re.VERBOSE | re.S,
 )
 _ANGLE_TOKEN = re.compile(rf"{_OPERATOR}|->|\ (?:<<?=?|>=)\ |[<>(]", re.VERBOSE)
@@ -36,11 +39,10 @@ def readable(symbol: str) -> str:
     name = _NUMBERED_LOCAL.sub(r"\1", _CLONE.sub("", symbol.partition("@")[0])) or symbol
     if not name.startswith(("_Z", "_R")):
         return _FORTRAN_MODULE.sub(r"\1::", name)
-    try:
-        demangled = _DECORATION.sub("", pycxxfilt.demangle(name) or name)
-    except ValueError:
+    demangled = _demangled(name)
+    if not demangled:
         return name
-    signature, *suffix = _DEMANGLED_SUFFIX.split(demangled)
+    signature, *suffix = _DEMANGLED_SUFFIX.split(_DECORATION.sub("", demangled))
     if name.startswith("_R"):
         return signature
     generated = _GENERATED.match(signature)
@@ -61,6 +63,16 @@ def best_alias(aliases: Iterable[tuple[str, int]]) -> str:
         return underscores, is_prefixed, binding, len(name), name
 
     return min(candidates, key=obscurity)[0]
+
+
+def _demangled(name: str) -> str | None:
+    # The demangler rejects some of gcc's return types. The name comes before them, and demangles by itself.
+    name_ends = (match.end() for match in re.finditer("E", name))
+    for end in itertools.chain([len(name)], itertools.islice(name_ends, MAX_DEMANGLING_ATTEMPTS)):
+        with contextlib.suppress(ValueError):
+            demangled: str | None = pycxxfilt.demangle(name[:end])
+            return demangled
+    return None
 
 
 def _bare_name(signature: str) -> str:

@@ -56,11 +56,8 @@ def find_stubs(elf: ElfFile) -> Iterator[Stub]:
     for section in filter(None, map(elf.section, SECTION_NAMES)):
         offsets, slots = _JUMP_FINDERS[elf.machine](elf.contents(section), np.uint64(section.address))
         targets = dict(_targets(elf, slots))
-        stubs = {
-            offset: targets[slot]
-            for offset, slot in zip(offsets.tolist(), slots.tolist(), strict=True)
-            if slot in targets
-        }
+        jumps = zip(offsets.tolist(), slots.tolist(), strict=True)
+        stubs = {offset: targets[slot] for offset, slot in jumps if slot in targets}
         size = int(np.diff(list(stubs)).min()) if len(stubs) > 1 else USUAL_STUB_BYTES
         for offset, target in stubs.items():
             start = section.address + offset

@@ -109,10 +109,10 @@ class _Namer:
         return definitions, np.append(rows, len(scopes) + np.arange(len(plain_functions)))
 
     def _declared(self, offset: int, entry: int, symbol_start: int) -> _Definition:
-        # Symbols hold the public alias of a C function and the full name of a C++ one, but mangle Fortran's.
         declaration = self._declarations[offset]
         symbol = self._functions.name_at(symbol_start) if symbol_start != NO_FUNCTION else None
-        preferred = None if declaration.is_fortran else symbol
+        # Symbols know the public alias and the full C++ name. Outside modules, Fortran's are `solve_` or `MAIN__`.
+        preferred = None if declaration.is_fortran and "::" not in (symbol or "") else symbol
         name = preferred or self._declarations.name_of(declaration) or symbol or self._nameless(entry)
         return _Definition(name, declaration.file, declaration.line)
 

@@ -54,6 +54,14 @@ def save(path: Path, binary: Fingerprint, structure: Structure) -> None:
         temporary.unlink(missing_ok=True)
 
 
+def is_replaceable(path: Path) -> bool:
+    """Whether writing over this file would lose nothing but an earlier structure."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as stream:
+        return stream.read(len(MAGIC)) in (MAGIC, b"")
+
+
 def load(path: Path) -> tuple[Fingerprint, Structure]:
     with path.open("rb") as stream:
         preamble = stream.read(PREAMBLE.size)
