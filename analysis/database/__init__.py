@@ -1,0 +1,1 @@
+"""The Parquet database: building it, opening it, and the sums that reports ask of it."""

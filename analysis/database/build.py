@@ -1,0 +1,133 @@
+"""Builds the tables of a database from the records of processes."""
+
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from hpcscope.analysis.database import schema
+from hpcscope.analysis.database.manifest import Manifest, Origin, Seal, write_manifest
+from hpcscope.analysis.database.merge import Merged, ParkedProcess, merge_processes
+from hpcscope.analysis.database.naming import Named, StructureFinder, name_contexts
+from hpcscope.analysis.database.parquet import ColumnWriter, write_rows
+from hpcscope.analysis.database.reader import map_file
+from hpcscope.analysis.database.schema import FileRow, ProcessRow, ProfileRow, SourceState, Trace, Values, file_name
+from hpcscope.analysis.database.sources import copy_source
+from hpcscope.analysis.database.spool import Spool
+from hpcscope.analysis.database.trees import NONE, Ids, group_rows, sum_by
+from hpcscope.progress import track
+from hpcscope.runtime import measurement
+from hpcscope.runtime.model import Process, Thread, Unreadable
+
+
+class Built(NamedTuple):
+    """What a build found, with paths still as the file system spells them."""
+
+    processes: list[ProcessRow]
+    modules: list[schema.ModuleRow]
+    files: list[FileRow]
+
+
+def build_database(
+    directory: Path,
+    run: measurement.Manifest,
+    processes: Iterable[Process | Unreadable],
+    find_structures: StructureFinder,
+    describe_origin: Callable[[Built], Origin],
+) -> None:
+    with tempfile.TemporaryFile(dir=directory) as scratch:
+        spool = Spool(scratch)
+        merged = merge_processes(processes, spool)
+        named = name_contexts(merged.tree, merged.origins, find_structures, keep_recursion=run.keep_recursion)
+        process_rows = _write_processes(directory, merged, named.context_of_node, spool)
+
+    files = _copy_sources(directory, named, run, min((row.start_ns for row in process_rows), default=0))
+    with ColumnWriter(directory, schema.Contexts, numbered=True) as contexts:
+        contexts.append(named.contexts)
+    write_rows(directory, schema.MetricRow, merged.metrics)
+    write_rows(directory, schema.ModuleRow, named.modules)
+    write_rows(directory, schema.FunctionRow, named.functions)
+    write_rows(directory, schema.FileRow, files)
+    write_rows(directory, schema.WarningRow, merged.warnings)
+
+    seals = {
+        file_name(table): Seal.of(map_file(directory / file_name(table)), checksum=table is not Trace)
+        for table in schema.TABLE_NAMES
+    }
+    origin = describe_origin(Built(process_rows, named.modules, files))
+    write_manifest(directory, Manifest(run, merged.unreadable, origin, seals))
+
+
+def _process_order(row: ProcessRow) -> tuple[bool, int, int, str, int]:
+    return row.rank is None, row.rank or 0, row.start_ns, row.node, row.pid
+
+
+def _write_processes(directory: Path, merged: Merged, context_of_node: Ids, spool: Spool) -> list[ProcessRow]:
+    ordered = sorted(merged.processes, key=lambda parked: _process_order(parked[0].row))
+    profiles: list[ProfileRow] = []
+    with ColumnWriter(directory, Values) as values, ColumnWriter(directory, Trace) as trace:
+        for process_id, (process, nodes) in enumerate(track(ordered, "Writing the database", len(ordered))):
+            context_ids = context_of_node[spool.get(nodes)[0]]
+            threads = sorted(process.threads, key=lambda thread: thread.index)
+            indices = np.array([thread.index for thread in threads], np.int64)
+            values.append(_merged_values(process, spool, context_ids, indices, len(profiles)))
+
+            trace_records = Counter[int]()
+            for index, ticket in process.trace:
+                time_ns, context = spool.get(ticket)
+                profile = len(profiles) + np.searchsorted(indices, index)
+                trace.append(Trace(np.full(ticket.rows, profile), time_ns, context_ids[context]))
+                trace_records[index] += ticket.rows
+            profiles += [
+                _profile_row(process_id, process.row, thread, context_ids, trace_records[thread.index])
+                for thread in threads
+            ]
+
+    rows = [process.row for process, _ in ordered]
+    write_rows(directory, ProcessRow, rows)
+    write_rows(directory, ProfileRow, profiles)
+    return rows
+
+
+def _merged_values(process: ParkedProcess, spool: Spool, context_ids: Ids, threads: Ids, first_profile: int) -> Values:
+    thread, context, metric, total, samples = spool.get(process.values)
+    profile, context = first_profile + np.searchsorted(threads, thread), context_ids[context]
+    group, first = group_rows(profile, context, metric)
+    counts = sum_by(group, samples, len(first)).clip(max=2.0**62).astype(np.int64)
+    return Values(
+        profile[first], context[first], metric[first].astype(np.int64), sum_by(group, total, len(first)), counts
+    )
+
+
+def _profile_row(process_id: int, process: ProcessRow, thread: Thread, context_ids: Ids, records: int) -> ProfileRow:
+    return ProfileRow(
+        node=process.node,
+        rank=process.rank,
+        process=process_id,
+        kind="thread",
+        thread=thread.index,
+        tid=thread.tid,
+        name=thread.name,
+        start_ns=thread.start_ns,
+        end_ns=thread.end_ns,
+        ended=thread.ended,
+        last_context=NONE if thread.last_context is None else int(context_ids[thread.last_context]),
+        last_ns=thread.last_ns,
+        overhead_ns=thread.overhead_ns,
+        dropped_samples=thread.dropped_samples,
+        dropped_trace_records=thread.dropped_trace_records,
+        trace_records=records,
+    )
+
+
+def _copy_sources(directory: Path, named: Named, run: measurement.Manifest, run_start_ns: int) -> list[FileRow]:
+    with_cost = set(np.unique(named.contexts.file).tolist())
+    return [
+        copy_source(directory, path, Path(run.working_directory, path), run_start_ns)
+        if file in with_cost
+        else FileRow(path, SourceState.UNUSED.value, None)
+        for file, path in enumerate(track(named.files, "Copying sources", len(named.files)))
+    ]

@@ -1,0 +1,106 @@
+"""The JSON file that names a database's version, its run, its tables and what it was built from."""
+
+import json
+import zlib
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from hpcscope import __version__
+from hpcscope.analysis.database.parquet import valid_text
+from hpcscope.errors import FormatTooNewError, HpcscopeError
+from hpcscope.runtime import measurement
+
+MANIFEST = "database.json"
+FORMAT = "hpcscope-database"
+FORMAT_VERSION = 1
+
+
+class DamagedDatabaseError(HpcscopeError):
+    def __init__(self, path: Path, cause: object) -> None:
+        super().__init__(f"{path} is damaged ({cause}); copy the database again, or run pyprof on its measurements")
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What tells whether a database still matches its measurement directory."""
+
+    run: str
+    measurements: str  # empty if they were still changing
+    surroundings: str
+    awaited_files: list[str]  # percent-encoded paths of the binaries and sources that could not be used
+    awaited_debug_files: list[str]  # build ids
+
+
+@dataclass(frozen=True)
+class Seal:
+    size: int
+    crc32: int | None  # None for a table that is too large to check at each opening
+
+    @classmethod
+    def of(cls, contents: memoryview, *, checksum: bool) -> "Seal":
+        return cls(len(contents), zlib.crc32(contents) if checksum else None)
+
+    def matches(self, contents: memoryview) -> bool:
+        return self == Seal.of(contents, checksum=self.crc32 is not None)
+
+
+@dataclass(frozen=True)
+class Manifest:
+    run: measurement.Manifest
+    unreadable_processes: int
+    origin: Origin
+    tables: dict[str, Seal]  # by file name
+
+
+def is_database(path: Path) -> bool:
+    return (path / MANIFEST).is_file()
+
+
+def write_manifest(directory: Path, manifest: Manifest) -> None:
+    stored = {"format": FORMAT, "version": FORMAT_VERSION, "tool_version": __version__, **asdict(manifest)}
+    (directory / MANIFEST).write_text(json.dumps(valid_text(stored), indent=1) + "\n")
+
+
+def read_manifest(directory: Path) -> Manifest:
+    path = directory / MANIFEST
+    try:
+        stored = json.loads(path.read_bytes())
+        if stored["format"] != FORMAT:
+            raise ValueError("another program wrote it")
+        if stored["version"] > FORMAT_VERSION:
+            raise FormatTooNewError(path, stored["version"], FORMAT_VERSION)
+        return Manifest(
+            run=_run(stored["run"]),
+            unreadable_processes=int(stored["unreadable_processes"]),
+            origin=_origin(stored["origin"]),
+            tables={name: Seal(seal["size"], seal["crc32"]) for name, seal in dict(stored["tables"]).items()},
+        )
+    except FileNotFoundError:
+        raise DamagedDatabaseError(directory, f"it lacks {MANIFEST}") from None
+    except (ValueError, TypeError, KeyError, RecursionError, OverflowError) as error:
+        raise DamagedDatabaseError(path, f"it lacks {error}" if isinstance(error, KeyError) else error) from None
+
+
+def _run(stored: dict[str, Any]) -> measurement.Manifest:
+    return measurement.Manifest(
+        tool_version=str(stored["tool_version"]),
+        command=[str(argument) for argument in stored["command"]],
+        working_directory=str(stored["working_directory"]),
+        events=[dict(event) for event in stored["events"]],
+        trace=bool(stored["trace"]),
+        keep_recursion=bool(stored["keep_recursion"]),
+        host=dict(stored["host"]),
+        started=str(stored["started"]),
+        environment=dict(stored["environment"]),
+    )
+
+
+def _origin(stored: dict[str, Any]) -> Origin:
+    return Origin(
+        run=str(stored["run"]),
+        measurements=str(stored["measurements"]),
+        surroundings=str(stored["surroundings"]),
+        awaited_files=[str(path) for path in stored["awaited_files"]],
+        awaited_debug_files=[str(build_id) for build_id in stored["awaited_debug_files"]],
+    )

@@ -1,0 +1,121 @@
+"""Writes and reads the tables that `schema` declares. Columns are found by name, and unknown ones are ignored."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, Self, TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from hpcscope.analysis.database.schema import file_name
+from hpcscope.analysis.database.trees import Amounts, Ids
+
+Table = TypeVar("Table", bound=NamedTuple)
+
+ROWS_PER_GROUP = 1 << 18
+
+_ARROW_TYPES: dict[Any, Any] = {
+    bool: pa.bool_(),
+    int: pa.int64(),
+    int | None: pa.int64(),
+    str: pa.string(),
+    str | None: pa.string(),
+    list[list[str]]: pa.list_(pa.list_(pa.string())),
+    Ids: pa.int64(),
+    Amounts: pa.float64(),
+}
+
+
+def valid_text(value: Any) -> Any:
+    """Spell undecodable bytes as `\\xNN` in every string of a value, since Parquet and JSON want UTF-8."""
+    if isinstance(value, str):
+        return value.encode(errors="surrogateescape").decode(errors="backslashreplace")
+    if isinstance(value, list):
+        return [valid_text(item) for item in value]
+    if isinstance(value, dict):
+        return {valid_text(key): valid_text(item) for key, item in value.items()}
+    return value
+
+
+def _schema(table: type[NamedTuple], *, numbered: bool) -> Any:
+    fields = [(name, _ARROW_TYPES[annotation]) for name, annotation in table.__annotations__.items()]
+    return pa.schema([("id", pa.int64()), *fields] if numbered else fields)
+
+
+def write_rows(directory: Path, table: type[Table], rows: Sequence[Table]) -> None:
+    columns = [valid_text([row[field] for row in rows]) for field in range(len(table._fields))]
+    contents = pa.table([np.arange(len(rows)), *columns], schema=_schema(table, numbered=True))
+    # Python opens the file because Arrow takes only paths that are valid UTF-8.
+    with (directory / file_name(table)).open("xb") as file:
+        pq.write_table(contents, file, compression="zstd")
+
+
+class ColumnWriter:
+    """Streams pieces of a table of arrays into row groups of even size."""
+
+    def __init__(self, directory: Path, table: type[NamedTuple], *, numbered: bool = False) -> None:
+        self._schema = _schema(table, numbered=numbered)
+        self._numbered = numbered
+        self._rows = 0
+        self._pending: list[list[Any]] = []
+        self._pending_rows = 0
+        self._file = (directory / file_name(table)).open("xb")
+        ascending = [name for name in ("id", "time_ns") if name in self._schema.names]
+        self._writer = pq.ParquetWriter(
+            self._file,
+            self._schema,
+            compression="zstd",
+            use_dictionary=[name for name in self._schema.names if name not in ascending],
+            column_encoding=dict.fromkeys(ascending, "DELTA_BINARY_PACKED"),
+            write_page_checksum=True,
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
+        with self._file, self._writer:
+            if error is None and self._pending_rows:
+                self._flush(self._pending_rows)
+
+    def append(self, piece: Sequence[Any]) -> None:
+        rows = len(piece[0])
+        self._pending.append([np.arange(self._rows, self._rows + rows), *piece] if self._numbered else list(piece))
+        self._rows += rows
+        self._pending_rows += rows
+        if self._pending_rows >= ROWS_PER_GROUP:
+            self._flush(self._pending_rows - self._pending_rows % ROWS_PER_GROUP)
+
+    def _flush(self, rows: int) -> None:
+        columns = [np.concatenate(pieces) for pieces in zip(*self._pending, strict=True)]
+        self._writer.write_table(pa.table([column[:rows] for column in columns], schema=self._schema), ROWS_PER_GROUP)
+        self._pending = [[column[rows:] for column in columns]]
+        self._pending_rows -= rows
+
+
+def _parquet_file(contents: memoryview) -> Any:
+    return pq.ParquetFile(pa.BufferReader(pa.py_buffer(contents)), page_checksum_verification=True)
+
+
+def read_rows(contents: memoryview, table: type[Table]) -> list[Table]:
+    stored = _parquet_file(contents).read(list(table._fields), use_threads=False)
+    return [table._make(row) for row in zip(*(stored[name].to_pylist() for name in table._fields), strict=True)]
+
+
+def _arrays(stored: Any, table: type[Table]) -> Table:
+    return table._make(stored[name].to_numpy() for name in table._fields)
+
+
+def read_columns(contents: memoryview, table: type[Table]) -> Table:
+    return _arrays(_parquet_file(contents).read(list(table._fields), use_threads=False), table)
+
+
+def read_pieces(contents: memoryview, table: type[Table], profiles: Ids) -> Iterator[Table]:
+    """The row groups that may hold rows of these profiles, which must be sorted."""
+    file = _parquet_file(contents)
+    column = file.schema_arrow.get_field_index("profile")
+    for group in range(file.num_row_groups):
+        bounds = file.metadata.row_group(group).column(column).statistics
+        if np.searchsorted(profiles, bounds.min) < np.searchsorted(profiles, bounds.max, side="right"):
+            yield _arrays(file.read_row_group(group, list(table._fields), use_threads=False), table)

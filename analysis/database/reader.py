@@ -1,0 +1,66 @@
+"""An open database."""
+
+import mmap
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+
+from hpcscope.analysis.database import parquet, schema
+from hpcscope.analysis.database.manifest import DamagedDatabaseError, read_manifest
+from hpcscope.analysis.database.schema import file_name
+from hpcscope.analysis.database.trees import Ids
+
+SOURCES = "sources"
+
+
+def map_file(path: Path) -> memoryview:
+    with path.open("rb") as file:
+        return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+
+
+class Database:
+    """Maps every table at once, so that it stays whole if another pyprof replaces the directory."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.manifest = read_manifest(path)
+        self._contents = {table: self._map_table(file_name(table)) for table in schema.TABLE_NAMES}
+        self.metrics = self._rows(schema.MetricRow)
+        self.modules = self._rows(schema.ModuleRow)
+        self.files = self._rows(schema.FileRow)
+        self.functions = self._rows(schema.FunctionRow)
+        self.processes = self._rows(schema.ProcessRow)
+        self.profiles = self._rows(schema.ProfileRow)
+        self.warnings = self._rows(schema.WarningRow)
+
+    @cached_property
+    def contexts(self) -> schema.Contexts:
+        return parquet.read_columns(self._contents[schema.Contexts], schema.Contexts)
+
+    def values(self, profiles: Ids) -> Iterator[schema.Values]:
+        """Pieces of the table that cover these profiles, and perhaps their neighbours."""
+        return parquet.read_pieces(self._contents[schema.Values], schema.Values, profiles)
+
+    def source_text(self, file: int) -> str | None:
+        """The stored copy of a source file."""
+        copy = self.files[file].copy
+        if copy is None:
+            return None
+        path = (self.path / copy).resolve()
+        # A database may come from anyone, so it cannot point at other files.
+        if not (path.is_relative_to(self.path.resolve() / SOURCES) and path.is_file()):
+            return None
+        return path.read_bytes().decode("utf-8-sig", errors="replace")
+
+    def _rows(self, table: type[parquet.Table]) -> list[parquet.Table]:
+        return parquet.read_rows(self._contents[table], table)
+
+    def _map_table(self, name: str) -> memoryview:
+        try:
+            contents = map_file(self.path / name)
+        except (FileNotFoundError, ValueError):
+            raise DamagedDatabaseError(self.path, f"{name} is missing or empty") from None
+        seal = self.manifest.tables.get(name)
+        if seal is None or not seal.matches(contents):
+            raise DamagedDatabaseError(self.path, f"{name} is not as it was written")
+        return contents

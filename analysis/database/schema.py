@@ -1,0 +1,141 @@
+"""The tables of a database, declared once. docs/database.md explains them.
+
+A row's id is its position in its table. Times are nanoseconds since the Unix epoch.
+"""
+
+import enum
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hpcscope.analysis.database.trees import Amounts, Ids
+
+NANOSECONDS = "nanoseconds"
+
+
+class ContextKind(enum.IntEnum):
+    FUNCTION = 0
+    INLINED = 1
+    LINE = 2
+
+
+class SourceState(enum.StrEnum):
+    COPIED = "copied"
+    CHANGED = "changed"  # copied, but modified after the run began
+    MISSING = "missing"
+    UNUSED = "unused"  # no cost lies in it
+
+
+class MetricRow(NamedTuple):
+    name: str
+    unit: str
+    description: str
+    sampled: bool
+
+
+class ModuleRow(NamedTuple):
+    path: str
+    build_id: str
+    has_lines: bool
+    problem: str | None
+
+
+class FileRow(NamedTuple):
+    path: str
+    state: str  # a SourceState
+    copy: str | None  # relative to the database
+
+
+class FunctionRow(NamedTuple):
+    name: str
+    kind: str  # "native", or the kind of a label
+    module: int
+    file: int
+    line: int
+
+
+class ProcessRow(NamedTuple):
+    node: str
+    rank: int | None
+    pid: int
+    parent_pid: int
+    commands: list[list[str]]
+    start_ns: int
+    end_ns: int
+    ending: str  # an Ending
+    exit_status: int | None
+
+
+class ProfileRow(NamedTuple):
+    node: str
+    rank: int | None
+    process: int
+    kind: str  # "thread"
+    thread: int
+    tid: int
+    name: str
+    start_ns: int
+    end_ns: int
+    ended: bool
+    last_context: int
+    last_ns: int
+    overhead_ns: int
+    dropped_samples: int
+    dropped_trace_records: int
+    trace_records: int
+
+
+class WarningRow(NamedTuple):
+    topic: str  # equal for warnings that may be shown as one
+    text: str
+
+
+class Contexts(NamedTuple):
+    """The merged tree in depth-first order: the subtree of context `i` is the range from `i` up to `end[i]`."""
+
+    parent: Ids
+    end: Ids
+    kind: Ids  # a ContextKind
+    function: Ids  # for a line, the function that holds it
+    file: Ids
+    line: Ids
+
+    def is_frame(self) -> NDArray[np.bool_]:
+        return np.isin(self.kind, (ContextKind.FUNCTION, ContextKind.INLINED))
+
+
+class Values(NamedTuple):
+    """What was measured at exactly one context, sorted by profile, context and metric."""
+
+    profile: Ids
+    context: Ids
+    metric: Ids
+    value: Amounts  # in the metric's unit
+    samples: Ids
+
+
+class Trace(NamedTuple):
+    """Sorted by profile, then by time."""
+
+    profile: Ids
+    time_ns: Ids
+    context: Ids
+
+
+TABLE_NAMES: dict[type, str] = {
+    MetricRow: "metrics",
+    ModuleRow: "modules",
+    FileRow: "files",
+    FunctionRow: "functions",
+    ProcessRow: "processes",
+    ProfileRow: "profiles",
+    WarningRow: "warnings",
+    Contexts: "contexts",
+    Values: "values",
+    Trace: "trace",
+}
+
+
+def file_name(table: type) -> str:
+    return f"{TABLE_NAMES[table]}.parquet"

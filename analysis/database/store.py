@@ -1,0 +1,112 @@
+"""Finds the database of a source, and builds it when it is missing, damaged or stale."""
+
+import contextlib
+import os
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from hpcscope.analysis.database import staging
+from hpcscope.analysis.database.build import build_database
+from hpcscope.analysis.database.freshness import Inputs
+from hpcscope.analysis.database.manifest import MANIFEST, DamagedDatabaseError, is_database, read_manifest
+from hpcscope.analysis.database.reader import SOURCES, Database
+from hpcscope.analysis.database.schema import Contexts, file_name
+from hpcscope.errors import HpcscopeError
+from hpcscope.progress import track
+from hpcscope.runtime.measurement import is_measurement, open_measurement
+from hpcscope.runtime.reader import read_process
+from hpcscope.structure.modules import structures_for
+
+FOLDER = "database"
+
+
+def is_source(path: Path) -> bool:
+    return is_measurement(path) or is_database(path) or (path / file_name(Contexts)).is_file()
+
+
+@contextlib.contextmanager
+def open_source(
+    source: Path,
+    *,
+    output: Path | None = None,
+    jobs: int | None = None,
+    structure_files: Sequence[Path] = (),
+    tell: Callable[[str], None],
+) -> Iterator[Database]:
+    if is_source(source) and not is_measurement(source):
+        if output or structure_files:
+            raise HpcscopeError(f"{source} is a finished database; -o and -S need the measurement directory")
+        yield Database(source)
+        return
+
+    measurement = open_measurement(source)
+    if not measurement.process_files():
+        raise HpcscopeError(
+            f"{source} holds no measured process; wait if the job is still starting, or see what pyrun printed"
+        )
+    for path in structure_files:
+        if not path.is_file():
+            raise HpcscopeError(f"{path} is not a structure file; -S takes what `pystruct BINARY` writes")
+
+    with contextlib.ExitStack() as cleanup:
+        with staging.locked(source) as alone:
+            inputs = Inputs(measurement, measurement.fingerprint(), structure_files)
+            destination = (output or source / FOLDER).resolve()
+            if output:
+                _claim(output, inputs)
+            database = _open_if_fresh(destination, inputs)
+            if database is None:
+                if not output and not _replaceable(destination):
+                    tell(f"{source} is read-only, so the database is built anew each time; keep one with -o DIR")
+                    destination = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="hpcscope-")), FOLDER)
+                if alone:
+                    staging.remove_leftovers(destination, inputs.run)
+                _build(destination, inputs, jobs)
+                database = Database(destination)
+        yield database
+
+
+def _replaceable(directory: Path) -> bool:
+    return os.access(directory.parent, os.W_OK) and (not directory.exists() or os.access(directory, os.W_OK))
+
+
+def _claim(output: Path, inputs: Inputs) -> None:
+    """Refuse a directory that holds anything but this run's database."""
+    if not output.exists():
+        output.resolve().parent.mkdir(parents=True, exist_ok=True)
+    elif not output.is_dir() or (any(output.iterdir()) and not is_database(output)):
+        raise HpcscopeError(f"{output} exists and has no {MANIFEST}; give -o a new directory")
+    elif is_database(output):
+        try:
+            run = read_manifest(output).origin.run
+        except DamagedDatabaseError:
+            raise HpcscopeError(f"{output} has a damaged {MANIFEST}; remove it, or give -o a new directory") from None
+        if run != inputs.run:
+            raise HpcscopeError(f"{output} is the database of another run; remove it, or give -o a new directory")
+
+
+def _open_if_fresh(directory: Path, inputs: Inputs) -> Database | None:
+    if directory.exists() and not directory.is_dir():
+        raise HpcscopeError(f"{directory} is in the way of the database; move it, or give -o a new directory")
+    try:
+        return Database(directory) if inputs.match(read_manifest(directory).origin) else None
+    except DamagedDatabaseError:
+        return None
+
+
+def _build(destination: Path, inputs: Inputs, jobs: int | None) -> None:
+    if not _replaceable(destination):
+        raise HpcscopeError(f"{destination} cannot be written; give -o a directory in a place that you may write to")
+    measurement = inputs.measurement
+    files = measurement.process_files()
+    with staging.staged(destination, inputs.run) as new:
+        staging.inherit(destination, new)
+        staging.inherit(measurement.path / FOLDER / SOURCES, new / SOURCES)
+        build_database(
+            new,
+            measurement.manifest,
+            track(map(read_process, files), "Merging processes", len(files)),
+            lambda wanted: structures_for(measurement, wanted, jobs, inputs.structure_files),
+            inputs.describe,
+        )

@@ -1,0 +1,140 @@
+"""The flat, top-down and bottom-up views of a selection.
+
+Under recursion a call path passes a function or a line several times. It counts once, at the outermost.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hpcscope.analysis.database import trees
+from hpcscope.analysis.database.schema import ContextKind
+from hpcscope.analysis.database.selection import Selection
+from hpcscope.analysis.database.trees import NONE, Amounts, Ids, Mask, follow, group_rows, sum_by
+
+
+class Costs(NamedTuple):
+    """Groups of contexts that have cost."""
+
+    context: Ids  # a member of each group, which gives it its function, file and line
+    exclusive: Amounts
+    inclusive: Amounts
+
+    def take(self, rows: Ids) -> "Costs":
+        return Costs._make(column[rows] for column in self)
+
+
+class CostTree(NamedTuple):
+    """In depth-first order, with the heaviest sibling first."""
+
+    costs: Costs
+    parent: Ids
+    depth: Ids
+    weight: Amounts  # what siblings are sorted by; a child never has more than its parent
+
+
+def by_function(selection: Selection) -> Costs:
+    contexts = selection.database.contexts
+    frames = np.flatnonzero(contexts.is_frame())
+    return _largest_first(_sum_groups(selection, _own_cost(selection), frames, contexts.function[frames]))
+
+
+def by_line(selection: Selection) -> Costs:
+    """One row for each line of each function. The code of a function that has no lines makes one row."""
+    contexts = selection.database.contexts
+    lines = np.flatnonzero(contexts.kind == ContextKind.LINE)
+    keys = contexts.function[lines], contexts.file[lines], contexts.line[lines]
+    return _largest_first(_sum_groups(selection, selection.value, lines, *keys))
+
+
+def by_source_line(selection: Selection, among: Mask) -> Costs:
+    """One row for each known line among some contexts, whichever functions share it; sorted by file and line."""
+    contexts = selection.database.contexts
+    known = (contexts.kind == ContextKind.LINE) & (contexts.file != NONE) & (contexts.line > 0)
+    lines = np.flatnonzero(among & known & (selection.inclusive > 0))
+    return _sum_groups(selection, selection.value, lines, contexts.file[lines], contexts.line[lines])
+
+
+def top_down(selection: Selection, names: Ids | None = None) -> CostTree:
+    """The tree of functions. Calls of a function from several lines of one caller are one node.
+
+    `names` gives each function a number; functions with equal numbers count as one.
+    """
+    contexts = selection.database.contexts
+    is_frame = contexts.is_frame()
+    frames = np.flatnonzero(is_frame)
+    frame_number = follow(np.cumsum(is_frame) - 1, trees.nearest(contexts.parent, is_frame))
+    caller = follow(frame_number, contexts.parent[frames])
+    label = contexts.function[frames] if names is None else names[contexts.function[frames]]
+    node, first = trees.merge_paths(caller, label)
+    exclusive = sum_by(node[frame_number], selection.value, len(first))
+    inclusive = sum_by(node, selection.inclusive[frames], len(first))
+    return _arrange(Costs(frames[first], exclusive, inclusive), follow(node, caller[first]), inclusive)
+
+
+def hot_path(tree: CostTree) -> CostTree:
+    """Follow the heaviest callee for as long as it costs more than its caller's own code."""
+    costs = tree.costs
+    # A node's heaviest child is the row after it.
+    goes_on = (tree.depth[1:] > tree.depth[:-1]) & (costs.inclusive[1:] >= costs.exclusive[:-1])
+    rows = np.arange(min(len(tree.depth), int(np.append(goes_on, False).argmin()) + 1))
+    return CostTree(costs.take(rows), tree.parent[rows], tree.depth[rows], tree.weight[rows])
+
+
+def bottom_up(selection: Selection, functions: Ids | None, levels: int | None) -> CostTree:
+    """Functions, and under each the lines that called it, level by level. None stands for all of them.
+
+    A row holds the cost of the function at the top when reached through that chain of calls. A chain
+    stops where it comes back to that function, since the callers from there on are already listed.
+    """
+    contexts = selection.database.contexts
+    is_frame = contexts.is_frame()
+    frame_of = trees.nearest(contexts.parent, is_frame)
+    own_cost = _own_cost(selection)
+    wanted = is_frame if functions is None else is_frame & np.isin(contexts.function, functions)
+    calls = np.flatnonzero(wanted & (selection.inclusive > 0))
+
+    # Each call of a wanted function walks up its own path; calls that have seen the same callers share a node.
+    place, node = calls, np.full(len(calls), NONE)
+    found: list[tuple[Ids, Costs]] = []
+    nodes = 0
+    while True:
+        group, first = group_rows(node, contexts.function[place], contexts.file[place], contexts.line[place])
+        found.append((node[first], Costs(place[first], *_sums(selection, own_cost, calls, group, len(first)))))
+        above = contexts.parent[frame_of[place]]
+        recursed = (place != calls) & (contexts.function[place] == contexts.function[calls])
+        goes_on = (above != NONE) & ~recursed
+        calls, place, node = calls[goes_on], above[goes_on], nodes + group[goes_on]
+        nodes += len(first)
+        if len(calls) == 0 or (levels is not None and len(found) > levels):
+            break
+
+    costs = Costs._make(np.concatenate(column) for column in zip(*(costs for _, costs in found), strict=True))
+    parent = np.concatenate([parent for parent, _ in found])
+    return _arrange(costs, parent, costs.exclusive if functions is None else costs.inclusive)
+
+
+def _own_cost(selection: Selection) -> Amounts:
+    """For each frame, what was measured in it and in its lines."""
+    contexts = selection.database.contexts
+    return sum_by(trees.nearest(contexts.parent, contexts.is_frame()), selection.value, len(contexts.parent))
+
+
+def _sums(selection: Selection, own_cost: Amounts, members: Ids, group: Ids, groups: int) -> tuple[Amounts, Amounts]:
+    counted = trees.outermost(members, selection.database.contexts.end, group)
+    return sum_by(group, own_cost[members], groups), sum_by(group, selection.inclusive[members] * counted, groups)
+
+
+def _sum_groups(selection: Selection, own_cost: Amounts, members: Ids, *keys: Ids) -> Costs:
+    group, first = group_rows(*keys)
+    return Costs(members[first], *_sums(selection, own_cost, members, group, len(first)))
+
+
+def _largest_first(costs: Costs) -> Costs:
+    order = np.lexsort((costs.context, -costs.inclusive, -costs.exclusive))
+    return costs.take(order[costs.inclusive[order] > 0])
+
+
+def _arrange(costs: Costs, parent: Ids, weight: Amounts) -> CostTree:
+    layout = trees.depth_first(parent, costs.inclusive > 0, -weight, -costs.inclusive)
+    return CostTree(costs.take(layout.old_row), layout.parent, trees.depths(layout.parent), weight[layout.old_row])
