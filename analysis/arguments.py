@@ -1,0 +1,205 @@
+"""The grammar of pyprof's command line."""
+
+import argparse
+import math
+import os
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, NoReturn
+
+from hpcscope import __version__
+from hpcscope.analysis.spelling import parse_numbers, suggestion
+from hpcscope.command import say
+
+DEFAULT_VERB = "summary"
+
+
+class Option(NamedTuple):
+    flags: tuple[str, ...]
+    settings: dict[str, Any]
+
+
+class Verb(NamedTuple):
+    purpose: str
+    options: tuple[Option, ...]
+    operand: str = ""
+
+
+def _option(*flags: str, **settings: Any) -> Option:
+    return Option(flags, settings)
+
+
+def _whole_number(least: int) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        if not re.fullmatch("[0-9]{1,18}", text) or int(text) < least:
+            raise argparse.ArgumentTypeError(f"'{text}' is not a whole number of at least {least}")
+        return int(text)
+
+    return parse
+
+
+def _percentage(text: str) -> float:
+    try:
+        value = float(text.removesuffix("%"))
+    except ValueError:
+        value = math.nan
+    if not 0 <= value <= 100:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a percentage from 0 to 100")
+    return value
+
+
+def _numbers(text: str) -> list[range]:
+    try:
+        return parse_numbers(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(error) from None
+
+
+def _one_of(*choices: str) -> dict[str, Any]:
+    def parse(text: str) -> str:
+        if text not in choices:
+            remedy = suggestion(text, choices, f"choose among {', '.join(choices)}")
+            raise argparse.ArgumentTypeError(f"'{text}' is not known; {remedy}")
+        return text
+
+    return {"type": parse, "metavar": "|".join(choices)}
+
+
+_COMMON = (
+    _option("--metric", metavar="M", help="the metric to report (default: CPUTIME, else REALTIME)"),
+    _option("--rank", type=_numbers, action="extend", metavar="LIST", help="only these ranks, such as 0,4-7"),
+    _option("--thread", type=_numbers, action="extend", metavar="LIST", help="only these threads; 0 is the main one"),
+    _option("-j", "--jobs", type=_whole_number(1), metavar="N", help="analyse binaries with at most N processes"),
+    _option(
+        "-S",
+        "--structure",
+        type=Path,
+        action="append",
+        metavar="FILE",
+        help="take a binary's names from this file, which `pystruct BINARY` wrote (repeatable)",
+    ),
+)
+_TABLE = (
+    _option("--json", action="store_true", help="print all of the report as JSON"),
+    _option("--csv", action="store_true", help="print all of the report as CSV"),
+    *_COMMON,
+    _option("-o", "--output", type=Path, metavar="DIR", help="keep the database in DIR (default: SOURCE/database)"),
+)
+_LEAST = _option("--min", type=_percentage, default=1.0, metavar="PERCENT", help="hide smaller rows (default: 1)")
+_DEPTH = _option("--depth", type=_whole_number(0), metavar="N", help="follow at most N levels of calls")
+
+VERBS = {
+    "summary": Verb("one screen: where the time went, and how far to trust it", _TABLE),
+    "top": Verb(
+        "functions or lines, by their own cost",
+        (
+            _option("--by", **_one_of("function", "loop", "line"), default="function", help="what a row stands for"),
+            _option("-n", "--limit", type=_whole_number(0), default=20, metavar="N", help="rows to show; 0 for all"),
+            *_TABLE,
+        ),
+    ),
+    "tree": Verb(
+        "the calling-context tree, top-down",
+        (_option("--hot", action="store_true", help="only the hot path"), _LEAST, _DEPTH, *_TABLE),
+    ),
+    "callers": Verb("who calls a function, bottom-up", (_LEAST, _DEPTH, *_TABLE), "[FUNCTION]"),
+    "source": Verb(
+        "source code with the cost of each line",
+        (
+            _option("-C", "--context", type=_whole_number(0), default=3, metavar="N", help="lines around each hot one"),
+            _LEAST,
+            *_TABLE,
+        ),
+        "[FILE|FUNCTION]",
+    ),
+    "export": Verb(
+        "write the profile in another tool's format",
+        (
+            _option("--format", **_one_of("folded"), help="the format to write"),
+            _option("-o", "--output", type=Path, metavar="PATH", help="write to PATH (default: stdout)"),
+            _option("--force", action="store_true", help="overwrite PATH"),
+            *_COMMON,
+        ),
+    ),
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        say("pyprof", message if "; " in message else f"{message}; see `{self.prog} --help`")
+        raise SystemExit(2)
+
+
+def parse_arguments(arguments: Sequence[str]) -> argparse.Namespace:
+    """Gives the verb's options, with `verb`, `source` and `operand`."""
+    name, named = _find_verb(arguments)
+    verb = VERBS[name]
+    parser = _parser(name, named)
+    options, words = _split(parser, arguments)
+    if unknown := [word for word in words if word.startswith("-") and "--" not in arguments]:
+        flag = unknown[0].partition("=")[0]
+        flags = [flag for option in verb.options for flag in option.flags]
+        parser.error(f"{name} has no option {flag}; {suggestion(flag, flags, f'see `{parser.prog} --help`')}")
+
+    words = words[named:]
+    if not words:
+        parser.error("name a measurement directory or a database")
+    if len(words) > 1 and not named and words[1] in VERBS:
+        parser.error(f"the verb comes first; try `pyprof {words[1]} {words[0]}`")
+    if len(words) > 1 and not named and not os.path.exists(words[0]):
+        parser.error(f"{words[0]} is not a verb; {suggestion(words[0], VERBS, 'choose among ' + ', '.join(VERBS))}")
+    if extra := words[1 + bool(verb.operand) :]:
+        parser.error(f"{extra[0]} is one argument too many")
+    if getattr(options, "json", False) and options.csv:
+        parser.error("--json and --csv exclude each other")
+    if name == "export" and options.format is None:
+        parser.error("export needs a format; add --format folded")
+
+    if len(words) == 2 and not os.path.isdir(words[0]) and os.path.isdir(words[1]):
+        words.reverse()
+    options.verb, options.source, options.operand = name, Path(words[0]), words[1] if words[1:] else None
+    return options
+
+
+def _split(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> tuple[argparse.Namespace, list[str]]:
+    """The options, and the other words wherever they stand."""
+    end = arguments.index("--") if "--" in arguments else len(arguments)
+    options, words = parser.parse_known_args(arguments[:end])
+    return options, [*words, *arguments[end + 1 :]]
+
+
+def _find_verb(arguments: Sequence[str]) -> tuple[str, bool]:
+    """The verb, and whether it was named. Options may come before it, so this skips those of every verb."""
+    scout = _Parser(prog="pyprof", add_help=False, allow_abbrev=False, conflict_handler="resolve")
+    for option in (option for verb in VERBS.values() for option in verb.options):
+        scout.add_argument(
+            *option.flags, action="store_true" if option.settings.get("action") == "store_true" else "store"
+        )
+    words = [word for word in _split(scout, arguments)[1] if not word.startswith("-")]
+    asks_for_help = "-h" in arguments or "--help" in arguments
+    if words and words[0] in VERBS and (words[1:] or asks_for_help or not os.path.isdir(words[0])):
+        return words[0], True
+    return DEFAULT_VERB, False
+
+
+def _parser(name: str, named: bool) -> argparse.ArgumentParser:
+    verb = VERBS[name]
+    source = "SOURCE is a measurement directory that pyrun made, or a database."
+    if named:
+        usage, description = f"[OPTION]... SOURCE {verb.operand}", f"{name}: {verb.purpose}\n{source}"
+    else:
+        overview = "\n".join(f"  {name:9}{verb.purpose}" for name, verb in VERBS.items())
+        usage = "[VERB] [OPTION]... SOURCE"
+        description = f"{source}\n\nverbs ({DEFAULT_VERB} by default; each has its own --help):\n{overview}"
+    parser = _Parser(
+        prog=f"pyprof {name}" if named else "pyprof",
+        usage=f"%(prog)s {usage}",
+        description=description,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    for option in verb.options:
+        parser.add_argument(*option.flags, **option.settings)
+    parser.add_argument("--version", action="version", version=f"pyprof {__version__}")
+    return parser

@@ -1,0 +1,1 @@
+"""Judgements about a run, drawn from its database."""

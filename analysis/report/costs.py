@@ -1,0 +1,115 @@
+"""The rows that top, tree and callers share: a place in the code, with its exclusive and inclusive cost."""
+
+import os
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from hpcscope.analysis.database.selection import Selection
+from hpcscope.analysis.database.trees import NONE
+from hpcscope.analysis.database.views import Costs
+from hpcscope.analysis.report.names import shorten
+from hpcscope.analysis.report.screen import BOLD, DIM, Line, Screen, Span, cells, heat
+from hpcscope.analysis.report.units import exported, percent, spell
+from hpcscope.errors import printable
+
+GAP = "  "
+SHARE_WIDTH = len("100.0%")
+BAR_WIDTH = 10
+WIDE = 110  # columns from which there is room for a bar and for both amounts
+
+
+class CostRow(NamedTuple):
+    name: str
+    file: str | None
+    line: int | None
+    module: str | None
+    exclusive: float
+    inclusive: float
+
+    def exported(self, selection: Selection) -> tuple[Any, ...]:
+        return *self[:4], exported(self.exclusive, selection.metric), exported(self.inclusive, selection.metric)
+
+    @property
+    def where(self) -> str:
+        if self.file is None:
+            return os.path.basename(self.module or "")
+        return os.path.basename(self.file) + (f":{self.line}" if self.line else "")
+
+
+def cost_rows(selection: Selection, costs: Costs) -> Iterator[CostRow]:
+    database = selection.database
+    contexts = database.contexts
+    places = (column[costs.context] for column in (contexts.function, contexts.file, contexts.line))
+    columns = (column.tolist() for column in (*places, costs.exclusive, costs.inclusive))
+    for function_id, file, line, exclusive, inclusive in zip(*columns, strict=True):
+        function = database.functions[function_id]
+        path = None if file == NONE else database.files[file].path
+        module = None if function.module == NONE else database.modules[function.module].path
+        yield CostRow(function.name, path, line or None, module, exclusive, inclusive)
+
+
+class CostColumns:
+    """The numbers at the start of a line. The leading cost gets the bar, and its amount even where room is short."""
+
+    def __init__(self, selection: Selection, screen: Screen, *, inclusive_first: bool) -> None:
+        self._selection = selection
+        self._screen = screen
+        self._order = -1 if inclusive_first else 1
+        self._amount_width = len(self._spell(selection.total))
+        self._wide = screen.width is None or screen.width >= WIDE
+        self._has_bar = self._wide and bool(screen.glyphs.bar)
+        self.width = sum(cells(span.text) for span in self.spans(0, 0))
+
+    def header(self) -> list[Span]:
+        first, second = ("Exclusive", "Inclusive")[:: self._order]
+        full = self._amount_width + 1 + SHARE_WIDTH
+        second = second.rjust(full) if self._wide else f"{second[:4]}.".rjust(SHARE_WIDTH)
+        return [Span((first.rjust(full) + GAP + second).ljust(self.width), BOLD)]
+
+    def spans(self, exclusive: float, inclusive: float) -> list[Span]:
+        first, second = (exclusive, inclusive)[:: self._order]
+        share = self._selection.share(first)
+        spans = [Span(self._pair(first, True) + GAP, heat(share)), Span(self._pair(second, self._wide) + GAP, DIM)]
+        if self._has_bar:
+            spans.append(Span(self._screen.bar(share, BAR_WIDTH) + GAP, heat(share)))
+        return spans
+
+    def _pair(self, amount: float, with_amount: bool) -> str:
+        spelled, share = (self._spell(amount), percent(self._selection.share(amount))) if amount else ("", "")
+        return (spelled.rjust(self._amount_width) + " " if with_amount else "") + share.rjust(SHARE_WIDTH)
+
+    def _spell(self, amount: float) -> str:
+        return spell(amount, self._selection.metric.unit, self._selection.total)
+
+
+def cost_table(
+    columns: CostColumns, screen: Screen, rows: Sequence[CostRow], titles: tuple[str, str], guides: Sequence[str] = ()
+) -> Iterator[Line]:
+    """A header and one line a row. `guides` draw a tree before the names."""
+    guides = guides or [""] * len(rows)
+    needed = [cells(guide + printable(row.name)) for guide, row in zip(guides, rows, strict=True)]
+    name_width, place_width = _share_room(columns, screen, needed, rows, titles)
+
+    def line(start: list[Span], guide: str, name: str, style: str, place: Span) -> Line:
+        padding = " " * (name_width - cells(guide + name)) + GAP
+        return [*start, Span(guide, DIM), Span(name, style), Span(padding), place]
+
+    yield line(columns.header(), "", titles[0], BOLD, Span(screen.clip(titles[1], place_width), BOLD))
+    for guide, row in zip(guides, rows, strict=True):
+        name = shorten(row.name, None if screen.width is None else name_width - cells(guide), screen)
+        place = (screen.clip_start if row.line else screen.clip)(row.where, place_width)
+        style = "italic" if row.module is None else ""
+        yield line(columns.spans(row.exclusive, row.inclusive), guide, name, style, Span(place, DIM))
+
+
+def _share_room(
+    columns: CostColumns, screen: Screen, needed: list[int], rows: Sequence[CostRow], titles: tuple[str, str]
+) -> tuple[int, int | None]:
+    names = max([len(titles[0]), *needed])
+    if screen.width is None:
+        # One very long name should not push every other row's place far to the right.
+        return max([len(titles[0]), *(width for width in needed if width <= WIDE)]), None
+    room = screen.width - columns.width - len(GAP)
+    places = max([len(titles[1]), *(cells(printable(row.where)) for row in rows)])
+    places = min(places, max(room * 3 // 10, room - names))
+    return min(names, room - places), places

@@ -1,0 +1,181 @@
+"""Source files, with the cost of each line."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+
+from hpcscope.analysis.database import views
+from hpcscope.analysis.database.schema import SourceState
+from hpcscope.analysis.database.selection import Selection
+from hpcscope.analysis.database.trees import Mask
+from hpcscope.analysis.diagnosis.trust import missing_lines
+from hpcscope.analysis.report.costs import GAP, CostColumns
+from hpcscope.analysis.report.names import matching_files, matching_functions, not_found
+from hpcscope.analysis.report.screen import BOLD, DIM, Line, Screen, Span, cells
+from hpcscope.analysis.report.table import Report
+from hpcscope.analysis.report.units import count, exported, percent
+from hpcscope.errors import printable
+
+TAB_WIDTH = 4
+
+# The terminal's own palette suits both light and dark backgrounds.
+_TOKEN_STYLES = {
+    "Comment": DIM,
+    "Comment.Preproc": "magenta",
+    "Keyword": "blue",
+    "Keyword.Type": "cyan",
+    "Literal.Number": "magenta",
+    "Literal.String": "green",
+    "Name.Function": BOLD,
+}
+
+
+@dataclass(frozen=True)
+class Listing:
+    path: str
+    text: list[str] | None  # None without a copy
+    changed: bool
+    costs: dict[int, tuple[float, float]]  # exclusive and inclusive, by line
+
+    @property
+    def exclusive(self) -> float:
+        return sum(exclusive for exclusive, _ in self.costs.values())
+
+    def text_of(self, line: int) -> str | None:
+        return self.text[line - 1] if self.text and line <= len(self.text) else None
+
+
+def source_report(selection: Selection, target: str | None, *, context: int, least_percent: float) -> Report:
+    listings = _listings(selection, _contexts_of(selection, target))
+    # Whoever names a file or a function wants all of it.
+    least = 0 if target else selection.total * least_percent / 100
+
+    def rows() -> Iterator[tuple[Any, ...]]:
+        for listing in listings:
+            for line, costs in listing.costs.items():
+                yield listing.path, line, *(exported(cost, selection.metric) for cost in costs), listing.text_of(line)
+
+    def text(screen: Screen) -> Iterator[Line]:
+        hot = [[line for line, (own, _) in listing.costs.items() if own >= least] for listing in listings]
+        shown = [(listing, lines) for listing, lines in zip(listings, hot, strict=True) if lines]
+        for number, (listing, lines) in enumerate(shown):
+            if number:
+                yield []
+            yield from _show_listing(selection, screen, listing, lines, context)
+        if hidden := sum(len(listing.costs) - len(lines) for listing, lines in zip(listings, hot, strict=True)):
+            yield [Span(f"{count(hidden, 'line')} under {least_percent:g}% of own cost; --min 0 shows all", DIM)]
+
+    notes = _notes(listings, least)
+    if selection.total and not listings:
+        notes.append(f"no source line of {target or 'this run'} has cost; code has lines only if it is built with -g")
+    if not (target and listings):
+        notes += [gap.advice for gap in missing_lines(selection)]
+    return Report(("file", "line", "exclusive", "inclusive", "text"), rows, text, notes)
+
+
+def _contexts_of(selection: Selection, target: str | None) -> Mask:
+    database = selection.database
+    contexts = database.contexts
+    if target is None:
+        return np.ones(len(contexts.parent), bool)
+    if len(files := matching_files(database, target)):
+        return np.isin(contexts.file, files)
+    if len(functions := matching_functions(database, target)):
+        return np.isin(contexts.function, functions)
+    if len(files := matching_files(database, os.path.abspath(target))):
+        return np.isin(contexts.file, files)
+    raise not_found(database, "file or function", target, [os.path.basename(row.path) for row in database.files])
+
+
+def _listings(selection: Selection, among: Mask) -> list[Listing]:
+    database = selection.database
+    costs = views.by_source_line(selection, among)
+    columns = database.contexts.file[costs.context], database.contexts.line[costs.context], *costs[1:]
+    listings = []
+    for file, lines in groupby(zip(*(column.tolist() for column in columns), strict=True), lambda row: row[0]):
+        row, text = database.files[file], database.source_text(file)
+        by_line = {line: (exclusive, inclusive) for _, line, exclusive, inclusive in lines}
+        listings.append(
+            Listing(row.path, None if text is None else _split(text), row.state == SourceState.CHANGED, by_line)
+        )
+    return sorted(listings, key=lambda listing: -listing.exclusive)
+
+
+def _split(text: str) -> list[str]:
+    # Compilers count newlines only, whereas `splitlines` also breaks at form feeds and the like.
+    return [line.rstrip("\r").expandtabs(TAB_WIDTH) for line in text.removesuffix("\n").split("\n")]
+
+
+def _notes(listings: list[Listing], least: float) -> list[str]:
+    relevant = [listing for listing in listings if listing.exclusive >= least]
+    missing = [listing.path for listing in relevant if listing.text is None]
+    changed = [listing.path for listing in relevant if listing.text is not None and listing.changed]
+    return [
+        f"{paths[0]} {trouble}" + (f" (and {len(paths) - 1:,} more like it)" if paths[1:] else "")
+        for paths, trouble in (
+            (missing, "was not found, so its lines have no text"),
+            (changed, "has changed since the run, so its text may not match the costs"),
+        )
+        if paths
+    ]
+
+
+def _show_listing(
+    selection: Selection, screen: Screen, listing: Listing, hot: list[int], context: int
+) -> Iterator[Line]:
+    lines = set(hot)
+    for line in hot if listing.text else ():
+        lines.update(range(max(1, line - context), min(len(listing.text or ()), line + context) + 1))
+    code = _colour(listing, max(lines)) if screen.width else [[Span(text)] for text in listing.text or ()]
+
+    columns = CostColumns(selection, screen, inclusive_first=False)
+    digits = max(len("Line"), len(str(max(lines))))
+    room = screen.width and screen.width - columns.width - digits - len(GAP)
+    share = f"{GAP}{percent(selection.share(listing.exclusive))} exclusive"
+    yield [Span(screen.clip_start(listing.path, screen.width and screen.width - len(share)), BOLD), Span(share, DIM)]
+    yield [*columns.header(), Span("Line".rjust(digits), BOLD)]
+    for line in sorted(lines):
+        if listing.text and line - 1 not in lines and line != min(lines):
+            yield [Span(" " * columns.width + screen.glyphs.ellipsis.rjust(digits), DIM)]
+        number = Span(str(line).rjust(digits) + GAP, "" if line in listing.costs else DIM)
+        spans = code[line - 1] if line <= len(code) else []
+        yield [*columns.spans(*listing.costs.get(line, (0, 0))), number, *_fit(screen, spans, room)]
+
+
+def _fit(screen: Screen, spans: Line, room: int | None) -> Line:
+    if room is None or cells(printable("".join(span.text for span in spans))) <= room:
+        return spans
+    fitted = []
+    for span in spans:
+        width = cells(printable(span.text))
+        if width > room - len(screen.glyphs.ellipsis):
+            fitted.append(Span(screen.clip(span.text + " " * room, room), span.style))
+            break
+        fitted.append(span)
+        room -= width
+    return fitted
+
+
+def _colour(listing: Listing, last_line: int) -> list[list[Span]]:
+    if listing.text is None:
+        return []
+
+    from pygments.lexers import get_lexer_by_name, get_lexer_for_filename
+    from pygments.util import ClassNotFound
+
+    try:
+        lexer = get_lexer_for_filename(listing.path)
+    except ClassNotFound:
+        lexer = get_lexer_by_name("c++")  # the standard library's headers have no known suffix
+    lines: list[list[Span]] = [[]]
+    for _, token, text in lexer.get_tokens_unprocessed("\n".join(listing.text[:last_line]) + "\n"):
+        kinds = (".".join(token[:length]) for length in range(len(token), 0, -1))
+        style = next((_TOKEN_STYLES[kind] for kind in kinds if kind in _TOKEN_STYLES), "")
+        first, *others = text.split("\n")
+        lines[-1].append(Span(first, style))
+        lines += [[Span(other, style)] for other in others]
+    return lines

@@ -1,0 +1,100 @@
+"""The top-down and bottom-up reports."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from hpcscope.analysis.database import views
+from hpcscope.analysis.database.selection import Selection
+from hpcscope.analysis.database.trees import NONE, Ids, sum_along_paths
+from hpcscope.analysis.database.views import CostTree
+from hpcscope.analysis.report.costs import CostColumns, CostRow, cost_rows, cost_table
+from hpcscope.analysis.report.names import matching_functions, not_found
+from hpcscope.analysis.report.screen import DIM, Glyphs, Line, Screen, Span
+from hpcscope.analysis.report.table import Report
+from hpcscope.analysis.report.units import count
+
+# The callers of every function, all the way up, would grow with the square of the tree's depth.
+LEVELS_OF_ALL_CALLERS = 3
+
+PIPED_INDENT = 120
+INDENT_SHARE = 0.45  # of the room after the numbers
+
+
+def tree_report(selection: Selection, *, hot: bool, levels: int | None, least_percent: float) -> Report:
+    tree = views.top_down(selection)
+    if hot:
+        tree, least_percent = views.hot_path(tree), 0
+    return _report(selection, tree, levels, least_percent, selection.total, ("Function", "Where"), inclusive_first=True)
+
+
+def callers_report(selection: Selection, function: str | None, *, levels: int | None, least_percent: float) -> Report:
+    titles = "Function and its callers", "Where"
+    if function is None:
+        tree = views.bottom_up(selection, None, LEVELS_OF_ALL_CALLERS if levels is None else levels)
+        return _report(selection, tree, None, least_percent, selection.total, titles, inclusive_first=False)
+    functions = matching_functions(selection.database, function)
+    if len(functions) == 0:
+        raise not_found(selection.database, "function", function)
+    tree = views.bottom_up(selection, functions, levels)
+    return _report(selection, tree, None, least_percent, tree.weight.max(initial=0), titles, inclusive_first=True)
+
+
+def _report(
+    selection: Selection,
+    tree: CostTree,
+    levels: int | None,
+    least_percent: float,
+    whole: float,
+    titles: tuple[str, str],
+    *,
+    inclusive_first: bool,
+) -> Report:
+    wanted = np.arange(len(tree.depth)) if levels is None else np.flatnonzero(tree.depth <= levels)
+
+    def rows() -> Iterator[tuple[Any, ...]]:
+        for depth, row in zip(tree.depth[wanted].tolist(), cost_rows(selection, tree.costs.take(wanted)), strict=True):
+            yield depth, *row.exported(selection)
+
+    def text(screen: Screen) -> Iterator[Line]:
+        shown = wanted[tree.weight[wanted] >= whole * least_percent / 100]
+        if len(shown):
+            columns = CostColumns(selection, screen, inclusive_first=inclusive_first)
+            room = PIPED_INDENT if screen.width is None else int((screen.width - columns.width) * INDENT_SHARE)
+            parent = np.where(tree.parent[shown] == NONE, NONE, np.searchsorted(shown, tree.parent[shown]))
+            guides = draw_guides(parent, screen.glyphs, room)
+            yield from cost_table(columns, screen, list(cost_rows(selection, tree.costs.take(shown))), titles, guides)
+        if hidden := len(wanted) - len(shown):
+            yield [Span(f"{count(hidden, 'more row')} under {least_percent:g}%; --min 0 shows all", DIM)]
+
+    notes = [] if len(wanted) or not selection.total else ["that function has no cost in this selection"]
+    return Report(("depth", *CostRow._fields), rows, text, notes)
+
+
+def draw_guides(parent: Ids, glyphs: Glyphs, room: int) -> list[str]:
+    """The lines to the left of each name of a depth-first forest.
+
+    Where the forest is too deep for the room, an only child stands under its parent, behind an arrow.
+    """
+    is_root = parent == NONE
+    youngest = np.full(len(parent) + 1, NONE)
+    np.maximum.at(youngest, parent, np.arange(len(parent)))
+    is_last = youngest[parent] == np.arange(len(parent))
+    is_only = is_last & (parent == np.arange(len(parent)) - 1)
+    step = len(glyphs.stem)
+    compact = sum_along_paths(parent, step * ~is_root).max() > room
+
+    guides: list[str] = []
+    indents: list[str] = []  # what each node hands to its children
+    for above, last, only in zip(parent.tolist(), is_last.tolist(), is_only.tolist(), strict=True):
+        if above == NONE:
+            guide = indent = ""
+        elif compact and only:
+            guide, indent = f"{indents[above]}{glyphs.calls} ", indents[above]
+        else:
+            guide = indents[above] + (glyphs.last_branch if last else glyphs.branch)
+            indent = indents[above] + (" " * step if last else glyphs.stem)
+        guides.append(guide if len(guide) <= room else glyphs.ellipsis + guide[len(glyphs.ellipsis) - room :])
+        indents.append(indent[-room - step :])
+    return guides

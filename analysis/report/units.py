@@ -1,0 +1,36 @@
+"""Spells amounts, for people and for programs."""
+
+from hpcscope.analysis.database.schema import NANOSECONDS, MetricRow
+
+_SCALES = {
+    NANOSECONDS: [(1e9, "s"), (1e6, "ms")],
+    "bytes": [(2.0**40, "TiB"), (2.0**30, "GiB"), (2.0**20, "MiB"), (2.0**10, "KiB")],
+}
+
+
+def exported(amount: float, metric: MetricRow) -> float | int:
+    """Times are seconds, and whole counts are integers."""
+    if metric.unit == NANOSECONDS:
+        return amount / 1e9
+    return int(amount) if amount.is_integer() else amount
+
+
+def spell(amount: float, unit: str, total: float | None = None) -> str:
+    """Amounts that are spelled with the same total get the same scale and decimals, and so line up."""
+    total = amount if total is None else total
+    if unit not in _SCALES:
+        return f"{amount:,.0f}"
+    scale, symbol = next((scale for scale in _SCALES[unit] if total >= scale[0]), _SCALES[unit][-1])
+    decimals = 2 if total < 100 * scale else 1 if total < 1000 * scale else 0
+    return f"{amount / scale:,.{decimals}f} {symbol}"
+
+
+def percent(share: float) -> str:
+    """Never rounds something to nothing, or a part to the whole."""
+    if 0 < share < 0.0005:
+        return "<0.1%"
+    return f"{min(share, 0.999) if share < 1 - 1e-12 else 1:.1%}"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + ("" if number == 1 else "es" if noun.endswith("s") else "s")

@@ -1,0 +1,85 @@
+"""Runs a verb: opens the source, selects from it, and prints."""
+
+import sys
+from argparse import Namespace
+from collections.abc import Callable
+from functools import partial
+
+from hpcscope.analysis.database.selection import Selection, select
+from hpcscope.analysis.database.store import open_source
+from hpcscope.analysis.diagnosis import trust
+from hpcscope.analysis.formats.folded import write_folded
+from hpcscope.analysis.formats.output import text_output
+from hpcscope.analysis.report.screen import Screen
+from hpcscope.analysis.report.source import source_report
+from hpcscope.analysis.report.summary import summary_report
+from hpcscope.analysis.report.table import Report, write_csv, write_json
+from hpcscope.analysis.report.top import top_report
+from hpcscope.analysis.report.tree import callers_report, tree_report
+from hpcscope.analysis.spelling import spell_ranges
+from hpcscope.command import say
+
+_tell = partial(say, "pyprof")
+
+_REPORTS: dict[str, Callable[[Selection, Namespace], Report]] = {
+    "summary": lambda selection, options: summary_report(selection, _same_data(options)),
+    "top": lambda selection, options: top_report(selection, options.by, options.limit),
+    "tree": lambda selection, options: tree_report(
+        selection, hot=options.hot, levels=options.depth, least_percent=options.min
+    ),
+    "callers": lambda selection, options: callers_report(
+        selection, options.operand, levels=options.depth, least_percent=options.min
+    ),
+    "source": lambda selection, options: source_report(
+        selection, options.operand, context=options.context, least_percent=options.min
+    ),
+}
+
+
+def run_verb(options: Namespace) -> None:
+    exporting = options.verb == "export"
+    with open_source(
+        options.source,
+        output=None if exporting else options.output,
+        jobs=options.jobs,
+        structure_files=options.structure or (),
+        tell=_tell,
+    ) as database:
+        selection = select(database, options.metric, options.rank, options.thread)
+        if exporting:
+            with text_output(options.output, force=options.force) as output:
+                write_folded(selection, output)
+            notes = []
+        else:
+            report = _REPORTS[options.verb](selection, options)
+            _print(report, options)
+            notes = list(report.notes)
+
+    # After the report, where a long one does not scroll them away. The summary holds its own.
+    sys.stdout.flush()
+    warnings = [] if options.verb == "summary" else trust.collapse(trust.warnings(selection))
+    for message in [*(f"warning: {warning}" for warning in warnings), *notes]:
+        _tell(message)
+
+
+def _print(report: Report, options: Namespace) -> None:
+    if options.json:
+        write_json(report)
+    elif options.csv:
+        write_csv(report)
+    else:
+        screen = Screen()
+        screen.show(report.text(screen))
+
+
+def _same_data(options: Namespace) -> list[str]:
+    path = str(options.output or options.source)
+    arguments = [f"./{path}" if path.startswith("-") else path]
+    for file in () if options.output else options.structure or ():
+        arguments += ["-S", str(file)]
+    if options.metric:
+        arguments += ["--metric", options.metric]
+    for flag, ranges in (("--rank", options.rank), ("--thread", options.thread)):
+        if ranges:
+            arguments += [flag, spell_ranges(ranges)]
+    return arguments
