@@ -64,7 +64,9 @@ def _read_manifest(path: Path) -> Manifest:
             tool_version=str(stored["tool_version"]),
             command=[str(argument) for argument in stored["command"]],
             working_directory=str(stored["working_directory"]),
-            events=[{**event, "name": str(event["name"]), "period": int(event["period"])} for event in stored["events"]],
+            events=[
+                {**event, "name": str(event["name"]), "period": int(event["period"])} for event in stored["events"]
+            ],
             trace=bool(stored["trace"]),
             keep_recursion=bool(stored["keep_recursion"]),
             host=dict(stored["host"]),

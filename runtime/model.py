@@ -17,6 +17,7 @@ NO_PARENT = -1
 PARTIAL = "<partial>"
 CUT = "<cut>"
 UNSAMPLED = "<unsampled>"
+DAMAGED = "<damaged>"
 
 
 @dataclass(frozen=True)
@@ -131,3 +132,11 @@ class Process:
     warnings: list[str]  # damage to the file, and what the shim could not record, in plain English
     # Reads the trace piece by piece: ordered by thread, then by time.
     trace: Callable[[], Iterator[TracePiece]] = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Unreadable:
+    """A process's file of which nothing could be read."""
+
+    path: Path
+    warning: str

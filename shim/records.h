@@ -49,14 +49,14 @@ enum hs_block_kind {
     HS_BLOCK_CONTEXTS,    /* hs_context records; base is the id of the first */
     HS_BLOCK_VALUES,      /* hs_value records */
     HS_BLOCK_SAMPLES,     /* packed hs_sample records; base is the time that the first one counts from */
-    HS_BLOCK_NOTE,        /* one line of text for the user */
+    HS_BLOCK_NOTE,        /* one line of text for the user; base is an errno that goes with it, or 0 */
 };
 
 /* A record is written first and counted in `used` afterwards, so the file is valid at every instant. */
 struct hs_block {
     uint32_t size; /* bytes, with this header */
     uint32_t used; /* bytes of records after this header */
-    uint32_t kind; /* enum hs_block_kind; readers skip kinds that they do not know */
+    uint32_t kind; /* enum hs_block_kind */
     uint32_t thread;
     uint64_t base;
 };

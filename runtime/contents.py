@@ -1,0 +1,110 @@
+"""Decodes the blocks of a process's file, without yet following the references between them."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hpcscope.runtime import records
+from hpcscope.runtime.blocks import Block
+from hpcscope.runtime.model import Label, Metric, Module
+
+UNITS: dict[int, Literal["count", "nanoseconds", "bytes"]] = {
+    records.constant("UNIT_COUNT"): "count",
+    records.constant("UNIT_NANOSECONDS"): "nanoseconds",
+    records.constant("UNIT_BYTES"): "bytes",
+}
+LABEL_KINDS = {records.constant("LABEL_PLACEHOLDER"): "placeholder"}
+BLOCK_KINDS = {
+    records.constant(f"BLOCK_{name}"): name
+    for name in ("PROGRAM", "MODULE", "LABEL", "METRIC", "THREAD", "CONTEXTS", "VALUES", "SAMPLES", "NOTE")
+}
+
+
+def _strings(data: bytes) -> list[str]:
+    return [os.fsdecode(part) for part in data.removesuffix(b"\0").split(b"\0")]
+
+
+def _module(data: bytes) -> Module:
+    record, rest = records.split_record(data, records.MODULE)
+    path, image = rest[: record["path_bytes"]], rest[record["path_bytes"] :]
+    if len(rest) != record["path_bytes"] + record["image_bytes"] or b"\0" in path:
+        raise ValueError("the lengths do not add up")
+    build_id = record["build_id"][: record["build_id_bytes"]].hex()
+    return Module(os.fsdecode(path), build_id, record["file_size"], record["file_mtime_ns"], image or None)
+
+
+def _label(data: bytes) -> Label:
+    record, rest = records.split_record(data, records.LABEL)
+    name, file = _strings(rest)
+    return Label(name, LABEL_KINDS[record["kind"]], file)
+
+
+def _metric(data: bytes) -> Metric:
+    record, rest = records.split_record(data, records.METRIC)
+    name, description = _strings(rest)
+    return Metric(name, UNITS[record["unit"]], description, bool(record["sampled"]))
+
+
+def _note(block: Block) -> str:
+    text = block.data.decode(errors="replace")
+    return f"{text} ({os.strerror(block.base)})" if block.base else text
+
+
+def join_records(blocks: list[Block], dtype: np.dtype[np.void]) -> tuple[records.Records, NDArray[np.int64]]:
+    """The whole records of all the blocks, and how many each block has."""
+    counts = [len(block.data) // dtype.itemsize for block in blocks]
+    data = b"".join(block.data[: count * dtype.itemsize] for block, count in zip(blocks, counts, strict=True))
+    return np.frombuffer(data, dtype), np.array(counts, np.int64)
+
+
+@dataclass
+class Contents:
+    programs: list[tuple[int, list[str]]] = field(default_factory=list)  # start time and command
+    origins: dict[int, Module | Label] = field(default_factory=dict)  # by definition id
+    metrics: dict[int, Metric] = field(default_factory=dict)
+    threads: list[tuple[int, dict[str, Any]]] = field(default_factory=list)  # index and record
+    contexts: list[Block] = field(default_factory=list)
+    values: list[Block] = field(default_factory=list)
+    samples: list[Block] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    is_damaged: bool = False
+
+    @classmethod
+    def of(cls, blocks: Iterable[Block]) -> "Contents":
+        contents = cls()
+        for block in blocks:
+            try:
+                contents._add(block)
+            except (ValueError, KeyError, OverflowError):
+                contents.is_damaged = True
+        return contents
+
+    def _add(self, block: Block) -> None:
+        if block.kind != records.constant("BLOCK_SAMPLES") and block.base >= 2**32:
+            raise ValueError("no id is that large")
+        match BLOCK_KINDS.get(block.kind):
+            case "CONTEXTS":
+                self.contexts.append(block)
+            case "VALUES":
+                self.values.append(block)
+            case "SAMPLES":
+                self.samples.append(block)
+            case "THREAD":
+                self.threads.append((block.thread, records.split_record(block.data, records.THREAD)[0]))
+            case "MODULE":
+                self.origins[block.base] = _module(block.data)
+            case "LABEL":
+                self.origins[block.base] = _label(block.data)
+            case "METRIC":
+                self.metrics[block.base] = _metric(block.data)
+            case "PROGRAM":
+                record, rest = records.split_record(block.data, records.PROGRAM)
+                self.programs.append((record["start_ns"], _strings(rest)))
+            case "NOTE":
+                self.notes.append(_note(block))
+            case _:
+                raise ValueError("no such kind of block")

@@ -1,0 +1,126 @@
+"""Creates a measurement directory. pyrun runs this before every program, so it imports little."""
+
+import json
+import os
+import time
+
+from hpcscope import __version__
+from hpcscope.runtime.events import Event
+from hpcscope.runtime.failure import LaunchError
+
+FORMAT_VERSION = 1
+MANIFEST = "measurement.json"
+PROCESSES = "processes"
+PROCESS_SUFFIX = ".hpcs"
+
+# Environments hold secrets, so only these are stored.
+PERFORMANCE_SETTINGS = (
+    "BLIS_NUM_THREADS",
+    "CUDA_LAUNCH_BLOCKING",
+    "CUDA_VISIBLE_DEVICES",
+    "GOMP_CPU_AFFINITY",
+    "GOMP_SPINCOUNT",
+    "HIP_VISIBLE_DEVICES",
+    "KMP_AFFINITY",
+    "KMP_BLOCKTIME",
+    "MALLOC_ARENA_MAX",
+    "MKL_NUM_THREADS",
+    "OMP_DYNAMIC",
+    "OMP_NUM_THREADS",
+    "OMP_PLACES",
+    "OMP_PROC_BIND",
+    "OMP_SCHEDULE",
+    "OMP_STACKSIZE",
+    "OMP_WAIT_POLICY",
+    "OPENBLAS_NUM_THREADS",
+    "ROCR_VISIBLE_DEVICES",
+)
+
+# Leaves room for a file name within the system's 4,096 bytes.
+LONGEST_PATH = 3800
+LONGEST_PROGRAM_NAME = 50
+
+
+class NewDirectory:
+    """A directory that this run has claimed, and that no other run can have."""
+
+    def __init__(self, path: str, was_made: bool) -> None:
+        self.path = path
+        self._was_made = was_made
+
+    @property
+    def processes(self) -> str:
+        return os.path.join(os.path.realpath(self.path), PROCESSES)
+
+    def describe(self, command: list[str], events: list[Event], *, trace: bool, keep_recursion: bool) -> None:
+        host = os.uname()
+        manifest = {
+            "format": "hpcscope measurement",
+            "version": FORMAT_VERSION,
+            "tool_version": __version__,
+            "command": command,
+            "working_directory": _working_directory(),
+            "events": [{"name": event.name, "period": event.period} for event in events],
+            "trace": trace,
+            "keep_recursion": keep_recursion,
+            "host": {"name": host.nodename, "machine": host.machine, "kernel": host.release, "cpus": os.cpu_count()},
+            "started": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
+            "environment": {name: os.environ[name] for name in PERFORMANCE_SETTINGS if name in os.environ},
+        }
+        try:
+            with open(os.path.join(self.path, MANIFEST), "x", encoding="ascii") as file:
+                file.write(json.dumps(manifest, indent=2) + "\n")
+        except OSError as error:
+            raise _unwritable(self.path, error) from None
+
+    def remove(self) -> None:
+        """Undo the claim, after the program failed to start."""
+        steps = [(os.unlink, os.path.join(self.path, MANIFEST)), (os.rmdir, self.processes)]
+        for undo, path in steps + [(os.rmdir, self.path)] * self._was_made:
+            try:
+                undo(path)
+            except OSError:
+                continue
+
+
+def _working_directory() -> str:
+    try:
+        return os.getcwd()
+    except OSError:
+        return ""
+
+
+def _unwritable(path: str, error: OSError) -> LaunchError:
+    return LaunchError(f"cannot write to {path}: {error.strerror}; choose another directory with -o")
+
+
+def _try_claim(path: str, *, must_be_new: bool) -> NewDirectory | None:
+    """None if the directory is taken. Making the `processes` folder settles any race."""
+    try:
+        if len(os.fsencode(os.path.realpath(path))) > LONGEST_PATH:
+            raise LaunchError(f"the output directory's path is over {LONGEST_PATH} bytes; choose a shorter one with -o")
+        was_made = not os.path.lexists(path)
+        if (must_be_new and not was_made) or os.path.lexists(os.path.join(path, MANIFEST)):
+            return None
+        os.makedirs(os.path.join(path, PROCESSES))
+    except FileExistsError as error:
+        if os.path.isdir(path):
+            return None
+        raise _unwritable(path, error) from None
+    except OSError as error:
+        raise _unwritable(path, error) from None
+    return NewDirectory(path, was_made)
+
+
+def claim(path: str) -> NewDirectory:
+    if claimed := _try_claim(path, must_be_new=False):
+        return claimed
+    raise LaunchError(f"{path} already holds another run; remove it, or choose another directory with -o")
+
+
+def claim_default(program: str) -> NewDirectory:
+    name = f"hpcscope-{os.path.basename(program)[:LONGEST_PROGRAM_NAME]}-measurements"
+    number = 1
+    while not (claimed := _try_claim(name if number == 1 else f"{name}-{number}", must_be_new=True)):
+        number += 1
+    return claimed

@@ -1,0 +1,219 @@
+"""Reads one process's file: whole, damaged, or still being written."""
+
+import itertools
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hpcscope.runtime import records
+from hpcscope.runtime.blocks import STILL_GOING, BadHeaderError, Block, BlockScan, read_header
+from hpcscope.runtime.contents import Contents
+from hpcscope.runtime.linking import MISSING, IdIndex, Profile
+from hpcscope.runtime.model import Ending, Module, Process, Thread, TracePiece, Unreadable
+
+ENDINGS = {records.constant("ENDING_EXIT"): Ending.EXITED, records.constant("ENDING_EXEC"): Ending.EXEC}
+LONGEST_RUN_NS = 2**55  # over a year
+LATEST_START_NS = 2**62
+BLOCKS_PER_TRACE_PIECE = 32
+
+
+class Clock:
+    """Converts a process's monotonic times to times since the epoch. Damaged ones stay within bounds."""
+
+    def __init__(self, header: dict[str, Any]) -> None:
+        self._monotonic_start: int = header["start_ns"]
+        self.start: int = min(header["start_epoch_ns"], LATEST_START_NS)
+
+    def at(self, monotonic: int) -> int:
+        elapsed = monotonic - self._monotonic_start
+        return self.start + (elapsed if 0 <= elapsed <= LONGEST_RUN_NS else 0)
+
+    def at_each(self, monotonic: NDArray[np.uint64]) -> NDArray[np.int64]:
+        elapsed = monotonic - np.uint64(self._monotonic_start)
+        return self.start + np.where(elapsed <= LONGEST_RUN_NS, elapsed, 0).astype(np.int64)
+
+
+def _host(header: dict[str, Any]) -> str:
+    return os.fsdecode(header["host"].partition(b"\0")[0])
+
+
+def _is_alive(header: dict[str, Any]) -> bool:
+    if _host(header) != os.uname().nodename[: records.FILE_HEADER["host"].itemsize - 1]:
+        return False
+    try:
+        fields = Path(f"/proc/{header['pid']}/stat").read_bytes().rpartition(b")")[2].split()
+    except OSError:
+        return False
+    state, threads, birth_ticks = fields[0], int(fields[17]), int(fields[19])
+    # A main thread that has left before the others is a zombie too.
+    return bool(birth_ticks == header["birth_ticks"]) and (state not in b"ZX" or threads > 1)
+
+
+def _ending(header: dict[str, Any]) -> Ending:
+    return ENDINGS.get(header["ending"]) or (Ending.RUNNING if _is_alive(header) else Ending.UNFINISHED)
+
+
+def _read_contents(file: BinaryIO, header: dict[str, Any]) -> tuple[Contents, BlockScan]:
+    scan = BlockScan(file, header)
+    contents = Contents.of(scan)
+    if header["ending"] == STILL_GOING:
+        # Values refer to contexts, and contexts to their parents and to definitions, which may lie earlier in the file
+        # and have been added after we passed. So each is taken from a later pass than what refers to it.
+        later = Contents.of(scan)
+        last = Contents.of(scan)
+        contents = replace(
+            contents, contexts=_settled_contexts(later, last), origins=last.origins, metrics=last.metrics
+        )
+    return contents, scan
+
+
+def _settled_contexts(earlier: Contents, later: Contents) -> list[Block]:
+    """The earlier pass's blocks. One that had a successor is full by the later pass, and may hold that one's parents."""
+    newest = {block.thread: block.offset for block in earlier.contexts}
+    filled = {block.offset: block for block in later.contexts}
+    return [
+        block if newest[block.thread] == block.offset else filled.get(block.offset, block) for block in earlier.contexts
+    ]
+
+
+def _threads(contents: Contents, profile: Profile, clock: Clock, end_ns: int, ended: bool) -> list[Thread]:
+    execs = sorted(clock.at(start) for start, _ in contents.programs)
+    last_contexts = profile.context_index.rows(np.array([record["last_context"] for _, record in contents.threads]))
+    threads: dict[int, Thread] = {}
+    for (index, record), last_context in zip(contents.threads, last_contexts.tolist(), strict=True):
+        start = clock.at(record["start_ns"])
+        own_end = clock.at(record["end_ns"]) if record["end_ns"] else next((at for at in execs if at > start), None)
+        thread = Thread(
+            index=index,
+            tid=record["tid"],
+            name=record["name"].partition(b"\0")[0].decode(errors="replace"),
+            start_ns=start,
+            end_ns=max(start, own_end or end_ns),
+            ended=ended or own_end is not None,
+            last_context=None if last_context == MISSING else last_context,
+            last_ns=max(start, clock.at(record["last_ns"])),
+            **{
+                name: record[name] % LONGEST_RUN_NS
+                for name in ("overhead_ns", "dropped_samples", "dropped_trace_records")
+            },
+        )
+        threads[index] = _after_exec(threads[index], thread) if index in threads else thread
+
+    # A damaged file may have values or samples of a thread whose own record is lost.
+    for index in {block.thread for block in contents.values + contents.samples} - threads.keys():
+        threads[index] = Thread(index, 0, "", clock.start, end_ns, ended, None, clock.start, 0, 0, 0)
+    return [threads[index] for index in sorted(threads)]
+
+
+def _after_exec(before: Thread, after: Thread) -> Thread:
+    return replace(
+        after,
+        start_ns=min(before.start_ns, after.start_ns),
+        overhead_ns=before.overhead_ns + after.overhead_ns,
+        dropped_samples=before.dropped_samples + after.dropped_samples,
+        dropped_trace_records=before.dropped_trace_records + after.dropped_trace_records,
+    )
+
+
+def _trace(path: Path, blocks: list[Block], contexts: IdIndex, clock: Clock) -> Iterator[TracePiece]:
+    if not blocks:
+        return
+    with path.open("rb", buffering=0) as file:
+        for thread, group in itertools.groupby(
+            sorted(blocks, key=lambda block: block.thread), lambda block: block.thread
+        ):
+            latest = clock.start
+            while batch := list(itertools.islice(group, BLOCKS_PER_TRACE_PIECE)):  # noqa: B031
+                samples = np.concatenate(
+                    [
+                        records.unpack_trace(
+                            os.pread(file.fileno(), block.used, block.offset), records.SAMPLE, block.base
+                        )
+                        for block in batch
+                    ]
+                )
+                context = contexts.rows(samples["context"])
+                time_ns = np.maximum.accumulate(
+                    np.maximum(clock.at_each(samples["time_ns"][context != MISSING]), latest)
+                )
+                if len(time_ns):
+                    latest = int(time_ns[-1])
+                    yield TracePiece(thread, time_ns, context[context != MISSING])
+
+
+def _losses(header: dict[str, Any]) -> list[str]:
+    losses = []
+    if header["storage_error"]:
+        losses.append(f"could not record everything ({os.strerror(header['storage_error'] % 4096)})")
+    if header["unmeasured_threads"]:
+        losses.append(f"had {header['unmeasured_threads']} threads that could not be measured")
+    if ENDINGS.get(header["ending"]) is Ending.EXEC:
+        losses.append("went on as a program that was not measured: a static or setuid one, or one without LD_PRELOAD")
+    return losses
+
+
+def _read(path: Path, file: BinaryIO) -> Process:
+    header = read_header(path, file)
+    ending, clock = _ending(header), Clock(header)
+    contents, scan = _read_contents(file, header)
+    profile = Profile(contents)
+
+    signs_of_life = [record[name] for _, record in contents.threads for name in ("start_ns", "last_ns", "end_ns")]
+    end_ns = max(map(clock.at, [header["end_ns"], *signs_of_life]))
+    commands = [command for _, command in contents.programs]
+    name = os.path.basename(commands[-1][0]) if commands else "?"
+    warnings = [f"process {header['pid']} ({name}) {loss}" for loss in _losses(header)]
+    warnings += [f"process {header['pid']} ({name}): {note}" for note in dict.fromkeys(contents.notes)]
+    if scan.is_cut_short or scan.is_damaged or contents.is_damaged or profile.is_damaged:
+        warnings.append(f"{path} is {'cut short' if scan.is_cut_short else 'damaged'}; what could be read is shown")
+
+    return Process(
+        path=path,
+        host=_host(header),
+        pid=header["pid"],
+        parent_pid=header["parent_pid"],
+        rank=header["rank"] if header["rank"] >= 0 else None,
+        commands=commands,
+        start_ns=clock.start,
+        end_ns=end_ns,
+        ending=ending,
+        exit_status=header["exit_status"] if ending is Ending.EXITED and header["exit_status"] >= 0 else None,
+        threads=_threads(contents, profile, clock, end_ns, ending.by_itself),
+        origins=profile.origins,
+        metrics=profile.metrics,
+        contexts=profile.contexts,
+        values=profile.values,
+        warnings=warnings,
+        trace=lambda: _trace(path, contents.samples, profile.context_index, clock),
+    )
+
+
+def read_process(path: Path) -> Process | Unreadable:
+    try:
+        if not path.is_file():  # opening a pipe would hang
+            raise BadHeaderError("is not a file")
+        with path.open("rb", buffering=0) as file:
+            return _read(path, file)
+    except BadHeaderError as error:
+        return Unreadable(path, f"{path} {error}")
+    except OSError as error:
+        return Unreadable(path, f"{path} cannot be read: {error.strerror}")
+
+
+def sampled_addresses(path: Path) -> dict[Module, NDArray[np.uint64]]:
+    """The distinct link-time addresses that a process's contexts have in each module."""
+    process = read_process(path)
+    if isinstance(process, Unreadable):
+        return {}
+    order = np.argsort(process.contexts.origin, kind="stable")
+    bounds = np.searchsorted(process.contexts.origin[order], np.arange(len(process.origins) + 1))
+    return {
+        origin: np.unique(process.contexts.address[order[start:end]])
+        for origin, start, end in zip(process.origins, bounds[:-1], bounds[1:], strict=True)
+        if isinstance(origin, Module) and end > start
+    }

@@ -1,0 +1,27 @@
+/* Writes what contexts and values refer to: modules, labels and metrics. Two threads may both define one thing, and the
+ * reader merges them. An id of 0 means that the file is full. Everything here may run in a signal handler. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "core/frame.h"
+
+/* Metrics live for ever. */
+struct metric {
+    const char *name;
+    const char *description;
+    enum hs_unit unit;
+    bool sampled;
+    definition definition;
+};
+
+uint32_t define_metric(struct metric *metric);
+
+/* The module or label of a frame. A module must still be loaded. */
+uint32_t define_origin(frame code);
+
+/* Records the command that the process runs from now on. */
+void define_program(void);
+
+/* Leaves the user a line: the text, then the name of the error if that is not 0. */
+void add_note(const char *text, int error);

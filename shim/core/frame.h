@@ -1,0 +1,29 @@
+/* One step of a call path, in one word. Everything here may run in a signal handler. */
+#pragma once
+
+#include <stdint.h>
+
+#include "format.h"
+
+/* Where something is in the process's file. It is written there when first used, and again in a forked child. */
+typedef uint64_t definition;
+
+/* A frame that is not machine code. Labels live for ever. */
+struct label {
+    const char *name;
+    enum hs_label_kind kind;
+    definition definition;
+};
+
+/* A module's number above a link-time address, or 0 above the address of a label. Never 0 as a whole. */
+typedef uint64_t frame;
+
+enum { FRAME_ADDRESS_BITS = 48 };
+
+static inline frame frame_in_module(uint32_t module_number, uint64_t link_address) {
+    return (frame)module_number << FRAME_ADDRESS_BITS | link_address;
+}
+
+static inline frame frame_of_label(struct label *label) { return (frame)label; }
+static inline uint32_t frame_module_number(frame code) { return (uint32_t)(code >> FRAME_ADDRESS_BITS); }
+static inline uint64_t frame_address(frame code) { return code & (((frame)1 << FRAME_ADDRESS_BITS) - 1); }

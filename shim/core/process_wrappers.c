@@ -1,0 +1,72 @@
+/* The calls that end a program without running exit handlers. All may run in a signal handler or a child of vfork.
+ * The kernel drops timers and their pending signals at exec, so there is nothing to undo before one. */
+#include <stdarg.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "core/process.h"
+#include "core/real.h"
+
+#define EXITS(name)                                                                                                    \
+    WRAPS(name);                                                                                                       \
+    EXPORT void name(int status) {                                                                                     \
+        process_ends(HS_ENDING_EXIT, status & 0xff);                                                                   \
+        REAL(name)(status);                                                                                            \
+        __builtin_unreachable();                                                                                       \
+    }
+
+EXITS(_exit)
+EXITS(_Exit)
+
+/* A call that does not return in this process, unless it fails. */
+#define ENDS_PROGRAM(ending, name, parameters, arguments)                                                              \
+    WRAPS(name);                                                                                                       \
+    EXPORT int name parameters;                                                                                        \
+    int name parameters {                                                                                              \
+        __typeof__(name) *real = REAL(name);                                                                           \
+        if (!real) return errno = ENOSYS, -1;                                                                          \
+        process_ends(ending, 0);                                                                                       \
+        int result = real arguments;                                                                                   \
+        process_goes_on();                                                                                             \
+        return result;                                                                                                 \
+    }
+
+typedef char *const strings[];
+
+ENDS_PROGRAM(HS_ENDING_EXIT, daemon, (int keep_directory, int keep_files), (keep_directory, keep_files))
+ENDS_PROGRAM(HS_ENDING_EXEC, execv, (const char *path, strings argv), (path, argv))
+ENDS_PROGRAM(HS_ENDING_EXEC, execvp, (const char *name, strings argv), (name, argv))
+ENDS_PROGRAM(HS_ENDING_EXEC, execve, (const char *path, strings argv, strings envp), (path, argv, envp))
+ENDS_PROGRAM(HS_ENDING_EXEC, execvpe, (const char *name, strings argv, strings envp), (name, argv, envp))
+ENDS_PROGRAM(HS_ENDING_EXEC, fexecve, (int file, strings argv, strings envp), (file, argv, envp))
+ENDS_PROGRAM(HS_ENDING_EXEC, execveat, (int folder, const char *path, strings argv, strings envp, int flags),
+             (folder, path, argv, envp, flags))
+
+enum list_form { WITH_PATH, WITH_SEARCH, WITH_ENVIRONMENT };
+
+static int exec_list(enum list_form form, const char *path, const char *first, va_list *rest) {
+    size_t count = 0;
+    va_list counted;
+    va_copy(counted, *rest);
+    for (const char *argument = first; argument; argument = va_arg(counted, const char *)) count++;
+    va_end(counted);
+
+    char *arguments[count + 1];
+    arguments[0] = (char *)first;
+    for (size_t i = 1; i <= count; i++) arguments[i] = va_arg(*rest, char *);
+    if (form == WITH_SEARCH) return execvp(path, arguments);
+    return execve(path, arguments, form == WITH_ENVIRONMENT ? va_arg(*rest, char **) : environ);
+}
+
+#define EXECS_LIST(name, form)                                                                                         \
+    EXPORT int name(const char *path, const char *first, ...) {                                                        \
+        va_list rest;                                                                                                  \
+        va_start(rest, first);                                                                                         \
+        int result = exec_list(form, path, first, &rest);                                                              \
+        va_end(rest);                                                                                                  \
+        return result;                                                                                                 \
+    }
+
+EXECS_LIST(execl, WITH_PATH)
+EXECS_LIST(execlp, WITH_SEARCH)
+EXECS_LIST(execle, WITH_ENVIRONMENT)

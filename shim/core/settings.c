@@ -1,0 +1,44 @@
+#include "core/settings.h"
+
+#include "core/text.h"
+
+struct settings settings;
+
+static const char *find(char **environment, const char *name, size_t name_bytes) {
+    for (char **entry = environment; *entry; entry++) {
+        const char *rest = text_after(*entry, name, name_bytes);
+        if (rest && *rest == '=') return rest + 1;
+    }
+    return NULL;
+}
+
+const char *setting(char **environment, const char *name) { return find(environment, name, strlen(name)); }
+
+/* Launchers set the rank after pyrun has run, so pyrun passes the names to look for, each closed by a comma. */
+static int32_t read_rank(char **environment) {
+    const char *name = setting(environment, "HPCSCOPE_RANK_VARIABLES");
+    for (const char *end = name; end && *end; end++) {
+        if (*end != ',') continue;
+        const char *value = find(environment, name, (size_t)(end - name));
+        if (value && *value >= '0' && *value <= '9') return (int32_t)(text_take_number(&value) & INT32_MAX);
+        name = end + 1;
+    }
+    return -1;
+}
+
+bool settings_read(char **environment) {
+    const char *directory = setting(environment, "HPCSCOPE_DIRECTORY");
+    if (!directory || directory[0] != '/') return false;
+    struct text text = TEXT_IN(settings.directory);
+    text_add(&text, directory);
+
+    settings.trace = setting(environment, "HPCSCOPE_TRACE");
+    settings.keep_recursion = setting(environment, "HPCSCOPE_KEEP_RECURSION");
+    settings.rank = read_rank(environment);
+    const char *launcher = setting(environment, "HPCSCOPE_LAUNCHER");
+    if (launcher) {
+        settings.launcher_pid = (int32_t)text_take_number(&launcher);
+        settings.launcher_cpu_ns = text_take_number(&launcher);
+    }
+    return true;
+}

@@ -1,0 +1,23 @@
+/* What pyrun asked for. It passes its settings in environment variables: see runtime/launch.py. */
+#pragma once
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+struct settings {
+    char directory[PATH_MAX]; /* for the process's file; absolute */
+    bool trace;
+    bool keep_recursion;
+    int32_t rank;
+    int32_t launcher_pid; /* pyrun became this process, and had used this much CPU time by then */
+    uint64_t launcher_cpu_ns;
+};
+
+extern struct settings settings;
+
+/* Returns whether this process is to be measured. */
+bool settings_read(char **environment);
+
+/* The value of a variable, or NULL. */
+const char *setting(char **environment, const char *name);

@@ -1,0 +1,42 @@
+/* A source of events, such as a timer. The core calls these hooks, any of which may be NULL, and knows no source. */
+#pragma once
+
+#include "core/thread.h"
+
+struct source {
+    /* The size of what it keeps for each thread, which starts zeroed. */
+    size_t state_bytes;
+
+    /* Returns whether the source was asked for. If not, it is left alone from then on. */
+    bool (*configure)(char **environment);
+
+    /* These run on the thread itself, with signals blocked. In a forked child the thread starts afresh, without having
+     * been stopped. */
+    void (*start_thread)(struct thread *thread, void *state);
+    void (*stop_thread)(struct thread *thread, void *state);
+
+    /* These record what has built up since the last event, because a thread or the program is about to end; though an
+     * exec may fail. They may run on any thread, and in a signal handler. settle_process also runs at the start. */
+    void (*settle_thread)(struct thread *thread, void *state);
+    void (*settle_process)(struct thread *main_thread);
+
+    /* Runs in the handler of SAMPLE_SIGNAL, which may have been sent for another source. */
+    void (*on_signal)(struct thread *thread, void *state, const siginfo_t *info);
+
+    /* The core's own. */
+    bool active;
+    size_t state_offset;
+};
+
+#define SOURCE(name) static struct source name __attribute__((section("sources"), used, aligned(8)))
+
+extern struct source first_source[] __asm__("__start_sources") __attribute__((visibility("hidden")));
+extern struct source sources_end[] __asm__("__stop_sources") __attribute__((visibility("hidden")));
+
+#define FOR_SOURCES_WITH(hook, source)                                                                                 \
+    for (struct source *source = first_source; (source) < sources_end; (source)++)                                     \
+        if ((source)->active && (source)->hook)
+
+static inline void *source_state(const struct source *source, struct thread *thread) {
+    return (char *)thread - source->state_offset;
+}

@@ -1,0 +1,124 @@
+/* The fallback for code without usable unwind tables: hand-written assembly, generated code, some PLTs.
+ *
+ * A word on the stack is taken for the return address only if it points into a module, just after a call; if that call
+ * can have led here; and if the tables go on from it. The last two weed out what earlier calls left behind.
+ * Everything here may run in a signal handler. */
+#include "unwind/step.h"
+
+enum {
+    SEARCH_BYTES = 256 * 1024, /* BLAS kernels keep tens of kilobytes of buffers on the stack */
+    MOST_POINTERS = 2048,
+    PROOF_STEPS = 6,
+    LONGEST_FUNCTION = 1 << 20, /* without tables, that is */
+    TAIL_CALL_SEARCH_BYTES = 256,
+    MOST_LOCALS_BYTES = 512,
+};
+
+/* Whether `entry` could be the start of the function that `callee` is in. */
+static bool starts_function(struct walk *walk, uintptr_t entry, const struct position *callee) {
+    struct rule rule;
+    if (callee->registers.pc - entry >= LONGEST_FUNCTION) return false;
+    rule_at(entry, true, &walk->list_is_fresh, &rule);
+    if (callee->rule.kind == RULE_NO_TABLES) return rule.kind == RULE_NO_TABLES;
+    return rule_function(&rule) == rule_function(&callee->rule);
+}
+
+static bool leads_to(struct walk *walk, uintptr_t target, const struct position *callee) {
+    if (starts_function(walk, target, callee)) return true;
+    uintptr_t behind_stub = machine_stub_target(target);
+    if (behind_stub && starts_function(walk, target = behind_stub, callee)) return true;
+
+    uint8_t code[TAIL_CALL_SEARCH_BYTES + 8];
+    struct rule called, jumper;
+    if (!memory_copy(code, target, sizeof code)) return false;
+    rule_at(target, true, &walk->list_is_fresh, &called);
+    for (size_t offset = 0; offset < TAIL_CALL_SEARCH_BYTES; offset++) {
+        uintptr_t destination = machine_jump_target(code + offset, target + offset);
+        if (!destination || !starts_function(walk, destination, callee)) continue;
+        rule_at(target + offset, true, &walk->list_is_fresh, &jumper);
+        if (called.kind == RULE_NO_TABLES || rule_function(&jumper) == rule_function(&called)) return true;
+    }
+    return false;
+}
+
+/* A NULL callee stands for any function. */
+static bool could_return_to(struct walk *walk, uintptr_t address, const struct position *callee) {
+    uintptr_t target = 0;
+    enum return_site site = machine_return_site(address, &target);
+    return site == SITE_DIRECT_CALL ? !callee || leads_to(walk, target, callee) : site != SITE_INVALID;
+}
+
+static bool tables_go_on(struct walk *walk, struct position trial) {
+    for (int done = 0; done < PROOF_STEPS; done++) {
+        if (trial.rule.kind == RULE_NO_TABLES) return true;
+        enum step outcome = step_to_caller(walk, &trial, false);
+        if (outcome != STEPPED) return outcome == STEP_AT_ROOT;
+    }
+    return true;
+}
+
+static bool try_caller(struct walk *walk, struct position *position, uintptr_t address, uintptr_t sp, uintptr_t fp) {
+    struct position caller = {0};
+    registers_set(&caller.registers, address, sp, fp);
+    if (--walk->effort_left < 0 || !position_find_rule(walk, &caller) || !tables_go_on(walk, caller)) return false;
+    *position = caller;
+    return true;
+}
+
+/* The caller's fp is usually saved just below the return address, or else was left alone. */
+static bool try_slot(struct walk *walk, struct position *position, uintptr_t slot, uintptr_t address) {
+    uint64_t saved_fp = 0, fp = position->registers.value[REGISTER_FP], sp = slot + 8;
+    bool has_saved_fp = slot > position->registers.value[REGISTER_SP] &&
+                        memory_read_word(&walk->stack.window, slot - 8, &saved_fp) && saved_fp - sp < INT32_MAX;
+    if (CALLS_PUSH_RETURN)
+        return (has_saved_fp && try_caller(walk, position, address, sp, saved_fp)) ||
+               try_caller(walk, position, address, sp, fp);
+
+    /* Locals may lie above the return address. The caller's own frame record, if it has one, tells how far. */
+    struct rule rule;
+    if (has_saved_fp && rule_at(address, false, &walk->list_is_fresh, &rule) && rule.kind == RULE_FROM_SP &&
+        rule.fp_slot) {
+        uintptr_t implied_sp = saved_fp - (uintptr_t)rule.fp_slot * 8 - (uintptr_t)rule.cfa_offset;
+        if (implied_sp >= sp && try_caller(walk, position, address, implied_sp, saved_fp)) return true;
+    }
+    for (uintptr_t above = round_up(sp, 16); above <= sp + MOST_LOCALS_BYTES; above += 16)
+        if (try_caller(walk, position, address, above, has_saved_fp ? saved_fp : fp)) return true;
+    return false;
+}
+
+static bool is_in_module(struct walk *walk, uintptr_t return_address) {
+    return module_at(instruction_address(return_address, false), &walk->list_is_fresh);
+}
+
+static bool try_link_register(struct walk *walk, struct position *position) {
+    const struct registers *registers = &position->registers;
+    if (CALLS_PUSH_RETURN || !registers->interrupted) return false;
+    uintptr_t address = machine_strip_return(registers->value[REGISTER_RETURN]), sp = registers->value[REGISTER_SP];
+    if (!is_in_module(walk, address) || !could_return_to(walk, address, position)) return false;
+    for (uintptr_t above = sp; above <= sp + MOST_LOCALS_BYTES; above += 16)
+        if (try_caller(walk, position, address, above, registers->value[REGISTER_FP])) return true;
+    return false;
+}
+
+bool guess_caller(struct walk *walk, struct position *position, uintptr_t from) {
+    bool is_direct_caller = from == position->registers.value[REGISTER_SP];
+    if (is_direct_caller && try_link_register(walk, position)) return true;
+    /* Generated code calls more of its kind, and those frames are passed over. */
+    const struct position *callee = is_direct_caller && frame_module_number(position->rule.code) ? position : NULL;
+
+    uintptr_t end = from + SEARCH_BYTES;
+    if (stack_holds(&walk->stack, from)) end = min_u64(end, walk->stack.high);
+    int pointers_left = MOST_POINTERS;
+    for (uintptr_t slot = round_up(from, 8); slot < end && pointers_left && walk->effort_left > 0; slot += 8) {
+        uint64_t word;
+        /* Never read directly: a search could meet a guard page that the program put inside its own stack. */
+        if (!memory_read_word(&walk->stack.window, slot, &word)) return false;
+        uintptr_t address = machine_strip_return(word);
+        if (address < SMALLEST_PAGE || address >> FRAME_ADDRESS_BITS || stack_holds(&walk->stack, address)) continue;
+        pointers_left--;
+        if (!is_in_module(walk, address)) continue;
+        walk->effort_left--;
+        if (could_return_to(walk, address, callee) && try_slot(walk, position, slot, address)) return true;
+    }
+    return false;
+}
