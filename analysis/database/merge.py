@@ -1,5 +1,6 @@
 """The first stage of a build: merges the processes' trees of addresses, and parks their values and traces."""
 
+import re
 from collections.abc import Hashable, Iterable
 from typing import Generic, NamedTuple, TypeVar
 
@@ -80,8 +81,8 @@ def _process_row(process: Process) -> ProcessRow:
 
 
 def _topic(warning: str, process: Process) -> str:
-    """A warning without what differs from process to process: the file's name and the numbers."""
-    return "".join(letter for letter in warning.replace(process.path.name, "") if not letter.isdigit())
+    """A warning without what differs from process to process: its file, its numbers and its program."""
+    return re.sub(r"\d+|\(.*?\)", "", warning.replace(str(process.path), ""))
 
 
 class _Merger:

@@ -48,6 +48,12 @@ class Listing:
     def text_of(self, line: int) -> str | None:
         return self.text[line - 1] if self.text and line <= len(self.text) else None
 
+    def excerpt(self, least: float, context: int) -> set[int]:
+        """The lines with at least so much cost of their own, and their surroundings."""
+        hot = [line for line, (exclusive, _) in self.costs.items() if exclusive >= least]
+        last = len(self.text or ())
+        return set(hot).union(*(range(max(1, line - context), min(last, line + context) + 1) for line in hot))
+
 
 def source_report(selection: Selection, target: str | None, *, context: int, least_percent: float) -> Report:
     listings = _listings(selection, _contexts_of(selection, target))
@@ -60,14 +66,16 @@ def source_report(selection: Selection, target: str | None, *, context: int, lea
                 yield listing.path, line, *(exported(cost, selection.metric) for cost in costs), listing.text_of(line)
 
     def text(screen: Screen) -> Iterator[Line]:
-        hot = [[line for line, (own, _) in listing.costs.items() if own >= least] for listing in listings]
-        shown = [(listing, lines) for listing, lines in zip(listings, hot, strict=True) if lines]
-        for number, (listing, lines) in enumerate(shown):
-            if number:
-                yield []
-            yield from _show_listing(selection, screen, listing, lines, context)
-        if hidden := sum(len(listing.costs) - len(lines) for listing, lines in zip(listings, hot, strict=True)):
-            yield [Span(f"{count(hidden, 'line')} under {least_percent:g}% of own cost; --min 0 shows all", DIM)]
+        hidden = 0
+        separator: list[Line] = []
+        for listing in listings:
+            lines = listing.excerpt(least, context)
+            hidden += len(listing.costs.keys() - lines)
+            if lines:
+                yield from [*separator, *_show_listing(selection, screen, listing, lines)]
+                separator = [[]]
+        if hidden:
+            yield [Span(f"{count(hidden, 'more line')} under {least_percent:g}%; --min 0 shows all", DIM)]
 
     notes = _notes(listings, least)
     if selection.total and not listings:
@@ -124,12 +132,7 @@ def _notes(listings: list[Listing], least: float) -> list[str]:
     ]
 
 
-def _show_listing(
-    selection: Selection, screen: Screen, listing: Listing, hot: list[int], context: int
-) -> Iterator[Line]:
-    lines = set(hot)
-    for line in hot if listing.text else ():
-        lines.update(range(max(1, line - context), min(len(listing.text or ()), line + context) + 1))
+def _show_listing(selection: Selection, screen: Screen, listing: Listing, lines: set[int]) -> Iterator[Line]:
     code = _colour(listing, max(lines)) if screen.width else [[Span(text)] for text in listing.text or ()]
 
     columns = CostColumns(selection, screen, inclusive_first=False)
@@ -138,8 +141,8 @@ def _show_listing(
     share = f"{GAP}{percent(selection.share(listing.exclusive))} exclusive"
     yield [Span(screen.clip_start(listing.path, screen.width and screen.width - len(share)), BOLD), Span(share, DIM)]
     yield [*columns.header(), Span("Line".rjust(digits), BOLD)]
-    for line in sorted(lines):
-        if listing.text and line - 1 not in lines and line != min(lines):
+    for index, line in enumerate(sorted(lines)):
+        if listing.text and index and line - 1 not in lines:
             yield [Span(" " * columns.width + screen.glyphs.ellipsis.rjust(digits), DIM)]
         number = Span(str(line).rjust(digits) + GAP, "" if line in listing.costs else DIM)
         spans = code[line - 1] if line <= len(code) else []
