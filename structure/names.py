@@ -11,7 +11,9 @@ ANONYMOUS_NAMESPACE = "(anonymous namespace)"
 LAMBDA = "{lambda}"
 MAX_DEMANGLING_ATTEMPTS = 256
 
-_CLONE = re.compile(r"\.(?:cold|part|isra|constprop|lto_priv|localalias|llvm|__uniq|__part|specialized)\b(?:\.\d+)*")
+_CLONE = re.compile(
+    r"\.(?:cold|warm|part|isra|constprop|lto_priv|localalias|llvm|__uniq|__part|specialized)\b(?:\.\d+)*"
+)
 _NUMBERED_LOCAL = re.compile(r"^([\w$]+)\.\d+$")
 _FORTRAN_MODULE = re.compile(r"^__([a-z][a-z0-9_.]*)_MOD_")
 _DEMANGLED_SUFFIX = re.compile(r" \((\.[\w.]+)\)$")
