@@ -7,7 +7,7 @@ import glob
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from hpcscope.analysis.database.manifest import MANIFEST
@@ -15,18 +15,24 @@ from hpcscope.analysis.database.schema import TABLE_NAMES, file_name
 
 
 @contextlib.contextmanager
-def locked(directory: Path) -> Iterator[bool]:
+def locked(directory: Path, before_waiting: Callable[[], None]) -> Iterator[bool]:
     """Wait for other pyprofs. Some network file systems have no locks; the result says whether we hold one."""
     descriptor = os.open(directory, os.O_RDONLY)
     try:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
-            held = True
-        except OSError:
-            held = False
-        yield held
+        yield _lock(descriptor, before_waiting)
     finally:
         os.close(descriptor)
+
+
+def _lock(descriptor: int, before_waiting: Callable[[], None]) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        before_waiting()
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+    except OSError:
+        return False
+    return True
 
 
 def _workshop_prefix(destination: Path, run: str) -> str:

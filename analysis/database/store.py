@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -21,10 +22,6 @@ from hpcscope.structure.modules import structures_for
 FOLDER = "database"
 
 
-def is_source(path: Path) -> bool:
-    return is_measurement(path) or is_database(path) or (path / file_name(Contexts)).is_file()
-
-
 @contextlib.contextmanager
 def open_source(
     source: Path,
@@ -34,7 +31,8 @@ def open_source(
     structure_files: Sequence[Path] = (),
     tell: Callable[[str], None],
 ) -> Iterator[Database]:
-    if is_source(source) and not is_measurement(source):
+    # A database that has lost its manifest is still known by its tables, and is then reported as damaged.
+    if not is_measurement(source) and (is_database(source) or (source / file_name(Contexts)).is_file()):
         if output or structure_files:
             raise HpcscopeError(f"{source} is a finished database; -o and -S need the measurement directory")
         yield Database(source)
@@ -49,8 +47,12 @@ def open_source(
         if not path.is_file():
             raise HpcscopeError(f"{path} is not a structure file; -S takes what `pystruct BINARY` writes")
 
+    def announce_wait() -> None:
+        if sys.stderr.isatty():
+            tell(f"waiting for another pyprof that is reading {source}")
+
     with contextlib.ExitStack() as cleanup:
-        with staging.locked(source) as alone:
+        with staging.locked(source, announce_wait) as alone:
             inputs = Inputs(measurement, measurement.fingerprint(), structure_files)
             destination = (output or source / FOLDER).resolve()
             if output:
@@ -77,6 +79,8 @@ def _claim(output: Path, inputs: Inputs) -> None:
         output.resolve().parent.mkdir(parents=True, exist_ok=True)
     elif not output.is_dir() or (any(output.iterdir()) and not is_database(output)):
         raise HpcscopeError(f"{output} exists and has no {MANIFEST}; give -o a new directory")
+    elif output.samefile("."):
+        raise HpcscopeError("a build would replace the working directory; give -o a new directory")
     elif is_database(output):
         try:
             run = read_manifest(output).origin.run

@@ -11,8 +11,10 @@ from hpcscope.analysis.report.screen import Screen, cells
 from hpcscope.analysis.spelling import suggestion
 from hpcscope.errors import HpcscopeError, printable
 
-# The angle brackets in an operator's name and in a placeholder open no template.
-_TOKENS = re.compile(r"^<[^<>]*>|\boperator ?(?:<=>|<<=?|>>=?|<=?|>=?|->\*?)|->|[<>]|\w+|.", re.DOTALL)
+SHORTEST_SCOPE = 5
+
+# The angle brackets in an operator's name and in a placeholder open no template, but `operator<<int>` has one.
+_TOKENS = re.compile(r"^<[^<>]*>|\boperator ?(?:<=>|<<=?(?![\w(])|>>=?|<=?|>=?|->\*?)|->|[<>]|\w+|.", re.DOTALL)
 
 
 def elide_templates(name: str, levels: int, mark: str) -> str:
@@ -45,10 +47,12 @@ def shorten(name: str, width: int | None, screen: Screen) -> str:
         if cells(short := elide_templates(name, levels, ellipsis)) <= width:
             return short
     parts = short.split("::")
-    for start in range(1, len(parts)):
+    for start in range(1, len(parts) - 1):
         if cells(tail := ellipsis + "::".join(parts[start:])) <= width:
             return tail
-    return screen.clip(parts[-1], width)
+    *scopes, own = parts
+    room = width - cells(f"::{own}")
+    return f"{screen.clip(scopes[-1], room)}::{own}" if scopes and room >= SHORTEST_SCOPE else screen.clip(own, width)
 
 
 def _first_matches(wanted: str, names: Sequence[str], tests: Sequence[Callable[[str], bool]]) -> Ids:

@@ -29,13 +29,14 @@ class Glyphs(NamedTuple):
     last_branch: str
     stem: str
     calls: str
+    called_by: str
     ellipsis: str
     plus_minus: str
     bar: str  # eighths of a cell, growing; empty where bars cannot be drawn
 
 
-UNICODE = Glyphs("├─ ", "└─ ", "│  ", "→", "…", "±", "▏▎▍▌▋▊▉█")
-ASCII = Glyphs("|- ", "`- ", "|  ", ">", "...", "+/-", "")
+UNICODE = Glyphs("├─ ", "└─ ", "│  ", "→", "←", "…", "±", "▏▎▍▌▋▊▉█")
+ASCII = Glyphs("|- ", "`- ", "|  ", ">", "<", "...", "+/-", "")
 
 
 def cells(text: str) -> int:

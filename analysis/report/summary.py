@@ -1,5 +1,6 @@
 """One screen: what ran, where the time went, how far to trust that, and what to type next."""
 
+import math
 import shlex
 import textwrap
 from collections.abc import Iterator, Sequence
@@ -63,14 +64,21 @@ def summary_report(selection: Selection, again: Sequence[str]) -> Report:
         foot += _warnings(screen, trust.collapse(warnings), again)
         if not top:
             return [*head, [], *foot]
-        foot += [[], *_next_steps(top, again)]
-        room = HEIGHT - len(head) - len(foot) - 3
+        foot += [[], *_next_steps(selection, top, again)]
+        room = HEIGHT - _height(screen, [*head, [], [], [], *foot])
         columns = CostColumns(selection, screen, inclusive_first=False)
         table = cost_table(columns, screen, top[: max(room, FUNCTIONS[0])], ("Function", "Where"))
         lines = [*head, [], *table, [], *foot]
-        return lines if len(lines) <= HEIGHT else [line for line in lines if line]
+        return lines if _height(screen, lines) <= HEIGHT else [line for line in lines if line]
 
     return Report(("key", "value"), rows, text, document=document)
+
+
+def _height(screen: Screen, lines: list[Line]) -> int:
+    """A command is never cut, so a terminal may wrap it."""
+    if screen.width is None:
+        return len(lines)
+    return sum(max(1, math.ceil(sum(cells(span.text) for span in line) / screen.width)) for line in lines)
 
 
 def _what_ran(selection: Selection, screen: Screen, counts: dict[str, Any]) -> list[Line]:
@@ -109,7 +117,7 @@ def _hot_path(selection: Selection, screen: Screen) -> list[Line]:
     arrow = f" {screen.glyphs.calls} "
     share = f" ({percent(selection.share(rows[-1].inclusive))})"
     room -= len(share) + len(screen.glyphs.ellipsis + arrow)
-    names = [shorten(row.name, screen.width and room // 3, screen) for row in rows[:-1]]
+    names = [shorten(row.name, screen.width and room // 2, screen) for row in rows[:-1]]
     text = shorten(rows[-1].name, screen.width and room // 2, screen)
     while names and cells(longer := names[-1] + arrow + text) <= room:
         text = longer
@@ -156,12 +164,13 @@ def _warnings(screen: Screen, warnings: list[str], again: Sequence[str]) -> list
     return lines
 
 
-def _next_steps(top: list[CostRow], again: Sequence[str]) -> list[Line]:
+def _next_steps(selection: Selection, top: list[CostRow], again: Sequence[str]) -> list[Line]:
     steps = [["tree", "--hot", *again]]
     if hottest := next((row for row in top if row.module), None):
-        name = without_templates(hottest.name)
-        steps.append(["callers", *again, name])
-        steps.append(["source", *again, name] if hottest.file else ["top", *again])
+        steps.append(["callers", *again, without_templates(hottest.name)])
+    copied = {file.path for file in selection.database.files if file.copy}
+    readable = next((row for row in top if row.file in copied), None)
+    steps.append(["source", *again, without_templates(readable.name)] if readable else ["top", *again])
     return [
         [_label("" if number else "Next"), Span(shlex.join(["pyprof", *step]), COMMAND)]
         for number, step in enumerate(steps)

@@ -1,13 +1,13 @@
 """The top-down and bottom-up reports."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hpcscope.analysis.database import views
 from hpcscope.analysis.database.selection import Selection
-from hpcscope.analysis.database.trees import NONE, Ids, sum_along_paths
+from hpcscope.analysis.database.trees import NONE, Ids
 from hpcscope.analysis.database.views import CostTree
 from hpcscope.analysis.report.costs import CostColumns, CostRow, cost_rows, cost_table
 from hpcscope.analysis.report.names import matching_functions, not_found
@@ -20,36 +20,41 @@ LEVELS_OF_ALL_CALLERS = 3
 
 PIPED_INDENT = 120
 INDENT_SHARE = 0.45  # of the room after the numbers
+NAME_SHARE = 0.7  # likewise, for a name with its indent
+HARMLESS_INDENT = 9
+
+
+class Direction(NamedTuple):
+    title: str
+    upwards: bool
+    inclusive_first: bool
+
+
+CALLEES = Direction("Function", upwards=False, inclusive_first=True)
+CALLERS_OF_ONE = Direction("Function and its callers", upwards=True, inclusive_first=True)
+CALLERS_OF_ALL = CALLERS_OF_ONE._replace(inclusive_first=False)
 
 
 def tree_report(selection: Selection, *, hot: bool, levels: int | None, least_percent: float) -> Report:
     tree = views.top_down(selection)
     if hot:
         tree, least_percent = views.hot_path(tree), 0
-    return _report(selection, tree, levels, least_percent, selection.total, ("Function", "Where"), inclusive_first=True)
+    return _report(selection, tree, CALLEES, levels, least_percent, selection.total)
 
 
 def callers_report(selection: Selection, function: str | None, *, levels: int | None, least_percent: float) -> Report:
-    titles = "Function and its callers", "Where"
     if function is None:
         tree = views.bottom_up(selection, None, LEVELS_OF_ALL_CALLERS if levels is None else levels)
-        return _report(selection, tree, None, least_percent, selection.total, titles, inclusive_first=False)
+        return _report(selection, tree, CALLERS_OF_ALL, None, least_percent, selection.total)
     functions = matching_functions(selection.database, function)
     if len(functions) == 0:
         raise not_found(selection.database, "function", function)
     tree = views.bottom_up(selection, functions, levels)
-    return _report(selection, tree, None, least_percent, tree.weight.max(initial=0), titles, inclusive_first=True)
+    return _report(selection, tree, CALLERS_OF_ONE, None, least_percent, tree.weight.max(initial=0))
 
 
 def _report(
-    selection: Selection,
-    tree: CostTree,
-    levels: int | None,
-    least_percent: float,
-    whole: float,
-    titles: tuple[str, str],
-    *,
-    inclusive_first: bool,
+    selection: Selection, tree: CostTree, direction: Direction, levels: int | None, least_percent: float, whole: float
 ) -> Report:
     wanted = np.arange(len(tree.depth)) if levels is None else np.flatnonzero(tree.depth <= levels)
 
@@ -60,11 +65,7 @@ def _report(
     def text(screen: Screen) -> Iterator[Line]:
         shown = wanted[tree.weight[wanted] >= whole * least_percent / 100]
         if len(shown):
-            columns = CostColumns(selection, screen, inclusive_first=inclusive_first)
-            room = PIPED_INDENT if screen.width is None else int((screen.width - columns.width) * INDENT_SHARE)
-            parent = np.where(tree.parent[shown] == NONE, NONE, np.searchsorted(shown, tree.parent[shown]))
-            guides = draw_guides(parent, screen.glyphs, room)
-            yield from cost_table(columns, screen, list(cost_rows(selection, tree.costs.take(shown))), titles, guides)
+            yield from _draw(selection, screen, tree, shown, direction)
         if hidden := len(wanted) - len(shown):
             yield [Span(f"{count(hidden, 'more row')} under {least_percent:g}%; --min 0 shows all", DIM)]
 
@@ -72,26 +73,41 @@ def _report(
     return Report(("depth", *CostRow._fields), rows, text, notes)
 
 
-def draw_guides(parent: Ids, glyphs: Glyphs, room: int) -> list[str]:
+def _draw(selection: Selection, screen: Screen, tree: CostTree, shown: Ids, direction: Direction) -> Iterator[Line]:
+    rows = list(cost_rows(selection, tree.costs.take(shown)))
+    columns = CostColumns(selection, screen, inclusive_first=direction.inclusive_first)
+    indent = tree.depth[shown] * len(screen.glyphs.stem)
+    if screen.width is None:
+        room, crowded = PIPED_INDENT, indent > PIPED_INDENT
+    else:
+        free = screen.width - columns.width
+        room = max(HARMLESS_INDENT, int(free * INDENT_SHARE))
+        ends = indent + np.array([len(row.name) for row in rows])
+        crowded = (indent > room) | ((indent > HARMLESS_INDENT) & (ends > free * NAME_SHARE))
+    arrow = screen.glyphs.called_by if direction.upwards else screen.glyphs.calls
+    parent = np.where(tree.parent[shown] == NONE, NONE, np.searchsorted(shown, tree.parent[shown]))
+    guides = _guides(parent, screen.glyphs, room, arrow if crowded.any() else None)
+    return cost_table(columns, screen, rows, (direction.title, "Where"), guides)
+
+
+def _guides(parent: Ids, glyphs: Glyphs, room: int, arrow: str | None) -> list[str]:
     """The lines to the left of each name of a depth-first forest.
 
-    Where the forest is too deep for the room, an only child stands under its parent, behind an arrow.
+    Given an arrow, an only child is not indented but stands under its parent, behind the arrow.
     """
-    is_root = parent == NONE
     youngest = np.full(len(parent) + 1, NONE)
     np.maximum.at(youngest, parent, np.arange(len(parent)))
     is_last = youngest[parent] == np.arange(len(parent))
     is_only = is_last & (parent == np.arange(len(parent)) - 1)
     step = len(glyphs.stem)
-    compact = sum_along_paths(parent, step * ~is_root).max() > room
 
     guides: list[str] = []
     indents: list[str] = []  # what each node hands to its children
     for above, last, only in zip(parent.tolist(), is_last.tolist(), is_only.tolist(), strict=True):
         if above == NONE:
             guide = indent = ""
-        elif compact and only:
-            guide, indent = f"{indents[above]}{glyphs.calls} ", indents[above]
+        elif arrow and only:
+            guide, indent = f"{indents[above]}{arrow} ", indents[above]
         else:
             guide = indents[above] + (glyphs.last_branch if last else glyphs.branch)
             indent = indents[above] + (" " * step if last else glyphs.stem)

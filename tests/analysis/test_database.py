@@ -107,6 +107,8 @@ def test_output_never_overwrites_what_is_not_ours(measurements, own_run, tmp_pat
     other = identity(tmp_path / "other")
     for output in ("thesis", "thesis/draft", "other", "m"):
         assert "new directory" in error_line("pyprof", measurements, "-o", tmp_path / output)
+    (tmp_path / "here").mkdir()
+    assert "working directory" in error_line("pyprof", measurements, "-o", ".", cwd=tmp_path / "here")
     assert (tmp_path / "thesis" / "draft").read_text() == "precious"
     assert identity(tmp_path / "other") == other
     run("pyprof", own_run.directory, "-o", tmp_path / "other")

@@ -109,6 +109,19 @@ def test_source_is_coloured_on_a_terminal(shared_run):
     assert "\x1b[34mfor\x1b[0m" in on_terminal("source", shared_run.directory, "churn").raw
 
 
+def test_a_tree_is_indented_where_there_is_room(tmp_path):
+    stem = "start", "run", "loop", "step", "advance_everything"
+    make_database(tmp_path / "db", [Process([Sample(calls(*stem, "a"), 2), Sample(calls(*stem, "b", "c"), 1)])])
+
+    def shape(columns, *arguments):
+        header, *lines = on_terminal(*arguments, columns=columns).lines
+        return [line[header.index("Function") : header.index("Where")].rstrip() for line in lines]
+
+    assert shape(150, "tree", tmp_path / "db")[:3] == ["start", "└─ run", "   └─ loop"]
+    assert shape(60, "tree", tmp_path / "db")[3:] == ["→ step", "→ advance_everything", "├─ a", "└─ b", "   → c"]
+    assert shape(60, "callers", tmp_path / "db", "c")[:2] == ["c", "← b"]
+
+
 def test_a_stack_5000_frames_deep(tmp_path):
     stack = calls(*["ping", "pong"] * 2500)
     make_database(tmp_path / "db", [Process([Sample(stack), Sample(stack[:-1])])])
@@ -133,6 +146,7 @@ def test_5000_threads_and_500_processes(tmp_path):
         (45, "lib::Table<std::pair<…>, char>::operator<<"),
         (30, "lib::Table<…>::operator<<"),
         (22, "…Table<…>::operator<<"),
+        (17, "Tabl…::operator<<"),
         (6, "opera…"),
     ],
 )
@@ -142,9 +156,10 @@ def test_names_lose_their_least_telling_parts_first(width, expected):
     assert shorten("lib::Table<std::pair<int, long>, char>::operator<<", width, screen) == expected
 
 
-@pytest.mark.parametrize("name", ["<partial>", "A::operator->", "operator<=>", "operator>>"])
+@pytest.mark.parametrize("name", ["<partial>", "A::operator->", "operator<", "operator<<", "operator<=>", "operator>>"])
 def test_not_every_angle_bracket_is_a_template(name):
     assert without_templates(name) == name
+    assert without_templates(f"{name}<std::pair<int, long>>") == name
 
 
 def test_percentages_never_round_to_none_or_all():

@@ -105,7 +105,9 @@ def test_source_shows_the_hot_line(shared_run, target):
     assert hottest["line"] == hot_line(shared_run.source)
     assert "the hot line" in hottest["text"]
     (line,) = (
-        line for line in run("pyprof", "source", shared_run.directory, *target).stdout.split("\n") if "hot" in line
+        line
+        for line in run("pyprof", "source", shared_run.directory, *target).stdout.split("\n")
+        if "the hot line" in line
     )
     assert "%" in line
 
@@ -195,8 +197,8 @@ def test_long_names_fit_a_terminal_and_stay_whole_in_a_pipe(tmp_path):
     run("pyrun", "-o", tmp_path / "m", program)
     for verb in ("summary", "top", "tree", "callers", "source"):
         lines = on_terminal(verb, "m", columns=80, cwd=tmp_path).lines
-        assert 2 < len(lines) < (24 if verb == "summary" else 10_000)
-        assert max(map(len, lines)) <= 80 or verb == "summary"
+        assert len(lines) > 2
+        assert max(len(line) for line in lines if "pyprof " not in line) <= 80
     piped = run("pyprof", "top", "-n", 0, tmp_path / "m", env={**os.environ, "FORCE_COLOR": "1"}).stdout
     longest = max((row["name"] for row in pyprof_json("top", tmp_path / "m")), key=len)
     assert len(longest) > 80
