@@ -35,7 +35,8 @@ def _callers_environment() -> dict[str, str]:
         except OSError:
             return environment
         del environment["LC_CTYPE"]
-        environment.update(os.fsdecode(entry).split("=", 1) for entry in original[:1])
+        if original:
+            environment["LC_CTYPE"] = os.fsdecode(original[0].partition(b"=")[2])
     return environment
 
 

@@ -73,7 +73,7 @@ def _read_contents(file: BinaryIO, header: dict[str, Any]) -> tuple[Contents, Bl
 
 
 def _settled_contexts(earlier: Contents, later: Contents) -> list[Block]:
-    """The earlier pass's blocks. One that had a successor is full by the later pass, and may hold that one's parents."""
+    """The earlier pass's blocks. One with a successor is full by the later pass, and may hold its parents."""
     newest = {block.thread: block.offset for block in earlier.contexts}
     filled = {block.offset: block for block in later.contexts}
     return [
@@ -128,7 +128,7 @@ def _trace(path: Path, blocks: list[Block], contexts: IdIndex, clock: Clock) -> 
             sorted(blocks, key=lambda block: block.thread), lambda block: block.thread
         ):
             latest = clock.start
-            while batch := list(itertools.islice(group, BLOCKS_PER_TRACE_PIECE)):  # noqa: B031
+            while batch := list(itertools.islice(group, BLOCKS_PER_TRACE_PIECE)):
                 samples = np.concatenate(
                     [
                         records.unpack_trace(

@@ -41,12 +41,12 @@ static inline struct cursor cursor_take(struct cursor *cursor, uint64_t bytes) {
 static inline uint64_t cursor_unsigned(struct cursor *cursor, unsigned bytes) {
     struct cursor field = cursor_take(cursor, bytes);
     uint64_t value = 0;
-    for (unsigned i = 0; i < bytes && !field.failed; i++) value |= (uint64_t)((const uint8_t *)field.start)[i] << 8 * i;
+    for (unsigned i = 0; field.start && i < bytes; i++) value |= (uint64_t)((const uint8_t *)field.start)[i] << 8 * i;
     return value;
 }
 
 static inline int64_t sign_extend(uint64_t value, unsigned bits) {
-    return bits < 64 ? (int64_t)(value << (64 - bits)) >> (64 - bits) : (int64_t)value;
+    return bits && bits < 64 ? (int64_t)(value << (64 - bits)) >> (64 - bits) : (int64_t)value;
 }
 
 static inline int64_t cursor_signed(struct cursor *cursor, unsigned bytes) {

@@ -100,7 +100,7 @@ static bool refresh_listings(void) {
     uintptr_t heads[MOST_NAMESPACES];
     size_t count = read_namespaces(heads);
     if (generation != listed_generation || lists_have_changed(heads, count)) copy_lists(heads, count);
-    listed_generation = generation;
+    STORE(listed_generation, generation);
     STORE(listing_in_progress, false);
     return true;
 }
@@ -127,7 +127,7 @@ static struct module *listed_module_at(uintptr_t address) {
         if (listing->bias <= address && (!nearest || listing->bias > nearest->bias)) nearest = listing;
     if (!nearest) return NULL;
 
-    uint32_t generation = LOAD(modules_generation);
+    uint32_t generation = LOAD(listed_generation);
     if (LOAD(nearest->generation) != generation) {
         struct module found = {.bias = nearest->bias, .name = nearest->name};
         STORE(nearest->module, image_read(&found, nearest->dynamic, nearest == listings) ? intern(&found) : NULL);
@@ -142,7 +142,9 @@ static struct module *listed_module_at(uintptr_t address) {
 }
 
 struct module *module_at(uintptr_t address, bool *list_is_fresh) {
-    struct module *module = listed_module_at(address);
+    /* After an unload, a listing's name may be that of the library that was there before. */
+    bool list_is_usable = *list_is_fresh || LOAD(listed_generation) == LOAD(modules_generation);
+    struct module *module = list_is_usable ? listed_module_at(address) : NULL;
     if (module || *list_is_fresh) return module;
     /* Threads that start together all need the first copy of the list. */
     enum { ATTEMPTS = 20, PAUSE_NS = 50000 };

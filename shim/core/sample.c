@@ -24,7 +24,7 @@ void sample_charge_unsampled(struct thread *thread, struct metric *metric, uint6
 
 static uint32_t record_interruption(struct thread *thread) {
     unwind_interrupted(&thread->unwinder, thread->interruption.registers);
-    uint32_t context = tree_path(&thread->tree, thread->unwinder.frames, thread->unwinder.count);
+    uint32_t context = tree_path(&thread->tree, &thread->unwinder);
     if (!context) return 0;
     struct hs_sample sample = {thread->interruption.time_ns, context};
     thread->record->last_context = context;

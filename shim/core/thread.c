@@ -187,6 +187,7 @@ bool threads_restart_in_child(bool file_is_open) {
     if (thread) {
         signal_stack_remove(&thread->signal_stack);
         tree_release(&thread->tree);
+        recall_forget(&thread->unwinder.recall);
         memset((char *)thread - source_state_bytes, 0, source_state_bytes);
         thread->samples = (struct trace){0};
         thread->index = 0;

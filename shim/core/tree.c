@@ -69,7 +69,7 @@ uint32_t tree_child(struct tree *tree, uint32_t parent, frame code) {
     return slot->key ? slot->context : add_child(tree, parent, code);
 }
 
-uint32_t tree_path(struct tree *tree, const frame *innermost_first, size_t count) {
+static uint32_t whole_path(struct tree *tree, const frame *innermost_first, size_t count) {
     const frame *next = innermost_first + count;
     struct tree_step *step = tree->path, *shared_end = step + min_u64(tree->depth, count);
     while (step < shared_end && step->code == next[-1]) step++, next--;
@@ -77,6 +77,15 @@ uint32_t tree_path(struct tree *tree, const frame *innermost_first, size_t count
     while (next > innermost_first && (context = tree_child(tree, context, *--next)))
         *step++ = (struct tree_step){*next, context};
     tree->depth = (size_t)(step - tree->path);
+    return context;
+}
+
+uint32_t tree_path(struct tree *tree, struct unwinder *unwinder) {
+    uint32_t context = unwinder->known_context;
+    if (context) return unwinder->count ? tree_child(tree, context, unwinder->frames[0]) : context;
+    context = whole_path(tree, unwinder->frames, unwinder->count);
+    if (context && unwinder->memorable_count)
+        unwind_remember(unwinder, tree->path[unwinder->memorable_count - 1].context);
     return context;
 }
 

@@ -36,7 +36,7 @@ void tree_release(struct tree *tree);
 
 /* These return a context's id, adding what is new, or 0 if there is no room. A parent of 0 is the top of the tree. */
 uint32_t tree_child(struct tree *tree, uint32_t parent, frame code);
-uint32_t tree_path(struct tree *tree, const frame *innermost_first, size_t count);
+uint32_t tree_path(struct tree *tree, struct unwinder *unwinder); /* of what it has just unwound */
 
 /* Adds to a metric at a context, which must not be 0. Returns false if there is no room. */
 bool tree_add(struct tree *tree, uint32_t context, struct metric *metric, uint64_t amount, uint64_t count);

@@ -21,6 +21,7 @@ struct thread_timer {
     int id;
     uint64_t charged_until_ns; /* these two are on the thread's CPU clock */
     uint64_t due_ns;
+    uint64_t cost_ns; /* of a sample; it follows a rise slowly */
     uint64_t random;
 };
 
@@ -54,8 +55,9 @@ static void schedule(struct thread_timer *timer, uint64_t cpu_ns, uint64_t spent
         timer->due_ns = cpu_ns - MOST_PERIODS_BEHIND * period_ns;
     timer->due_ns += period_ns / 2 + random_below(timer, period_ns);
     uint64_t delay_ns = timer->due_ns > cpu_ns ? timer->due_ns - cpu_ns : 0;
-    /* Costly samples, of huge stacks, come less often. */
-    arm(timer, max_u64(delay_ns, SOONEST_NS + WORK_PER_OVERHEAD * min_u64(spent_ns, period_ns)));
+    /* While samples stay costly, as those of huge stacks do, they come less often. */
+    timer->cost_ns = min_u64(min_u64(spent_ns, period_ns), 2 * timer->cost_ns + 10000);
+    arm(timer, max_u64(delay_ns, SOONEST_NS + WORK_PER_OVERHEAD * timer->cost_ns));
 }
 
 static uint64_t take_elapsed(struct thread_timer *timer, uint64_t cpu_ns) {

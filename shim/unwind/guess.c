@@ -10,6 +10,7 @@ enum {
     MOST_POINTERS = 2048,
     PROOF_STEPS = 6,
     LONGEST_FUNCTION = 1 << 20, /* without tables, that is */
+    LONGEST_STUB = 24,
     TAIL_CALL_SEARCH_BYTES = 256,
     MOST_LOCALS_BYTES = 512,
 };
@@ -19,14 +20,15 @@ static bool starts_function(struct walk *walk, uintptr_t entry, const struct pos
     struct rule rule;
     if (callee->registers.pc - entry >= LONGEST_FUNCTION) return false;
     rule_at(entry, true, &walk->list_is_fresh, &rule);
-    if (callee->rule.kind == RULE_NO_TABLES) return rule.kind == RULE_NO_TABLES;
-    return rule_function(&rule) == rule_function(&callee->rule);
+    if (rule_kind(callee->rule) == RULE_NO_TABLES) return rule_kind(rule) == RULE_NO_TABLES;
+    return rule_function(rule) == rule_function(callee->rule);
 }
 
 static bool leads_to(struct walk *walk, uintptr_t target, const struct position *callee) {
-    if (starts_function(walk, target, callee)) return true;
     uintptr_t behind_stub = machine_stub_target(target);
-    if (behind_stub && starts_function(walk, target = behind_stub, callee)) return true;
+    if (behind_stub && callee->registers.pc - target < LONGEST_STUB) return true;
+    if (behind_stub) target = behind_stub;
+    if (starts_function(walk, target, callee)) return true;
 
     uint8_t code[TAIL_CALL_SEARCH_BYTES + 8];
     struct rule called, jumper;
@@ -36,7 +38,7 @@ static bool leads_to(struct walk *walk, uintptr_t target, const struct position 
         uintptr_t destination = machine_jump_target(code + offset, target + offset);
         if (!destination || !starts_function(walk, destination, callee)) continue;
         rule_at(target + offset, true, &walk->list_is_fresh, &jumper);
-        if (called.kind == RULE_NO_TABLES || rule_function(&jumper) == rule_function(&called)) return true;
+        if (rule_kind(called) == RULE_NO_TABLES || rule_function(jumper) == rule_function(called)) return true;
     }
     return false;
 }
@@ -50,7 +52,7 @@ static bool could_return_to(struct walk *walk, uintptr_t address, const struct p
 
 static bool tables_go_on(struct walk *walk, struct position trial) {
     for (int done = 0; done < PROOF_STEPS; done++) {
-        if (trial.rule.kind == RULE_NO_TABLES) return true;
+        if (rule_kind(trial.rule) == RULE_NO_TABLES) return true;
         enum step outcome = step_to_caller(walk, &trial, false);
         if (outcome != STEPPED) return outcome == STEP_AT_ROOT;
     }
@@ -76,9 +78,9 @@ static bool try_slot(struct walk *walk, struct position *position, uintptr_t slo
 
     /* Locals may lie above the return address. The caller's own frame record, if it has one, tells how far. */
     struct rule rule;
-    if (has_saved_fp && rule_at(address, false, &walk->list_is_fresh, &rule) && rule.kind == RULE_FROM_SP &&
-        rule.fp_slot) {
-        uintptr_t implied_sp = saved_fp - (uintptr_t)rule.fp_slot * 8 - (uintptr_t)rule.cfa_offset;
+    if (has_saved_fp && rule_at(address, false, &walk->list_is_fresh, &rule) && rule_kind(rule) == RULE_FROM_SP &&
+        rule_fp_offset(rule)) {
+        uintptr_t implied_sp = saved_fp - rule_fp_offset(rule) - rule_cfa(rule, 0);
         if (implied_sp >= sp && try_caller(walk, position, address, implied_sp, saved_fp)) return true;
     }
     for (uintptr_t above = round_up(sp, 16); above <= sp + MOST_LOCALS_BYTES; above += 16)
@@ -92,9 +94,13 @@ static bool is_in_module(struct walk *walk, uintptr_t return_address) {
 
 static bool try_link_register(struct walk *walk, struct position *position) {
     const struct registers *registers = &position->registers;
-    if (CALLS_PUSH_RETURN || !registers->interrupted) return false;
+    if (!registers->interrupted || CALLS_PUSH_RETURN) return false;
     uintptr_t address = machine_strip_return(registers->value[REGISTER_RETURN]), sp = registers->value[REGISTER_SP];
     if (!is_in_module(walk, address) || !could_return_to(walk, address, position)) return false;
+    /* The register also points into this very function, once that has made a call of its own. */
+    uintptr_t target = 0;
+    if (machine_return_site(address, &target) == SITE_DIRECT_CALL && target < address && address <= registers->pc)
+        return false;
     for (uintptr_t above = sp; above <= sp + MOST_LOCALS_BYTES; above += 16)
         if (try_caller(walk, position, address, above, registers->value[REGISTER_FP])) return true;
     return false;

@@ -39,17 +39,17 @@ void machine_registers(const ucontext_t *context, struct registers *registers);
 /* The registers that the calling function shares with its callers, as if a signal had interrupted it here. */
 static inline __attribute__((always_inline)) void machine_registers_here(struct registers *registers) {
 #if defined(__x86_64__)
-    __asm__ volatile("mov %%rbx, 24(%1); mov %%rbp, 48(%1); mov %%rsp, 56(%1); mov %%r12, 96(%1);"
-                     "mov %%r13, 104(%1); mov %%r14, 112(%1); mov %%r15, 120(%1); lea -7(%%rip), %0"
-                     : "=a"(registers->pc)
+    __asm__ volatile("mov %%rbx, 24(%2); mov %%rbp, 48(%2); mov %%rsp, 56(%2); mov %%r12, 96(%2);"
+                     "mov %%r13, 104(%2); mov %%r14, 112(%2); mov %%r15, 120(%2); lea -7(%%rip), %0"
+                     : "=a"(registers->pc), "=m"(registers->value)
                      : "D"(registers->value)
                      : "memory");
     registers->known = 0xf0c8;
 #else
-    __asm__ volatile("stp x19, x20, [%1, 152]; stp x21, x22, [%1, 168]; stp x23, x24, [%1, 184];"
-                     "stp x25, x26, [%1, 200]; stp x27, x28, [%1, 216]; stp x29, x30, [%1, 232];"
-                     "mov x16, sp; str x16, [%1, 248]; adr %0, ."
-                     : "=r"(registers->pc)
+    __asm__ volatile("stp x19, x20, [%2, 152]; stp x21, x22, [%2, 168]; stp x23, x24, [%2, 184];"
+                     "stp x25, x26, [%2, 200]; stp x27, x28, [%2, 216]; stp x29, x30, [%2, 232];"
+                     "mov x16, sp; str x16, [%2, 248]; adr %0, ."
+                     : "=r"(registers->pc), "=m"(registers->value)
                      : "r"(registers->value)
                      : "x16", "memory");
     registers->known = 0xfff80000;

@@ -2,7 +2,7 @@
 
 #include "unwind/evaluate.h"
 
-struct cached_rule rule_cache[(1 << RULE_CACHE_BITS) + RULE_CACHE_PROBES] __attribute__((aligned(64)));
+struct cached_rule rule_cache[RULE_CACHE_SIZE + RULE_CACHE_PROBES] __attribute__((aligned(64)));
 
 static struct label signal_label = {.name = "<signal>"};
 static struct label coroutine_label = {.name = "<coroutine>"};
@@ -44,17 +44,23 @@ static bool is_realigned(const struct table_row *row, int32_t *cfa_offset) {
            !fp.failed && !cursor_left(&fp);
 }
 
-static enum rule_kind simplify(const struct table_entry *entry, struct rule *rule) {
+static enum rule_kind simplify(const struct table_entry *entry, uint64_t *offsets) {
     const struct table_row *row = &entry->row;
     const struct place *return_address = &row->saved[entry->return_column], *fp = &row->saved[REGISTER_FP];
     if (return_address->kind == PLACE_UNDEFINED) return RULE_ROOT;
     if (row->saved[REGISTER_SP].kind != PLACE_UNCHANGED) return RULE_COMPLEX;
-    bool return_is_stored = slot_of(return_address, &rule->return_slot);
-    if (return_is_stored && is_realigned(row, &rule->cfa_offset)) return RULE_REALIGNED;
+    int16_t return_slot = 0, fp_slot = 0;
+    int32_t cfa_offset;
+    bool return_is_stored = slot_of(return_address, &return_slot);
+    if (return_is_stored && is_realigned(row, &cfa_offset)) {
+        *offsets = rule_offsets(cfa_offset, return_slot, 0);
+        return RULE_REALIGNED;
+    }
 
-    rule->cfa_offset = (int32_t)row->cfa.offset;
-    if (row->cfa.kind != PLACE_IS_REGISTER || rule->cfa_offset != row->cfa.offset) return RULE_COMPLEX;
-    if (fp->kind != PLACE_UNCHANGED && !slot_of(fp, &rule->fp_slot)) return RULE_COMPLEX;
+    cfa_offset = (int32_t)row->cfa.offset;
+    if (row->cfa.kind != PLACE_IS_REGISTER || cfa_offset != row->cfa.offset) return RULE_COMPLEX;
+    if (fp->kind != PLACE_UNCHANGED && !slot_of(fp, &fp_slot)) return RULE_COMPLEX;
+    *offsets = rule_offsets(cfa_offset, return_slot, fp_slot);
     if (return_is_stored && row->cfa.number == REGISTER_SP) return RULE_FROM_SP;
     if (return_is_stored && row->cfa.number == REGISTER_FP) return RULE_FROM_FP;
     bool in_link_register = !CALLS_PUSH_RETURN && return_address->kind == PLACE_UNCHANGED &&
@@ -62,23 +68,27 @@ static enum rule_kind simplify(const struct table_entry *entry, struct rule *rul
     return in_link_register ? RULE_LINK_REGISTER : RULE_COMPLEX;
 }
 
-static void remember(uint64_t key, const struct rule *rule) {
+static void remember(uint64_t key, struct rule rule) {
     static uint32_t evictions;
-    struct cached_rule *home = rule_cache_home(key), *entry = home;
-    while (entry < home + RULE_CACHE_PROBES && LOAD(entry->rule.details) >> 32 == rule->generation) entry++;
+    volatile struct cached_rule *home = rule_cache_home(key), *entry = home;
+    while (entry < home + RULE_CACHE_PROBES && rule_generation(entry->rule) == rule_generation(rule)) entry++;
     if (entry == home + RULE_CACHE_PROBES) entry = home + FETCH_ADD(evictions, 1) % RULE_CACHE_PROBES;
-    STORE(entry->rule.code, rule->code);
-    STORE(entry->rule.offsets, rule->offsets);
-    STORE(entry->rule.details, rule->details);
-    STORE(entry->check, key ^ rule->code ^ rule->offsets ^ rule->details);
+    entry->rule = rule;
+    entry->check = key ^ rule.code ^ rule.offsets ^ rule.details;
 }
 
-static void describe(const struct module *module, uintptr_t address, struct rule *rule) {
+static struct rule rule_in_module(const struct module *module, uintptr_t address, uint32_t generation) {
+    struct rule rule = {.code = is_the_shim(module) ? 0 : frame_in_module(module->number, address - module->bias)};
     struct table_entry entry;
-    rule->code = is_the_shim(module) ? 0 : frame_in_module(module->number, address - module->bias);
-    if (!tables_find(module->unwind_index, module->unwind_tables, address, &entry)) return;
-    rule->kind = simplify(&entry, rule);
-    rule->into_function = (uint32_t)(address - entry.function);
+    if (tables_find(module->unwind_index, module->unwind_tables, address, &entry))
+        rule.details = rule_details(simplify(&entry, &rule.offsets), address - entry.function, generation);
+    else
+        rule.details = rule_details(RULE_NO_TABLES, 0, generation);
+    return rule;
+}
+
+static struct rule rule_of_label(struct label *label, enum rule_kind kind, uint32_t generation) {
+    return (struct rule){.code = frame_of_label(label), .details = rule_details(kind, 0, generation)};
 }
 
 bool rule_at(uintptr_t pc, bool interrupted, bool *list_is_fresh, struct rule *rule) {
@@ -86,21 +96,19 @@ bool rule_at(uintptr_t pc, bool interrupted, bool *list_is_fresh, struct rule *r
     uint32_t generation = LOAD(modules_generation);
     if (rule_cache_find(key, generation, rule)) return true;
 
-    *rule = (struct rule){.code = frame_of_label(&unknown_label), .kind = RULE_NO_TABLES, .generation = generation};
     uintptr_t address = instruction_address(pc, interrupted), target;
     enum return_site site = machine_return_site(pc, &target);
     if (site == SITE_SIGNAL_RETURN) {
-        rule->code = frame_of_label(&signal_label);
-        rule->kind = RULE_SIGNAL;
+        *rule = rule_of_label(&signal_label, RULE_SIGNAL, generation);
     } else if (pc == coroutine_return) {
-        rule->code = frame_of_label(&coroutine_label);
-        rule->kind = RULE_ROOT;
+        *rule = rule_of_label(&coroutine_label, RULE_ROOT, generation);
     } else {
         if (!interrupted && site == SITE_INVALID) return false;
         const struct module *module = module_at(address, list_is_fresh);
+        *rule = module ? rule_in_module(module, address, generation)
+                       : rule_of_label(&unknown_label, RULE_NO_TABLES, generation);
         if (!module) return true; /* not remembered, since a library may yet be loaded there */
-        describe(module, address, rule);
     }
-    remember(key, rule);
+    remember(key, *rule);
     return true;
 }

@@ -16,24 +16,32 @@ enum rule_kind {
     RULE_NO_TABLES,
 };
 
+/* Three plain words, which compilers keep in registers as they do not keep bit-fields. */
 struct rule {
-    frame code; /* what the call path shows; 0 for the shim's own code */
-    union {
-        struct {
-            int32_t cfa_offset;
-            int16_t return_slot, fp_slot; /* in words from the CFA; an fp_slot of 0 means that fp is unchanged */
-        };
-        uint64_t offsets;
-    };
-    union {
-        struct {
-            uint32_t kind : 4;
-            uint32_t into_function : 28; /* bytes from the function's start; 0 without tables */
-            uint32_t generation;
-        };
-        uint64_t details;
-    };
+    frame code;       /* what the call path shows; 0 for the shim's own code */
+    uint64_t offsets; /* see rule_offsets */
+    uint64_t details; /* see rule_details */
 };
+
+/* Slots count words from the CFA; an fp_slot of 0 means that fp is unchanged. */
+static inline uint64_t rule_offsets(int32_t cfa_offset, int16_t return_slot, int16_t fp_slot) {
+    return (uint32_t)cfa_offset | (uint64_t)(uint16_t)fp_slot << 32 | (uint64_t)(uint16_t)return_slot << 48;
+}
+
+static inline uintptr_t rule_cfa(struct rule rule, uintptr_t base) { return base + (uintptr_t)(int32_t)rule.offsets; }
+static inline uintptr_t rule_fp_offset(struct rule rule) { return (uintptr_t)(int16_t)(rule.offsets >> 32) * 8; }
+static inline uintptr_t rule_return_offset(struct rule rule) { return (uintptr_t)((int64_t)rule.offsets >> 48) * 8; }
+
+/* `into_function` counts bytes from the function's start, and is 0 without tables. */
+static inline uint64_t rule_details(enum rule_kind kind, uint64_t into_function, uint32_t generation) {
+    return generation | (uint64_t)kind << 32 | into_function << 36;
+}
+
+static inline uint32_t rule_generation(struct rule rule) { return (uint32_t)rule.details; }
+static inline enum rule_kind rule_kind(struct rule rule) { return rule.details >> 32 & 15; }
+
+/* Equal for all instructions of one function. */
+static inline frame rule_function(struct rule rule) { return rule.code - (rule.details >> 36); }
 
 /* Threads share entries without a lock. `check` is the key xor the rule, so a half-written entry matches nothing. */
 struct cached_rule {
@@ -41,30 +49,28 @@ struct cached_rule {
     struct rule rule;
 };
 
-enum { RULE_CACHE_BITS = 14, RULE_CACHE_PROBES = 4 };
-extern struct cached_rule rule_cache[(1 << RULE_CACHE_BITS) + RULE_CACHE_PROBES];
+enum { RULE_CACHE_SIZE = 1 << 14, RULE_CACHE_PROBES = 4 };
+extern struct cached_rule rule_cache[RULE_CACHE_SIZE + RULE_CACHE_PROBES] __attribute__((visibility("hidden")));
 
 static inline uint64_t rule_key(uintptr_t pc, bool interrupted) { return interrupted ? ~pc : pc; }
 
+/* Each step of a walk waits for this, so it is no proper hash. Nearby code shares pages of the cache. */
 static inline struct cached_rule *rule_cache_home(uint64_t key) {
-    return &rule_cache[key * 0x9e3779b97f4a7c15 >> (64 - RULE_CACHE_BITS)];
+    return &rule_cache[(key ^ key >> 14) % RULE_CACHE_SIZE];
 }
 
-static inline bool rule_cache_find(uint64_t key, uint32_t generation, struct rule *rule) {
-    const struct cached_rule *entry = rule_cache_home(key);
+static inline bool rule_cache_find(uint64_t key, uint32_t generation, struct rule *found) {
+    const volatile struct cached_rule *entry = rule_cache_home(key);
     for (int probe = 0; probe < RULE_CACHE_PROBES; probe++, entry++) {
-        rule->code = __atomic_load_n(&entry->rule.code, __ATOMIC_RELAXED);
-        rule->offsets = __atomic_load_n(&entry->rule.offsets, __ATOMIC_RELAXED);
-        rule->details = __atomic_load_n(&entry->rule.details, __ATOMIC_RELAXED);
-        uint64_t check = __atomic_load_n(&entry->check, __ATOMIC_RELAXED);
-        if (__builtin_expect((check ^ rule->code ^ rule->offsets ^ rule->details) == key, 1))
-            if (__builtin_expect(rule->generation == generation, 1)) return true;
+        struct rule rule = {entry->rule.code, entry->rule.offsets, entry->rule.details};
+        uint64_t entry_key = entry->check ^ rule.code ^ rule.offsets ^ rule.details;
+        if (__builtin_expect(entry_key == key && rule_generation(rule) == generation, 1)) {
+            *found = rule;
+            return true;
+        }
     }
     return false;
 }
-
-/* Equal for all instructions of one function. */
-static inline frame rule_function(const struct rule *rule) { return rule->code - rule->into_function; }
 
 /* An address inside the instruction that a frame is at: for a caller that is the call, one byte before the return. */
 static inline uintptr_t instruction_address(uintptr_t pc, bool interrupted) { return interrupted ? pc : pc - 1; }

@@ -24,11 +24,15 @@ static inline void stack_trust_from(struct stack *stack, uintptr_t sp) {
 
 __attribute__((no_sanitize("address"))) static inline uint64_t stack_word(uintptr_t address) {
     typedef uint64_t unaligned_word __attribute__((aligned(1), may_alias));
-    return *(const unaligned_word *)address;
+    return *(const unaligned_word *)address; /* NOLINT(clang-analyzer-core.NullDereference): no stack holds 0 */
+}
+
+static inline bool stack_is_direct(const struct stack *stack, uintptr_t address) {
+    return address - stack->direct < stack->direct_bytes;
 }
 
 static inline bool stack_read(struct stack *stack, uintptr_t address, uint64_t *word) {
-    if (address - stack->direct >= stack->direct_bytes) return memory_read_word(&stack->window, address, word);
+    if (!stack_is_direct(stack, address)) return memory_read_word(&stack->window, address, word);
     *word = stack_word(address);
     return true;
 }

@@ -2,18 +2,17 @@
 
 #include "unwind/evaluate.h"
 
-static enum step through_rule(struct walk *walk, const struct position *callee, struct registers *caller) {
-    const struct rule *rule = &callee->rule;
+static enum step through_rule(struct stack *stack, const struct position *callee, struct registers *caller) {
+    const struct rule rule = callee->rule;
+    const enum rule_kind kind = rule_kind(rule);
     const struct registers *registers = &callee->registers;
-    bool from_fp = rule->kind == RULE_FROM_FP || rule->kind == RULE_REALIGNED;
-    uint64_t fp = registers->value[REGISTER_FP], return_address = registers->value[REGISTER_RETURN];
-    uint64_t cfa = (from_fp ? fp : registers->value[REGISTER_SP]) + (uint64_t)rule->cfa_offset;
-    struct stack *stack = &walk->stack;
-    if (rule->kind == RULE_REALIGNED && !(stack_read(stack, cfa, &cfa) && stack_read(stack, fp, &fp)))
-        return STEP_FAILED;
-    if (rule->fp_slot && !stack_read(stack, cfa + (uint64_t)rule->fp_slot * 8, &fp)) return STEP_FAILED;
-    if (rule->kind == RULE_LINK_REGISTER ? !registers->interrupted
-                                         : !stack_read(stack, cfa + (uint64_t)rule->return_slot * 8, &return_address))
+    uint64_t fp = registers->value[REGISTER_FP], return_address = 0;
+    uint64_t cfa = rule_cfa(rule, kind == RULE_FROM_FP || kind == RULE_REALIGNED ? fp : registers->value[REGISTER_SP]);
+    if (kind == RULE_REALIGNED && !(stack_read(stack, cfa, &cfa) && stack_read(stack, fp, &fp))) return STEP_FAILED;
+    if (rule_fp_offset(rule) && !stack_read(stack, cfa + rule_fp_offset(rule), &fp)) return STEP_FAILED;
+    if (kind == RULE_LINK_REGISTER && registers->interrupted)
+        return_address = registers->value[REGISTER_RETURN];
+    else if (kind == RULE_LINK_REGISTER || !stack_read(stack, cfa + rule_return_offset(rule), &return_address))
         return STEP_FAILED;
     registers_set(caller, machine_strip_return(return_address), cfa, fp);
     return STEPPED;
@@ -43,14 +42,14 @@ static enum step through_signal_frame(struct walk *walk, const struct registers 
 static bool makes_progress(const struct position *callee, const struct registers *caller) {
     uintptr_t before = callee->registers.value[REGISTER_SP], after = caller->value[REGISTER_SP];
     /* These may describe a switch of stacks, and the walk's effort bounds them. */
-    if (callee->rule.kind == RULE_SIGNAL || callee->rule.kind == RULE_COMPLEX) return true;
+    if (rule_kind(callee->rule) == RULE_SIGNAL || rule_kind(callee->rule) == RULE_COMPLEX) return true;
     return after > before || (after == before && callee->registers.interrupted);
 }
 
 enum step step_to_caller(struct walk *walk, struct position *position, bool all_registers) {
     struct position caller;
     enum step outcome;
-    enum rule_kind kind = position->rule.kind;
+    enum rule_kind kind = rule_kind(position->rule);
     if (kind == RULE_ROOT) return STEP_AT_ROOT;
     if (kind == RULE_NO_TABLES) return STEP_FAILED;
     if (kind == RULE_SIGNAL)
@@ -58,7 +57,7 @@ enum step step_to_caller(struct walk *walk, struct position *position, bool all_
     else if (kind == RULE_COMPLEX || all_registers)
         outcome = through_tables(walk, &position->registers, &caller.registers);
     else
-        outcome = through_rule(walk, position, &caller.registers);
+        outcome = through_rule(&walk->stack, position, &caller.registers);
     if (outcome != STEPPED) return outcome;
     if (!makes_progress(position, &caller.registers) || !position_find_rule(walk, &caller)) return STEP_FAILED;
     *position = caller;

@@ -34,44 +34,65 @@ static void add_frame(struct unwinder *unwinder, frame code) {
     unwinder->frames[unwinder->count++] = code;
 }
 
-static void add_rule(struct unwinder *unwinder, const struct rule *rule) {
-    if (!rule->code || (unwinder->fold_recursion && rule_function(rule) == unwinder->last_function)) return;
+static inline void add_rule(struct unwinder *unwinder, struct rule rule) {
+    if (rule.code && (rule_function(rule) != unwinder->last_function || !unwinder->fold_recursion))
+        add_frame(unwinder, rule.code);
     unwinder->last_function = rule_function(rule);
-    add_frame(unwinder, rule->code);
 }
 
 /* step_to_caller and add_rule for the usual frames, whose rules are cached and simple and which lie on the thread's own
- * stack. Stops before any other, and returns the number of steps. This loop is the cost of unwinding. */
-static inline __attribute__((always_inline)) size_t follow_cached_rules(struct unwinder *unwinder,
-                                                                        struct position *position, size_t most_steps) {
-    const uintptr_t direct = unwinder->walk.stack.direct, direct_bytes = unwinder->walk.stack.direct_bytes;
-    const uint32_t generation = LOAD(modules_generation);
-    const frame fold_mask = unwinder->fold_recursion ? 0 : ~(frame)0;
-    uintptr_t pc = 0, sp = position->registers.value[REGISTER_SP], fp = position->registers.value[REGISTER_FP];
-    struct rule rule = position->rule, next;
-    frame last_function = unwinder->last_function, *end = unwinder->frames + unwinder->count;
-    size_t limit = min_u64(most_steps, MOST_FRAMES - unwinder->count), steps = 0;
-    for (; steps < limit && rule.kind <= RULE_FROM_FP; steps++) {
-        uintptr_t cfa = (rule.kind == RULE_FROM_FP ? fp : sp) + (uintptr_t)rule.cfa_offset;
-        uintptr_t return_at = cfa + (uintptr_t)rule.return_slot * 8, fp_at = cfa + (uintptr_t)rule.fp_slot * 8;
-        if (cfa <= sp || return_at - direct >= direct_bytes || fp_at - direct >= direct_bytes) break;
-        uintptr_t return_address = machine_strip_return(stack_word(return_at));
-        if (!rule_cache_find(rule_key(return_address, false), generation, &next)) break;
-        if (rule.fp_slot) fp = stack_word(fp_at);
-        pc = return_address;
-        sp = cfa;
-        rule = next;
-        if (rule.code && (rule_function(&rule) ^ last_function) | fold_mask) {
-            last_function = rule_function(&rule);
-            *end++ = rule.code;
+ * stack. Stops before any other, and returns the number of steps. Describes what it depended on in `memorable`. */
+static size_t follow_cached_rules(struct unwinder *unwinder, struct position *position, size_t most_steps) {
+    enum { MOST_READS_A_STEP = 3 };
+    struct stack_read *const first_read = recall_next_reads(&unwinder->recall), *read = first_read;
+    const struct stack *stack = &unwinder->walk.stack;
+    const uint32_t generation = unwinder->recall.generation;
+    uintptr_t sp = position->registers.value[REGISTER_SP];
+    unwinder->memorable = (struct known_stack){.pc = position->registers.pc, .sp = sp, .fp = ANY_FP};
+    /* Most code keeps data in fp, so it is read only when a rule needs it. Until it is saved, it is in the register. */
+    uintptr_t fp_at = 0;
+    struct rule rule = position->rule;
+    frame *end = unwinder->frames + unwinder->count;
+    size_t limit =
+        min_u64(min_u64(most_steps, MOST_FRAMES - unwinder->count), MOST_READS_IN_A_WALK / MOST_READS_A_STEP);
+    size_t steps = 0;
+    for (; steps < limit; steps++) {
+        uintptr_t cfa = rule_cfa(rule, sp), saved_fp_at = 0;
+        if (__builtin_expect(rule_kind(rule) != RULE_FROM_SP, 0)) {
+            if (rule_kind(rule) > RULE_REALIGNED) break;
+            uintptr_t fp =
+                fp_at ? stack_word(fp_at) : (unwinder->memorable.fp = position->registers.value[REGISTER_FP]);
+            if (fp_at) *read++ = (struct stack_read){fp_at, fp};
+            cfa = rule_cfa(rule, fp);
+            if (rule_kind(rule) == RULE_REALIGNED) {
+                if (!stack_is_direct(stack, cfa)) break;
+                *read = (struct stack_read){cfa, stack_word(cfa)};
+                cfa = read++->word;
+                saved_fp_at = fp;
+            }
         }
+        uintptr_t return_at = cfa + rule_return_offset(rule);
+        if (rule_fp_offset(rule)) saved_fp_at = cfa + rule_fp_offset(rule);
+        if (cfa <= sp || !stack_is_direct(stack, return_at) || (saved_fp_at && !stack_is_direct(stack, saved_fp_at)))
+            break;
+        uint64_t word = stack_word(return_at);
+        frame callee = rule_function(rule);
+        if (!rule_cache_find(rule_key(machine_strip_return(word), false), generation, &rule)) break;
+        *read++ = (struct stack_read){return_at, word};
+        position->registers.pc = machine_strip_return(word);
+        if (saved_fp_at) fp_at = saved_fp_at;
+        sp = cfa;
+        *end = rule.code;
+        if (__builtin_expect(rule.code && (rule_function(rule) != callee || !unwinder->fold_recursion), 1)) end++;
     }
     if (steps) {
-        registers_set(&position->registers, pc, sp, fp);
+        uintptr_t fp = fp_at ? stack_word(fp_at) : position->registers.value[REGISTER_FP];
+        registers_set(&position->registers, position->registers.pc, sp, fp);
         position->rule = rule;
-        unwinder->last_function = last_function;
+        unwinder->last_function = rule_function(rule);
         unwinder->count = (size_t)(end - unwinder->frames);
     }
+    unwinder->memorable.read_count = (uint16_t)(read - first_read);
     return steps;
 }
 
@@ -93,69 +114,91 @@ static bool skip_to_base(struct unwinder *unwinder, struct position *position) {
     return true;
 }
 
-/* Walks to the root. The first `exact_steps` keep track of all registers. If more would have to, says how many. */
-static inline __attribute__((always_inline)) enum step walk_up(struct unwinder *unwinder, struct position *position,
-                                                               size_t *exact_steps) {
+/* Adds the frames from `position` to the root. The first `exact_steps` keep track of all registers; if more would have
+ * to, says how many. */
+static enum step walk_up(struct unwinder *unwinder, struct position *position, size_t *exact_steps) {
     struct walk *walk = &unwinder->walk;
-    unwinder->count = unwinder->last_function = unwinder->was_cut = 0;
-    stack_trust_from(&walk->stack, position->registers.value[REGISTER_SP]);
-    const struct registers *start = &position->registers;
-    if (!rule_cache_find(rule_key(start->pc, start->interrupted), LOAD(modules_generation), &position->rule) &&
-        !position_find_rule(walk, position))
-        return STEP_FAILED;
-
+    const size_t inner_count = unwinder->count;
     for (size_t steps = 0;; steps++) {
-        add_rule(unwinder, &position->rule);
+        add_rule(unwinder, position->rule);
         bool exact = steps < *exact_steps;
-        if (!exact) steps += follow_cached_rules(unwinder, position, steps < MOST_STEPS ? MOST_STEPS - steps : 0);
-        if (position->rule.kind == RULE_ROOT) return STEP_AT_ROOT;
+        size_t quick_steps =
+            exact ? 0 : follow_cached_rules(unwinder, position, MOST_STEPS - min_u64(steps, MOST_STEPS));
+        if (rule_kind(position->rule) == RULE_ROOT) {
+            if (quick_steps && !steps) unwinder->memorable_count = unwinder->count - inner_count;
+            return STEP_AT_ROOT;
+        }
+        steps += quick_steps;
         if (steps == MOST_STEPS) {
             if (!skip_to_base(unwinder, position)) return STEP_FAILED;
-            add_rule(unwinder, &position->rule);
+            add_rule(unwinder, position->rule);
         }
         enum step outcome = step_to_caller(walk, position, exact);
         if (outcome == STEPPED) continue;
         if (outcome == STEP_AT_ROOT || is_entry_code(unwinder, position)) return STEP_AT_ROOT;
         if (outcome == STEP_LACKS_REGISTER && !exact && steps < (size_t)walk->effort_left / 2) {
-            *exact_steps = steps + 1;
+            *exact_steps = inner_count + steps + 2;
             return STEP_LACKS_REGISTER;
         }
         if (!guess_caller(walk, position, position->registers.value[REGISTER_SP])) return STEP_FAILED;
     }
 }
 
-static void begin_walk(struct walk *walk) {
-    walk->list_is_fresh = false;
-    walk->effort_left = EFFORT;
-    walk->stack.window.start = 0;
+static void begin_path(struct unwinder *unwinder, struct position *position) {
+    unwinder->count = unwinder->memorable_count = unwinder->last_function = unwinder->known_context = 0;
+    unwinder->was_cut = false;
+    stack_trust_from(&unwinder->walk.stack, position->registers.value[REGISTER_SP]);
+    position_find_rule(&unwinder->walk, position); /* an interrupted instruction always has one */
 }
 
-static void finish_path(struct unwinder *unwinder, enum step outcome) {
+/* The interrupted instruction is seldom the same twice, but its caller's stack often is. So this moves past it. */
+static bool recall_from_caller(struct unwinder *unwinder, struct position *position) {
+    struct position caller = *position;
+    if (rule_kind(caller.rule) > RULE_LINK_REGISTER || step_to_caller(&unwinder->walk, &caller, false) != STEPPED ||
+        rule_function(caller.rule) == rule_function(position->rule))
+        return false;
+    add_rule(unwinder, position->rule);
+    *position = caller;
+    unwinder->memorable_home = recall_home(&unwinder->recall, &caller.registers, 0);
+    return (unwinder->known_context = recall_find(&unwinder->recall, &caller.registers, 0));
+}
+
+static void unwind_from(struct unwinder *unwinder, const struct registers *start, struct known_stack *home) {
+    unwinder->walk.list_is_fresh = false;
+    unwinder->walk.effort_left = EFFORT;
+    unwinder->walk.stack.window.start = 0;
+    unwinder->memorable_home = home;
+    size_t exact_steps = 0;
+    enum step outcome;
+    do {
+        struct position position = {.registers = *start};
+        begin_path(unwinder, &position);
+        if (!home && !exact_steps && recall_from_caller(unwinder, &position)) return;
+        outcome = walk_up(unwinder, &position, &exact_steps);
+    } while (outcome == STEP_LACKS_REGISTER);
+
     if (outcome != STEP_AT_ROOT || !unwinder->count) add_frame(unwinder, frame_of_label(&partial_label));
     /* A fixed number of outer frames, so that stacks of different depths share their contexts. */
     if (unwinder->was_cut && unwinder->count > INNER_FRAMES + 1 + OUTER_FRAMES) cut_middle(unwinder, OUTER_FRAMES);
+    if (!unwinder->memorable_home) unwinder->memorable_count = 0;
 }
 
 void unwind_interrupted(struct unwinder *unwinder, const ucontext_t *context) {
-    struct position position;
-    size_t exact_steps = 0;
-    enum step outcome;
-    begin_walk(&unwinder->walk);
-    do {
-        machine_registers(context, &position.registers);
-        outcome = walk_up(unwinder, &position, &exact_steps);
-    } while (outcome == STEP_LACKS_REGISTER);
-    finish_path(unwinder, outcome);
+    struct registers start;
+    machine_registers(context, &start);
+    unwind_from(unwinder, &start, NULL);
 }
 
-__attribute__((noinline)) void unwind_caller(struct unwinder *unwinder) {
-    struct position position;
-    size_t exact_steps = 0;
-    enum step outcome;
-    begin_walk(&unwinder->walk);
-    do {
-        machine_registers_here(&position.registers);
-        outcome = walk_up(unwinder, &position, &exact_steps);
-    } while (outcome == STEP_LACKS_REGISTER);
-    finish_path(unwinder, outcome);
+__attribute__((noinline)) void unwind_caller(struct unwinder *unwinder, const void *call_site) {
+    struct registers start;
+    machine_registers_here(&start);
+    unwinder->count = unwinder->memorable_count = 0;
+    unwinder->known_context = recall_find(&unwinder->recall, &start, (uintptr_t)call_site);
+    if (!unwinder->known_context)
+        unwind_from(unwinder, &start, recall_home(&unwinder->recall, &start, (uintptr_t)call_site));
+}
+
+void unwind_remember(struct unwinder *unwinder, uint32_t context) {
+    unwinder->memorable.context = context;
+    recall_store(&unwinder->recall, unwinder->memorable_home, unwinder->memorable);
 }

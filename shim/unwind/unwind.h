@@ -1,6 +1,7 @@
 /* Turns registers into a call path. All but unwind_init may run in a signal handler. */
 #pragma once
 
+#include "unwind/recall.h"
 #include "unwind/step.h"
 
 /* A deeper path keeps its innermost and outermost frames, with <cut> between them. */
@@ -10,15 +11,28 @@ enum { INNER_FRAMES = 4096, OUTER_FRAMES = 256, MOST_FRAMES = INNER_FRAMES + 2 *
 struct unwinder {
     bool fold_recursion;
     bool is_main_stack;
+
+    /* The result is `count` frames: at most one under `known_context`, or if that is 0, the whole path. That is never
+     * empty, and ends with <partial> if it did not reach its root. */
+    uint32_t known_context;
+    size_t count;
+    /* If not 0, unwind_remember would like the context that so many of the outermost frames lead to. */
+    size_t memorable_count;
+
     bool was_cut;
     frame last_function;
-    size_t count;
+    struct known_stack memorable, *memorable_home;
     struct walk walk;
     frame frames[MOST_FRAMES]; /* innermost first */
+    struct recall recall;
 };
 
 void unwind_init(void);
 
-/* These fill `frames` and `count`. A path that did not reach its root ends with <partial>; none is empty. */
 void unwind_interrupted(struct unwinder *unwinder, const ucontext_t *context);
-void unwind_caller(struct unwinder *unwinder);
+
+/* Starts from the code that called into the shim. Any `call_site` works, but the wrapper's return address is fastest.
+ */
+void unwind_caller(struct unwinder *unwinder, const void *call_site);
+
+void unwind_remember(struct unwinder *unwinder, uint32_t context);

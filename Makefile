@@ -1,0 +1,63 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+NATIVE := $(shell find shim structure/native -type f)
+C_SOURCES := $(filter %.c,$(NATIVE))
+ALL_C := $(shell find shim structure tests benchmarks examples -name '*-v[0-9]*' -prune -o \( -name '*.[ch]' -o -name '*.cpp' \) -print)
+C_FLAGS := $(shell grep -v '^\#' compile.flags) -Werror -Ishim -Istructure/native
+TEST_PROGRAM_FLAGS := -D_GNU_SOURCE -DBODY=body -Ishim -Istructure/native -Itests/programs/shim
+
+.PHONY: demo install test test-full bench lint format clean
+
+demo: install
+	mkdir -p build
+	$(CC) -O2 -g -pthread examples/heat.c -o build/heat -lm
+	rm -rf build/heat-measurements
+	$(BIN)/pyrun -t -o build/heat-measurements build/heat
+	$(BIN)/pystruct build/heat-measurements
+	$(BIN)/pyprof build/heat-measurements
+	@echo; echo "To type those commands, first run: . $(BIN)/activate"
+
+install: $(VENV)/installed
+
+$(BIN)/pip:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/installed: pyproject.toml setup.py compile.flags $(NATIVE) | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[all,test]'
+	touch $@
+
+$(VENV)/linters: pyproject.toml | install
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[lint]'
+	touch $@
+
+test: install
+	$(BIN)/pytest -m 'not full' $(TESTS)
+
+test-full: install
+	$(BIN)/pytest $(TESTS)
+
+bench: install
+	for benchmark in benchmarks/*.py; do echo "== $$benchmark"; PYTHONPATH=tests $(BIN)/python $$benchmark || exit; done
+
+lint: $(VENV)/linters
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/mypy setup.py
+	$(BIN)/lint-imports
+	shellcheck .ci/run
+	@clang-format --dry-run --Werror $(ALL_C)
+	@for compiler in gcc clang; do $$compiler $(C_FLAGS) -fsyntax-only $(C_SOURCES) || exit; done
+	@printf '%s\n' $(C_SOURCES) | xargs -P 2 -I {} clang-tidy --quiet {} -- -fno-caret-diagnostics $(C_FLAGS)
+	@printf '%s\n' $(filter-out $(C_SOURCES) %.h,$(ALL_C)) | \
+	    xargs -P 2 -I {} clang-tidy --quiet --config-file=tests/.clang-tidy {} -- -fno-caret-diagnostics $(TEST_PROGRAM_FLAGS)
+
+format: $(VENV)/linters
+	$(BIN)/ruff format
+	$(BIN)/ruff check --fix
+	@clang-format -i $(ALL_C)
+
+clean:
+	rm -rf $(VENV) build dist src/*.egg-info src/hpcscope/_native/*.so src/hpcscope/_native/*_ffi.py

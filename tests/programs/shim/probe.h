@@ -1,0 +1,17 @@
+/* Lets tests and benchmarks call the shim's insides. probe.c is built into a library with the shim's sources. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+#include <ucontext.h>
+
+/* Fills in the run-time address inside each frame's instruction, innermost first; 0 stands for a label.
+ * Returns their number, negated if the stack did not reach its root. One thread at a time. */
+int probe_unwind(const ucontext_t *context, uintptr_t *addresses, int capacity);
+
+/* Looks up an address in unwind tables, and evaluates what it finds. Returns whether there was an entry. */
+int probe_tables(const void *index, size_t index_bytes, const void *tables, size_t table_bytes, uintptr_t address,
+                 const ucontext_t *context);
+
+/* Unwinds the caller and adds to its context, as a sample does. Returns the context. The process must be measured. */
+uint32_t probe_record(void);
