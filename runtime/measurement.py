@@ -18,12 +18,37 @@ class Manifest:
     tool_version: str
     command: list[str]
     working_directory: str
-    events: list[dict[str, Any]]  # each has a "name" and a "period": microseconds for a clock, else events
+    # Each has a "name", and a "period" (microseconds for a clock, else events) or, where that is 0, a "frequency".
+    events: list[dict[str, Any]]
     trace: bool
     keep_recursion: bool
     host: dict[str, Any]  # "name", "machine", "kernel", "cpus"
     started: str  # ISO 8601, UTC
     environment: dict[str, str]  # the known performance settings only
+    # Only part of the run is measured: after a delay, for a duration (both in seconds), or once the program asks.
+    delay: float | None = None
+    duration: float | None = None
+    start_paused: bool = False
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "Manifest":
+        """Raises KeyError, TypeError or ValueError if it is damaged."""
+        return cls(
+            tool_version=str(stored["tool_version"]),
+            command=[str(argument) for argument in stored["command"]],
+            working_directory=str(stored["working_directory"]),
+            events=[
+                {**event, "name": str(event["name"]), "period": int(event["period"])} for event in stored["events"]
+            ],
+            trace=bool(stored["trace"]),
+            keep_recursion=bool(stored["keep_recursion"]),
+            host=dict(stored["host"]),
+            started=str(stored["started"]),
+            environment=dict(stored["environment"]),
+            delay=None if stored.get("delay") is None else float(stored["delay"]),
+            duration=None if stored.get("duration") is None else float(stored["duration"]),
+            start_paused=bool(stored.get("start_paused")),
+        )
 
 
 @dataclass(frozen=True)
@@ -60,19 +85,7 @@ def _read_manifest(path: Path) -> Manifest:
         stored = json.loads(path.read_bytes())
         if stored["version"] > directory.FORMAT_VERSION:
             raise FormatTooNewError(path, stored["version"], directory.FORMAT_VERSION)
-        return Manifest(
-            tool_version=str(stored["tool_version"]),
-            command=[str(argument) for argument in stored["command"]],
-            working_directory=str(stored["working_directory"]),
-            events=[
-                {**event, "name": str(event["name"]), "period": int(event["period"])} for event in stored["events"]
-            ],
-            trace=bool(stored["trace"]),
-            keep_recursion=bool(stored["keep_recursion"]),
-            host=dict(stored["host"]),
-            started=str(stored["started"]),
-            environment=dict(stored["environment"]),
-        )
+        return Manifest.from_json(stored)
     except (ValueError, TypeError, KeyError, RecursionError, OverflowError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise HpcscopeError(f"{path} is damaged ({cause}); restore it, or copy one from a like run") from None

@@ -18,6 +18,12 @@ PARTIAL = "<partial>"
 CUT = "<cut>"
 UNSAMPLED = "<unsampled>"
 DAMAGED = "<damaged>"
+OFF_CPU = "<off-cpu>"
+
+# Wall-clock time, and the two parts that add up to it.
+REALTIME = "REALTIME"
+REALTIME_ON_CPU = "REALTIME:ON_CPU"
+REALTIME_OFF_CPU = "REALTIME:OFF_CPU"
 
 
 @dataclass(frozen=True)
@@ -73,6 +79,8 @@ class Thread:
     overhead_ns: int
     dropped_samples: int
     dropped_trace_records: int
+    call_context: int | None = None  # the wrapped call that it was inside when last seen, as a row of `Contexts`
+    call_start_ns: int = 0
 
 
 class Contexts(NamedTuple):
@@ -121,7 +129,7 @@ class Process:
     rank: int | None
     commands: list[list[str]]  # one for each program that it ran, through exec
     start_ns: int
-    end_ns: int  # if unfinished, its last sign of life
+    end_ns: int  # if running, the time of reading; if unfinished, its last sign of life
     ending: Ending
     exit_status: int | None
     threads: list[Thread]

@@ -71,7 +71,7 @@ def read_manifest(directory: Path) -> Manifest:
         if stored["version"] > FORMAT_VERSION:
             raise FormatTooNewError(path, stored["version"], FORMAT_VERSION)
         return Manifest(
-            run=_run(stored["run"]),
+            run=measurement.Manifest.from_json(stored["run"]),
             unreadable_processes=int(stored["unreadable_processes"]),
             origin=_origin(stored["origin"]),
             tables={name: Seal(seal["size"], seal["crc32"]) for name, seal in dict(stored["tables"]).items()},
@@ -80,20 +80,6 @@ def read_manifest(directory: Path) -> Manifest:
         raise DamagedDatabaseError(directory, f"it lacks {MANIFEST}") from None
     except (ValueError, TypeError, KeyError, RecursionError, OverflowError) as error:
         raise DamagedDatabaseError(path, f"it lacks {error}" if isinstance(error, KeyError) else error) from None
-
-
-def _run(stored: dict[str, Any]) -> measurement.Manifest:
-    return measurement.Manifest(
-        tool_version=str(stored["tool_version"]),
-        command=[str(argument) for argument in stored["command"]],
-        working_directory=str(stored["working_directory"]),
-        events=[dict(event) for event in stored["events"]],
-        trace=bool(stored["trace"]),
-        keep_recursion=bool(stored["keep_recursion"]),
-        host=dict(stored["host"]),
-        started=str(stored["started"]),
-        environment=dict(stored["environment"]),
-    )
 
 
 def _origin(stored: dict[str, Any]) -> Origin:
