@@ -113,6 +113,20 @@ VERBS = {
         ),
         "[FILE|FUNCTION]",
     ),
+    "where": Verb(
+        "where each thread of a running, stuck or killed job is",
+        (
+            _option(
+                "-n",
+                "--limit",
+                type=_whole_number(0),
+                default=5,
+                metavar="N",
+                help="merge nearby places into about N groups (default: 5); 0 shows every place and frame",
+            ),
+            *_TABLE,
+        ),
+    ),
     "export": Verb(
         "write the profile in another tool's format",
         (

@@ -2,9 +2,10 @@
 
 import sys
 from argparse import Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
+from hpcscope.analysis.database.reader import Database
 from hpcscope.analysis.database.selection import Selection, select
 from hpcscope.analysis.database.store import open_source
 from hpcscope.analysis.diagnosis import trust
@@ -16,8 +17,11 @@ from hpcscope.analysis.report.summary import summary_report
 from hpcscope.analysis.report.table import Report, write_csv, write_json
 from hpcscope.analysis.report.top import top_report
 from hpcscope.analysis.report.tree import callers_report, tree_report
+from hpcscope.analysis.report.where import where_report
 from hpcscope.analysis.spelling import spell_ranges
 from hpcscope.command import say
+from hpcscope.errors import HpcscopeError
+from hpcscope.runtime.measurement import is_measurement
 
 _tell = partial(say, "pyprof")
 
@@ -33,33 +37,49 @@ _REPORTS: dict[str, Callable[[Selection, Namespace], Report]] = {
     "source": lambda selection, options: source_report(
         selection, options.operand, context=options.context, least_percent=options.min
     ),
+    "where": lambda selection, options: where_report(
+        selection, limit=options.limit, live=is_measurement(options.source)
+    ),
 }
 
 
 def run_verb(options: Namespace) -> None:
-    exporting = options.verb == "export"
     with open_source(
         options.source,
-        output=None if exporting else options.output,
+        output=None if options.verb == "export" else options.output,
         jobs=options.jobs,
         structure_files=options.structure or (),
         tell=_tell,
     ) as database:
-        selection = select(database, options.metric, options.rank, options.thread)
-        if exporting:
-            with text_output(options.output, force=options.force) as output:
-                write_folded(selection, output)
-            notes = []
-        else:
-            report = _REPORTS[options.verb](selection, options)
-            _print(report, options)
-            notes = list(report.notes)
+        try:
+            messages = _answer(database, options)
+        except HpcscopeError as error:
+            # The metric, rank or function that was asked for may be just what the damage took.
+            if damage := trust.collapse(trust.damage(database)):
+                raise HpcscopeError(f"{error} ({damage[0]})") from None
+            raise
 
-    # After the report, where a long one does not scroll them away. The summary holds its own.
+    # After the report, where a long one does not scroll them away.
     sys.stdout.flush()
-    warnings = [] if options.verb == "summary" else trust.collapse(trust.warnings(selection))
-    for message in [*(f"warning: {warning}" for warning in warnings), *notes]:
+    for message in messages:
         _tell(message)
+
+
+def _answer(database: Database, options: Namespace) -> list[str]:
+    """Prints the report or writes the export, and returns what belongs on stderr."""
+    selection = select(database, options.metric, options.rank, options.thread)
+    # The summary holds its own.
+    warnings = [] if options.verb == "summary" else trust.warnings(selection)
+    notes: Sequence[str] = ()
+    if options.verb == "export":
+        with text_output(options.output, force=options.force) as output:
+            write_folded(selection, output)
+    else:
+        report = _REPORTS[options.verb](selection, options)
+        _print(report, options)
+        notes = report.notes
+        warnings = [warning for warning in warnings if warning.topic not in report.needless_warnings]
+    return [*(f"warning: {warning}" for warning in trust.collapse(warnings)), *notes]
 
 
 def _print(report: Report, options: Namespace) -> None:

@@ -116,6 +116,8 @@ def _profile_row(process_id: int, process: ProcessRow, thread: Thread, context_i
         ended=thread.ended,
         last_context=NONE if thread.last_context is None else int(context_ids[thread.last_context]),
         last_ns=thread.last_ns,
+        call_context=NONE if thread.call_context is None else int(context_ids[thread.call_context]),
+        call_start_ns=thread.call_start_ns,
         overhead_ns=thread.overhead_ns,
         dropped_samples=thread.dropped_samples,
         dropped_trace_records=thread.dropped_trace_records,

@@ -7,7 +7,7 @@ from typing import Generic, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from hpcscope.analysis.database.schema import MetricRow, ProcessRow, WarningRow
+from hpcscope.analysis.database.schema import DAMAGE, MetricRow, ProcessRow, WarningRow
 from hpcscope.analysis.database.spool import Spool, Ticket
 from hpcscope.analysis.database.trees import NONE, Ids, Mask, follow, group_rows, merge_paths
 from hpcscope.runtime.model import Label, Module, Process, Thread, Unreadable
@@ -58,7 +58,7 @@ def merge_processes(processes: Iterable[Process | Unreadable], spool: Spool) -> 
     for process in processes:
         if isinstance(process, Unreadable):
             unreadable += 1
-            merger.warnings.append(WarningRow("unreadable", process.warning))
+            merger.warnings.append(WarningRow(f"{DAMAGE}: unreadable", process.warning))
         else:
             merger.add(process)
     merger.merge_batch()
@@ -82,7 +82,7 @@ def _process_row(process: Process) -> ProcessRow:
 
 def _topic(warning: str, process: Process) -> str:
     """A warning without what differs from process to process: its file, its numbers and its program."""
-    return re.sub(r"\d+|\(.*?\)", "", warning.replace(str(process.path), ""))
+    return re.sub(r"\d+|\(.*?\)", "", warning.replace(str(process.path), f"{DAMAGE}:"))
 
 
 class _Merger:
@@ -101,7 +101,8 @@ class _Merger:
         self.warnings += [WarningRow(_topic(warning, process), warning) for warning in process.warnings]
         contexts = process.contexts
         seen = np.zeros(len(contexts.parent), bool)
-        seen[[thread.last_context for thread in process.threads if thread.last_context is not None]] = True
+        places = [context for thread in process.threads for context in (thread.last_context, thread.call_context)]
+        seen[[context for context in places if context is not None]] = True
         values = self._park_values(process, seen)
         trace = self._park_trace(process, seen)
 

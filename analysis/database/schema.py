@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from hpcscope.analysis.database.trees import Amounts, Ids
 
 NANOSECONDS = "nanoseconds"
+DAMAGE = "damage"  # starts the topic of each warning about a file that could not be read whole
 
 
 class ContextKind(enum.IntEnum):
@@ -80,6 +81,8 @@ class ProfileRow(NamedTuple):
     ended: bool
     last_context: int
     last_ns: int
+    call_context: int
+    call_start_ns: int
     overhead_ns: int
     dropped_samples: int
     dropped_trace_records: int

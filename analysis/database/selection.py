@@ -8,11 +8,13 @@ import numpy as np
 
 from hpcscope.analysis.database.reader import Database
 from hpcscope.analysis.database.schema import NANOSECONDS, MetricRow, ProcessRow, ProfileRow
-from hpcscope.analysis.database.trees import Amounts, Ids, sum_ranges
+from hpcscope.analysis.database.trees import Amounts, sum_ranges
 from hpcscope.analysis.spelling import spell_numbers, suggestion
 from hpcscope.errors import HpcscopeError
+from hpcscope.runtime.model import REALTIME, REALTIME_OFF_CPU, REALTIME_ON_CPU
 
-DEFAULT_METRICS = ("CPUTIME", "REALTIME")
+CPUTIME = "CPUTIME"
+CLOCKS = (CPUTIME, REALTIME)  # the first that a run has is its default metric
 
 Numbers = Sequence[range]
 
@@ -26,8 +28,8 @@ class Selection:
     profiles: list[ProfileRow]
     metric: MetricRow
     value: Amounts  # measured at exactly each context
-    samples: Ids  # at each context, of all sampled metrics
-    metric_samples: int
+    off_cpu: Amounts  # the part of `value` that was spent waiting; 0 unless the metric is wall-clock time
+    samples: Amounts  # of the metric, at each context; floats, since damaged counts could overflow integers
     totals: dict[MetricRow, float]  # of every metric
 
     @cached_property
@@ -38,8 +40,37 @@ class Selection:
     def inclusive(self) -> Amounts:
         return sum_ranges(self.database.contexts.end, self.value)
 
+    @cached_property
+    def inclusive_off_cpu(self) -> Amounts:
+        return sum_ranges(self.database.contexts.end, self.off_cpu)
+
+    @property
+    def shows_off_cpu(self) -> bool:
+        return self.metric.name == REALTIME
+
+    @property
+    def sampled_name(self) -> str:
+        return _sampled_name(self.metric)
+
+    @property
+    def elapsed_ns(self) -> int:
+        start_ns = min((process.start_ns for process in self.processes), default=0)
+        return max((process.end_ns for process in self.processes), default=0) - start_ns
+
+    @property
+    def overhead_ns(self) -> int:
+        return sum(profile.overhead_ns for profile in self.profiles)
+
     def share(self, amount: float) -> float:
         return amount / self.total if self.total else 0.0
+
+    def total_of(self, metric_name: str) -> float | None:
+        return next((total for metric, total in self.totals.items() if metric.name == metric_name), None)
+
+
+def _sampled_name(metric: MetricRow) -> str:
+    """The parts of wall-clock time have no samples of their own."""
+    return REALTIME if metric.name in (REALTIME_ON_CPU, REALTIME_OFF_CPU) else metric.name
 
 
 def select(
@@ -49,35 +80,40 @@ def select(
     profile_ids = _choose_profiles(database.profiles, ranks, threads)
     chosen = np.zeros(len(database.profiles), bool)
     chosen[profile_ids] = True
+    has_waits = metric.name in (REALTIME, REALTIME_OFF_CPU)
     is_metric = np.array([row == metric for row in database.metrics], bool)
-    is_sampled = np.array([row.sampled for row in database.metrics], bool)
+    is_off_cpu = np.array([has_waits and row.name == REALTIME_OFF_CPU for row in database.metrics], bool)
+    has_samples = np.array([row.sampled and row.name == _sampled_name(metric) for row in database.metrics], bool)
 
-    value = np.zeros(len(database.contexts.parent))
-    samples = np.zeros(len(value), np.int64)
+    value, off_cpu, samples = np.zeros((3, len(database.contexts.parent)))
     totals = np.zeros(len(database.metrics))
-    metric_samples = 0
     for piece in database.values(np.flatnonzero(chosen)):
         rows = chosen[piece.profile]
         np.add.at(totals, piece.metric[rows], piece.value[rows])
-        sampled, wanted = rows & is_sampled[piece.metric], rows & is_metric[piece.metric]
-        np.add.at(samples, piece.context[sampled], piece.samples[sampled])
-        np.add.at(value, piece.context[wanted], piece.value[wanted])
-        metric_samples += int(piece.samples[sampled & wanted].sum())
+        for sums, metrics, amounts in (
+            (value, is_metric, piece.value),
+            (off_cpu, is_off_cpu, piece.value),
+            (samples, has_samples, piece.samples),
+        ):
+            wanted = rows & metrics[piece.metric]
+            np.add.at(sums, piece.context[wanted], amounts[wanted].astype(np.float64, copy=False))
+    # A live or killed process may be caught between the stores to a whole and to its part.
+    np.minimum(off_cpu, value, out=off_cpu)
 
     profiles = [database.profiles[profile] for profile in profile_ids]
     processes = database.processes
     if ranks or threads:
         processes = [processes[process] for process in sorted({profile.process for profile in profiles})]
     by_metric = dict(zip(database.metrics, totals.tolist(), strict=True))
-    return Selection(database, processes, profiles, metric, value, samples, metric_samples, by_metric)
+    return Selection(database, processes, profiles, metric, value, off_cpu, samples, by_metric)
 
 
 def _choose_metric(metrics: list[MetricRow], name: str | None) -> MetricRow:
     by_name = {metric.name.upper(): metric for metric in metrics}
     if name is None:
-        candidates = [*(by_name[default] for default in DEFAULT_METRICS if default in by_name), *metrics]
+        candidates = [*(by_name[default] for default in CLOCKS if default in by_name), *metrics]
         # A run that recorded nothing at all still has reports, with nothing in them.
-        return candidates[0] if candidates else MetricRow(DEFAULT_METRICS[0], NANOSECONDS, "", sampled=True)
+        return candidates[0] if candidates else MetricRow(CPUTIME, NANOSECONDS, "", sampled=True)
     if name.upper() not in by_name:
         names = [metric.name for metric in metrics]
         remedy = suggestion(name, names, f"it has {', '.join(names) or 'none'}")

@@ -19,9 +19,18 @@ class Costs(NamedTuple):
     context: Ids  # a member of each group, which gives it its function, file and line
     exclusive: Amounts
     inclusive: Amounts
+    exclusive_off_cpu: Amounts
+    inclusive_off_cpu: Amounts
 
     def take(self, rows: Ids) -> "Costs":
         return Costs._make(column[rows] for column in self)
+
+
+class _OwnCost(NamedTuple):
+    """What counts as each context's exclusive cost."""
+
+    whole: Amounts
+    off_cpu: Amounts
 
 
 class CostTree(NamedTuple):
@@ -36,7 +45,7 @@ class CostTree(NamedTuple):
 def by_function(selection: Selection) -> Costs:
     contexts = selection.database.contexts
     frames = np.flatnonzero(contexts.is_frame())
-    return _largest_first(_sum_groups(selection, _own_cost(selection), frames, contexts.function[frames]))
+    return _largest_first(_sum_groups(selection, _frame_cost(selection), frames, contexts.function[frames]))
 
 
 def by_line(selection: Selection) -> Costs:
@@ -44,7 +53,7 @@ def by_line(selection: Selection) -> Costs:
     contexts = selection.database.contexts
     lines = np.flatnonzero(contexts.kind == ContextKind.LINE)
     keys = contexts.function[lines], contexts.file[lines], contexts.line[lines]
-    return _largest_first(_sum_groups(selection, selection.value, lines, *keys))
+    return _largest_first(_sum_groups(selection, _line_cost(selection), lines, *keys))
 
 
 def by_source_line(selection: Selection, among: Mask) -> Costs:
@@ -52,7 +61,7 @@ def by_source_line(selection: Selection, among: Mask) -> Costs:
     contexts = selection.database.contexts
     known = (contexts.kind == ContextKind.LINE) & (contexts.file != NONE) & (contexts.line > 0)
     lines = np.flatnonzero(among & known & (selection.inclusive > 0))
-    return _sum_groups(selection, selection.value, lines, contexts.file[lines], contexts.line[lines])
+    return _sum_groups(selection, _line_cost(selection), lines, contexts.file[lines], contexts.line[lines])
 
 
 def top_down(selection: Selection, names: Ids | None = None) -> CostTree:
@@ -67,9 +76,8 @@ def top_down(selection: Selection, names: Ids | None = None) -> CostTree:
     caller = follow(frame_number, contexts.parent[frames])
     label = contexts.function[frames] if names is None else names[contexts.function[frames]]
     node, first = trees.merge_paths(caller, label)
-    exclusive = sum_by(node[frame_number], selection.value, len(first))
-    inclusive = sum_by(node, selection.inclusive[frames], len(first))
-    return _arrange(Costs(frames[first], exclusive, inclusive), follow(node, caller[first]), inclusive)
+    costs = Costs(frames[first], *_sums(selection, _frame_cost(selection), frames, node, len(first)))
+    return _arrange(costs, follow(node, caller[first]), costs.inclusive)
 
 
 def hot_path(tree: CostTree) -> CostTree:
@@ -90,7 +98,7 @@ def bottom_up(selection: Selection, functions: Ids | None, levels: int | None) -
     contexts = selection.database.contexts
     is_frame = contexts.is_frame()
     frame_of = trees.nearest(contexts.parent, is_frame)
-    own_cost = _own_cost(selection)
+    own_cost = _frame_cost(selection)
     wanted = is_frame if functions is None else is_frame & np.isin(contexts.function, functions)
     calls = np.flatnonzero(wanted & (selection.inclusive > 0))
 
@@ -114,18 +122,29 @@ def bottom_up(selection: Selection, functions: Ids | None, levels: int | None) -
     return _arrange(costs, parent, costs.exclusive if functions is None else costs.inclusive)
 
 
-def _own_cost(selection: Selection) -> Amounts:
+def _line_cost(selection: Selection) -> _OwnCost:
+    return _OwnCost(selection.value, selection.off_cpu)
+
+
+def _frame_cost(selection: Selection) -> _OwnCost:
     """For each frame, what was measured in it and in its lines."""
     contexts = selection.database.contexts
-    return sum_by(trees.nearest(contexts.parent, contexts.is_frame()), selection.value, len(contexts.parent))
+    frame = trees.nearest(contexts.parent, contexts.is_frame())
+    return _OwnCost._make(sum_by(frame, amounts, len(frame)) for amounts in _line_cost(selection))
 
 
-def _sums(selection: Selection, own_cost: Amounts, members: Ids, group: Ids, groups: int) -> tuple[Amounts, Amounts]:
+def _sums(selection: Selection, own_cost: _OwnCost, members: Ids, group: Ids, groups: int) -> list[Amounts]:
     counted = trees.outermost(members, selection.database.contexts.end, group)
-    return sum_by(group, own_cost[members], groups), sum_by(group, selection.inclusive[members] * counted, groups)
+    columns = (
+        own_cost.whole[members],
+        selection.inclusive[members] * counted,
+        own_cost.off_cpu[members],
+        selection.inclusive_off_cpu[members] * counted,
+    )
+    return [sum_by(group, amounts, groups) for amounts in columns]
 
 
-def _sum_groups(selection: Selection, own_cost: Amounts, members: Ids, *keys: Ids) -> Costs:
+def _sum_groups(selection: Selection, own_cost: _OwnCost, members: Ids, *keys: Ids) -> Costs:
     group, first = group_rows(*keys)
     return Costs(members[first], *_sums(selection, own_cost, members, group, len(first)))
 

@@ -1,6 +1,5 @@
 """How far the numbers of a selection can be trusted."""
 
-import math
 import os
 from collections import defaultdict
 from dataclasses import dataclass
@@ -9,15 +8,16 @@ import numpy as np
 
 from hpcscope.analysis.database import trees
 from hpcscope.analysis.database.reader import Database
-from hpcscope.analysis.database.schema import ModuleRow, ProcessRow, WarningRow
+from hpcscope.analysis.database.schema import DAMAGE, ModuleRow, ProcessRow, WarningRow
 from hpcscope.analysis.database.selection import Selection
 from hpcscope.analysis.database.trees import NONE, Mask
+from hpcscope.analysis.diagnosis import sampling
 from hpcscope.analysis.spelling import spell_numbers
 from hpcscope.runtime.model import CUT, PARTIAL, UNSAMPLED, Ending
 
 HOT_MODULE_SHARE = 0.1
-STANDARD_ERRORS_FOR_95_PERCENT = 1.96
 NAMED_PROCESSES = 3
+NAMED_SPANS_OF_RANKS = 8
 SYSTEM_FOLDERS = ("/usr/", "/lib/", "/lib64/", "/bin/", "/sbin/")
 
 _UNFINISHED = {
@@ -30,12 +30,10 @@ _UNFINISHED = {
 class Trust:
     complete: bool
     samples: int
-    margin: float | None  # the 95% confidence interval of the least certain share, each way
     partial_unwinds: int
     cut_stacks: int
     unsampled: float  # in the metric's unit
     dropped_samples: int
-    overhead_ns: int
 
 
 @dataclass(frozen=True)
@@ -61,17 +59,14 @@ class MissingLines:
 
 def assess(selection: Selection) -> Trust:
     database = selection.database
-    samples = selection.metric_samples
     ended = all(Ending(process.ending).by_itself for process in selection.processes)
     return Trust(
         complete=ended and not database.manifest.unreadable_processes,
         samples=int(selection.samples.sum()),
-        margin=STANDARD_ERRORS_FOR_95_PERCENT * 0.5 / math.sqrt(samples) if samples else None,
         partial_unwinds=int(selection.samples[_under(database, PARTIAL)].sum()),
         cut_stacks=int(selection.samples[_under(database, CUT)].sum()),
         unsampled=float(selection.value[_under(database, UNSAMPLED)].sum()),
         dropped_samples=sum(profile.dropped_samples for profile in selection.profiles),
-        overhead_ns=sum(profile.overhead_ns for profile in selection.profiles),
     )
 
 
@@ -79,16 +74,18 @@ def warnings(selection: Selection) -> list[WarningRow]:
     """What every report must tell: the data is incomplete, or names are missing."""
     database = selection.database
     found = _unfinished(selection.processes)
+    # Damage comes early, since it may be the cause of all that follows.
+    found += [*damage(database), *database.warnings]
     found += [WarningRow("module", module.problem) for module in database.modules if module.problem]
-    found += database.warnings
     if dropped := sum(profile.dropped_samples for profile in selection.profiles):
         found.append(WarningRow("dropped", f"samples were dropped for want of room: {dropped:,} have no call path"))
     if dropped := sum(profile.dropped_trace_records for profile in selection.profiles):
         found.append(WarningRow("trace", f"the trace lacks {dropped:,} of its records, for want of room"))
-    if selection.metric.sampled and not selection.metric_samples:
-        name = selection.metric.name
-        found.append(WarningRow("empty", f"no samples of {name} were taken; measure a longer or busier run"))
-    return list(dict.fromkeys(found))
+    return list(dict.fromkeys([*found, *sampling.warnings(selection)]))
+
+
+def damage(database: Database) -> list[WarningRow]:
+    return [warning for warning in database.warnings if warning.topic.startswith(DAMAGE)]
 
 
 def collapse(found: list[WarningRow]) -> list[str]:
@@ -122,14 +119,18 @@ def _unfinished(processes: list[ProcessRow]) -> list[WarningRow]:
     for ending, (singular, plural, meaning) in _UNFINISHED.items():
         if affected := [process for process in processes if process.ending == ending]:
             verb = singular if len(affected) == 1 else plural
-            found.append(WarningRow(ending.value, f"{_name_processes(affected)} {verb}: {meaning}"))
+            found.append(WarningRow(ending.value, f"{name_processes(affected)} {verb}: {meaning}"))
     return found
 
 
-def _name_processes(processes: list[ProcessRow]) -> str:
+def name_processes(processes: list[ProcessRow], *, brief: bool = False) -> str:
+    """A brief list may leave out ranks too."""
     ranks = {process.rank for process in processes if process.rank is not None}
     others = [process for process in processes if process.rank is None]
-    names = [f"rank{'s' * (len(ranks) > 1)} {spell_numbers(ranks)}"] if ranks else []
+    spans = spell_numbers(ranks).split(",")
+    if brief and len(spans) > NAMED_SPANS_OF_RANKS:
+        spans[NAMED_SPANS_OF_RANKS:] = [f"... ({len(ranks):,} in all)"]
+    names = [f"rank{'s' * (len(ranks) > 1)} {','.join(spans)}"] if ranks else []
     if others:
         listed = ", ".join(f"{process.pid} ({_program(process)})" for process in others[:NAMED_PROCESSES])
         more = f" and {len(others) - NAMED_PROCESSES:,} more" if len(others) > NAMED_PROCESSES else ""

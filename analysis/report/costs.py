@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+from hpcscope.analysis.database.reader import Database
 from hpcscope.analysis.database.selection import Selection
 from hpcscope.analysis.database.trees import NONE
 from hpcscope.analysis.database.views import Costs
@@ -15,19 +16,15 @@ from hpcscope.errors import printable
 GAP = "  "
 SHARE_WIDTH = len("100.0%")
 BAR_WIDTH = 10
+OFF_CPU_TITLE = "Off-CPU"
 WIDE = 110  # columns from which there is room for a bar and for both amounts
 
 
-class CostRow(NamedTuple):
+class Place(NamedTuple):
     name: str
     file: str | None
     line: int | None
     module: str | None
-    exclusive: float
-    inclusive: float
-
-    def exported(self, selection: Selection) -> tuple[Any, ...]:
-        return *self[:4], exported(self.exclusive, selection.metric), exported(self.inclusive, selection.metric)
 
     @property
     def where(self) -> str:
@@ -35,17 +32,48 @@ class CostRow(NamedTuple):
             return os.path.basename(self.module or "")
         return os.path.basename(self.file) + (f":{self.line}" if self.line else "")
 
+    def __str__(self) -> str:
+        return f"{self.name} ({self.where})" if self.where else self.name
+
+
+class Cost(NamedTuple):
+    exclusive: float = 0
+    inclusive: float = 0
+    exclusive_off_cpu: float = 0
+    inclusive_off_cpu: float = 0
+
+    @classmethod
+    def columns(cls, selection: Selection) -> tuple[str, ...]:
+        return cls._fields if selection.shows_off_cpu else cls._fields[:2]
+
+    def exported(self, selection: Selection) -> list[float | int]:
+        return [exported(amount, selection.metric) for amount in self[: len(self.columns(selection))]]
+
+
+class CostRow(NamedTuple):
+    place: Place
+    cost: Cost
+
+    @classmethod
+    def columns(cls, selection: Selection) -> tuple[str, ...]:
+        return *Place._fields, *Cost.columns(selection)
+
+    def exported(self, selection: Selection) -> tuple[Any, ...]:
+        return *self.place, *self.cost.exported(selection)
+
+
+def place_at(database: Database, function_id: int, file: int, line: int) -> Place:
+    function = database.functions[function_id]
+    path = None if file == NONE else database.files[file].path
+    module = None if function.module == NONE else database.modules[function.module].path
+    return Place(function.name, path, line or None, module)
+
 
 def cost_rows(selection: Selection, costs: Costs) -> Iterator[CostRow]:
-    database = selection.database
-    contexts = database.contexts
+    contexts = selection.database.contexts
     places = (column[costs.context] for column in (contexts.function, contexts.file, contexts.line))
-    columns = (column.tolist() for column in (*places, costs.exclusive, costs.inclusive))
-    for function_id, file, line, exclusive, inclusive in zip(*columns, strict=True):
-        function = database.functions[function_id]
-        path = None if file == NONE else database.files[file].path
-        module = None if function.module == NONE else database.modules[function.module].path
-        yield CostRow(function.name, path, line or None, module, exclusive, inclusive)
+    for function, file, line, *amounts in zip(*(column.tolist() for column in (*places, *costs[1:])), strict=True):
+        yield CostRow(place_at(selection.database, function, file, line), Cost(*amounts))
 
 
 class CostColumns:
@@ -58,18 +86,23 @@ class CostColumns:
         self._amount_width = len(self._spell(selection.total))
         self._wide = screen.width is None or screen.width >= WIDE
         self._has_bar = self._wide and bool(screen.glyphs.bar)
-        self.width = sum(cells(span.text) for span in self.spans(0, 0))
+        self.width = sum(cells(span.text) for span in self.spans(Cost()))
 
     def header(self) -> list[Span]:
         first, second = ("Exclusive", "Inclusive")[:: self._order]
         full = self._amount_width + 1 + SHARE_WIDTH
         second = second.rjust(full) if self._wide else f"{second[:4]}.".rjust(SHARE_WIDTH)
-        return [Span((first.rjust(full) + GAP + second).ljust(self.width), BOLD)]
+        titles = [first.rjust(full), second, *[OFF_CPU_TITLE] * self._selection.shows_off_cpu]
+        return [Span(GAP.join(titles).ljust(self.width), BOLD)]
 
-    def spans(self, exclusive: float, inclusive: float) -> list[Span]:
-        first, second = (exclusive, inclusive)[:: self._order]
+    def spans(self, cost: Cost) -> list[Span]:
+        first, second = (cost.exclusive, cost.inclusive)[:: self._order]
         share = self._selection.share(first)
         spans = [Span(self._pair(first, True) + GAP, heat(share)), Span(self._pair(second, self._wide) + GAP, DIM)]
+        if self._selection.shows_off_cpu:
+            waiting, _ = (cost.exclusive_off_cpu, cost.inclusive_off_cpu)[:: self._order]
+            part = percent(waiting / first) if waiting > 0 and first > 0 else ""
+            spans.append(Span(part.rjust(len(OFF_CPU_TITLE)) + GAP, "blue"))
         if self._has_bar:
             spans.append(Span(self._screen.bar(share, BAR_WIDTH) + GAP, heat(share)))
         return spans
@@ -87,7 +120,7 @@ def cost_table(
 ) -> Iterator[Line]:
     """A header and one line a row. `guides` draw a tree before the names."""
     guides = guides or [""] * len(rows)
-    needed = [cells(guide + printable(row.name)) for guide, row in zip(guides, rows, strict=True)]
+    needed = [cells(guide + printable(row.place.name)) for guide, row in zip(guides, rows, strict=True)]
     name_width, place_width = _share_room(columns, screen, needed, rows, titles)
 
     def line(start: list[Span], guide: str, name: str, style: str, place: Span) -> Line:
@@ -96,10 +129,10 @@ def cost_table(
 
     yield line(columns.header(), "", titles[0], BOLD, Span(screen.clip(titles[1], place_width), BOLD))
     for guide, row in zip(guides, rows, strict=True):
-        name = shorten(row.name, None if screen.width is None else name_width - cells(guide), screen)
-        place = (screen.clip_start if row.line else screen.clip)(row.where, place_width)
-        style = "italic" if row.module is None else ""
-        yield line(columns.spans(row.exclusive, row.inclusive), guide, name, style, Span(place, DIM))
+        name = shorten(row.place.name, None if screen.width is None else name_width - cells(guide), screen)
+        place = (screen.clip_start if row.place.line else screen.clip)(row.place.where, place_width)
+        style = "italic" if row.place.module is None else ""
+        yield line(columns.spans(row.cost), guide, name, style, Span(place, DIM))
 
 
 def _share_room(
@@ -110,6 +143,6 @@ def _share_room(
         # One very long name should not push every other row's place far to the right.
         return max([len(titles[0]), *(width for width in needed if width <= WIDE)]), None
     room = screen.width - columns.width - len(GAP)
-    places = max([len(titles[1]), *(cells(printable(row.where)) for row in rows)])
+    places = max([len(titles[1]), *(cells(printable(row.place.where)) for row in rows)])
     places = min(places, max(room * 3 // 10, room - names))
     return min(names, room - places), places

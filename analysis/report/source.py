@@ -13,11 +13,11 @@ from hpcscope.analysis.database.schema import SourceState
 from hpcscope.analysis.database.selection import Selection
 from hpcscope.analysis.database.trees import Mask
 from hpcscope.analysis.diagnosis.trust import missing_lines
-from hpcscope.analysis.report.costs import GAP, CostColumns
+from hpcscope.analysis.report.costs import GAP, Cost, CostColumns
 from hpcscope.analysis.report.names import matching_files, matching_functions, not_found
 from hpcscope.analysis.report.screen import BOLD, DIM, Line, Screen, Span, cells
 from hpcscope.analysis.report.table import Report
-from hpcscope.analysis.report.units import count, exported, percent
+from hpcscope.analysis.report.units import count, percent
 from hpcscope.errors import printable
 
 TAB_WIDTH = 4
@@ -39,18 +39,18 @@ class Listing:
     path: str
     text: list[str] | None  # None without a copy
     changed: bool
-    costs: dict[int, tuple[float, float]]  # exclusive and inclusive, by line
+    costs: dict[int, Cost]  # by line
 
     @property
     def exclusive(self) -> float:
-        return sum(exclusive for exclusive, _ in self.costs.values())
+        return sum(cost.exclusive for cost in self.costs.values())
 
     def text_of(self, line: int) -> str | None:
         return self.text[line - 1] if self.text and line <= len(self.text) else None
 
     def excerpt(self, least: float, context: int) -> set[int]:
         """The lines with at least so much cost of their own, and their surroundings."""
-        hot = [line for line, (exclusive, _) in self.costs.items() if exclusive >= least]
+        hot = [line for line, cost in self.costs.items() if cost.exclusive >= least]
         last = len(self.text or ())
         return set(hot).union(*(range(max(1, line - context), min(last, line + context) + 1) for line in hot))
 
@@ -62,8 +62,8 @@ def source_report(selection: Selection, target: str | None, *, context: int, lea
 
     def rows() -> Iterator[tuple[Any, ...]]:
         for listing in listings:
-            for line, costs in listing.costs.items():
-                yield listing.path, line, *(exported(cost, selection.metric) for cost in costs), listing.text_of(line)
+            for line, cost in listing.costs.items():
+                yield listing.path, line, *cost.exported(selection), listing.text_of(line)
 
     def text(screen: Screen) -> Iterator[Line]:
         hidden = 0
@@ -82,7 +82,7 @@ def source_report(selection: Selection, target: str | None, *, context: int, lea
         notes.append(f"no source line of {target or 'this run'} has cost; code has lines only if it is built with -g")
     if not (target and listings):
         notes += [gap.advice for gap in missing_lines(selection)]
-    return Report(("file", "line", "exclusive", "inclusive", "text"), rows, text, notes)
+    return Report(("file", "line", *Cost.columns(selection), "text"), rows, text, notes)
 
 
 def _contexts_of(selection: Selection, target: str | None) -> Mask:
@@ -106,7 +106,7 @@ def _listings(selection: Selection, among: Mask) -> list[Listing]:
     listings = []
     for file, lines in groupby(zip(*(column.tolist() for column in columns), strict=True), lambda row: row[0]):
         row, text = database.files[file], database.source_text(file)
-        by_line = {line: (exclusive, inclusive) for _, line, exclusive, inclusive in lines}
+        by_line = {line: Cost(*amounts) for _, line, *amounts in lines}
         listings.append(
             Listing(row.path, None if text is None else _split(text), row.state == SourceState.CHANGED, by_line)
         )
@@ -146,7 +146,7 @@ def _show_listing(selection: Selection, screen: Screen, listing: Listing, lines:
             yield [Span(" " * columns.width + screen.glyphs.ellipsis.rjust(digits), DIM)]
         number = Span(str(line).rjust(digits) + GAP, "" if line in listing.costs else DIM)
         spans = code[line - 1] if line <= len(code) else []
-        yield [*columns.spans(*listing.costs.get(line, (0, 0))), number, *_fit(screen, spans, room)]
+        yield [*columns.spans(listing.costs.get(line, Cost())), number, *_fit(screen, spans, room)]
 
 
 def _fit(screen: Screen, spans: Line, room: int | None) -> Line:

@@ -1,36 +1,42 @@
 """One screen: what ran, where the time went, how far to trust that, and what to type next."""
 
-import math
 import shlex
-import textwrap
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hpcscope.analysis.database import views
 from hpcscope.analysis.database.schema import NANOSECONDS
-from hpcscope.analysis.database.selection import Selection
-from hpcscope.analysis.diagnosis import trust
+from hpcscope.analysis.database.selection import CPUTIME, Selection
+from hpcscope.analysis.diagnosis import events, sampling, trust
 from hpcscope.analysis.diagnosis.trust import Trust
-from hpcscope.analysis.report.costs import CostColumns, CostRow, cost_rows, cost_table
+from hpcscope.analysis.report.costs import CostColumns, Place, cost_rows, cost_table
+from hpcscope.analysis.report.layout import HEIGHT, LABEL_WIDTH, WIDTH, heading, height, label, paragraph
 from hpcscope.analysis.report.names import shorten, without_templates
-from hpcscope.analysis.report.screen import BOLD, COMMAND, DIM, WARNING, Line, Screen, Span, cells
+from hpcscope.analysis.report.screen import COMMAND, DIM, WARNING, Line, Screen, Span, cells
 from hpcscope.analysis.report.table import Report
 from hpcscope.analysis.report.units import count, exported, percent, spell
-from hpcscope.errors import printable
+from hpcscope.runtime.model import REALTIME, REALTIME_OFF_CPU, REALTIME_ON_CPU, Ending
 
-HEIGHT = 23  # leaves a line of 24 for the prompt
-WIDTH = 80
-LABEL_WIDTH = len("Hot path  ")
 FUNCTIONS = range(3, 11)
-WARNING_LINES = 5
-FEW_SAMPLES = 100
+TOTALS_LINES = 2
+
+
+class Allowance(NamedTuple):
+    warning_lines: int
+    next_steps: int
+
+
+# Tried in turn, until the summary fits.
+ALLOWANCES = (Allowance(5, 3), Allowance(5, 1), Allowance(4, 1), Allowance(3, 1), Allowance(2, 1))
 
 
 def summary_report(selection: Selection, again: Sequence[str]) -> Report:
     """`again` are the arguments that make another pyprof look at the same data."""
     verdict = trust.assess(selection)
+    sampled = sampling.assess(selection)
+    run = selection.database.manifest.run
     gaps = trust.missing_lines(selection)
     warnings = [*trust.warnings(selection), *(gap.warning for gap in gaps if not gap.from_system)]
     document: dict[str, Any] = {
@@ -41,6 +47,9 @@ def summary_report(selection: Selection, again: Sequence[str]) -> Report:
         "samples": verdict.samples,
         "partial_unwinds": verdict.partial_unwinds,
         "dropped": verdict.dropped_samples,
+        "sampling_rate": sampled.rate,
+        "overhead": selection.overhead_ns / 1e9,
+        "whole_run": not events.measures_part(run),
         "metrics": {metric.name: exported(total, metric) for metric, total in selection.totals.items()},
         "warnings": [warning.text for warning in warnings],
         "findings": [],
@@ -57,54 +66,64 @@ def summary_report(selection: Selection, again: Sequence[str]) -> Report:
         functions = views.by_function(selection)
         busiest = np.flatnonzero(functions.exclusive)[: FUNCTIONS[-1]]
         top = list(cost_rows(selection, functions.take(busiest)))
-        head = _what_ran(selection, screen, document)
-        foot = [*_hot_path(selection, screen), *_trust(selection, screen, verdict)]
-        for gap in [gap for gap in gaps if gap.from_system][:1]:
-            foot += _paragraph(screen, "Lines", gap.advice)
-        foot += _warnings(screen, trust.collapse(warnings), again)
-        if not top:
-            return [*head, [], *foot]
-        foot += [[], *_next_steps(selection, top, again)]
-        room = HEIGHT - _height(screen, [*head, [], [], [], *foot])
         columns = CostColumns(selection, screen, inclusive_first=False)
-        table = cost_table(columns, screen, top[: max(room, FUNCTIONS[0])], ("Function", "Where"))
-        lines = [*head, [], *table, [], *foot]
-        return lines if _height(screen, lines) <= HEIGHT else [line for line in lines if line]
+        steps = _next_steps(selection, [row.place for row in top], again)
+        head = _what_ran(selection, screen)
+        facts = [
+            *_hot_path(selection, screen),
+            *_samples(selection, screen, verdict, sampled),
+            *_stacks(selection, screen, verdict),
+            *paragraph(screen, "Overhead", _overhead(selection)),
+        ]
+        for gap in [gap for gap in gaps if gap.from_system][:1]:
+            facts += paragraph(screen, "Lines", gap.advice)
+
+        for allowance in ALLOWANCES:
+            foot = [*facts, *_warnings(screen, trust.collapse(warnings), again, allowance.warning_lines)]
+            foot += [[], *steps[: allowance.next_steps]] if steps else []
+            shown = top[: max(FUNCTIONS[0], HEIGHT - height(screen, [*head, [], [], [], *foot]))]
+            table = [*cost_table(columns, screen, shown, ("Function", "Where")), []] if shown else []
+            lines = [*head, [], *table, *foot]
+            if height(screen, lines) > HEIGHT:
+                lines = [line for line in lines if line]
+            if height(screen, lines) <= HEIGHT:
+                break
+        return lines
 
     return Report(("key", "value"), rows, text, document=document)
 
 
-def _height(screen: Screen, lines: list[Line]) -> int:
-    """A command is never cut, so a terminal may wrap it."""
-    if screen.width is None:
-        return len(lines)
-    return sum(max(1, math.ceil(sum(cells(span.text) for span in line) / screen.width)) for line in lines)
-
-
-def _what_ran(selection: Selection, screen: Screen, counts: dict[str, Any]) -> list[Line]:
-    processes = selection.processes
-    nodes = {process.node for process in processes}
-    elapsed = max((row.end_ns for row in processes), default=0) - min((row.start_ns for row in processes), default=0)
-    parts = [count(counts["ranks"], "rank")] if counts["ranks"] else []
-    if counts["processes"] != counts["ranks"] or not parts:
-        parts.append(count(counts["processes"], "process"))
-    parts.append(count(counts["threads"], "thread"))
-    where = next(iter(nodes)) if len(nodes) == 1 else count(len(nodes), "node")
+def _what_ran(selection: Selection, screen: Screen) -> list[Line]:
     cost = f"{spell(selection.total, selection.metric.unit)} {selection.metric.name}"
-    facts = f"{cost} in {spell(max(elapsed, 0), NANOSECONDS)} elapsed; {', '.join(parts)} on {where}"
-    command = screen.clip(shlex.join(selection.database.manifest.run.command), screen.width)
-    return [[Span(command, BOLD)], [Span(screen.clip(facts, screen.width))]]
+    lines = heading(selection, screen, f"{cost} in {spell(selection.elapsed_ns, NANOSECONDS)} elapsed")
+    told = {selection.metric.name}
+    if wall_ns := selection.total_of(REALTIME):
+        told |= {REALTIME, REALTIME_ON_CPU, REALTIME_OFF_CPU}
+        lines += paragraph(screen, "Wall time", _wall_time(selection, wall_ns))
+    others = [f"{spell(total, row.unit)} {row.name}" for row, total in selection.totals.items() if row.name not in told]
+    lines += _totals(screen, others)
+    if events.measures_part(run := selection.database.manifest.run):
+        lines += paragraph(screen, "Part", events.describe_part(run))
+    return lines
 
 
-def _label(label: str, style: str = BOLD) -> Span:
-    return Span(label.ljust(LABEL_WIDTH), style)
+def _wall_time(selection: Selection, wall_ns: float) -> str:
+    off_ns = min(selection.total_of(REALTIME_OFF_CPU) or 0, wall_ns)
+    on, off = (f"{spell(part, NANOSECONDS)} ({percent(part / wall_ns)})" for part in (wall_ns - off_ns, off_ns))
+    threads = len(selection.profiles)
+    return f"{on} on CPU, {off} off" + (f", summed over {count(threads, 'thread')}" if threads > 1 else " CPU")
 
 
-def _paragraph(screen: Screen, label: str, text: str, style: str = "") -> list[Line]:
-    width = (screen.width or WIDTH) - LABEL_WIDTH
-    lines = textwrap.wrap(printable(text), width, break_long_words=screen.width is not None, break_on_hyphens=False)
-    labels = [label, *[""] * (len(lines) - 1)]
-    return [[_label(label, f"{BOLD} {style}"), Span(line, style)] for label, line in zip(labels, lines, strict=True)]
+def _totals(screen: Screen, totals: list[str]) -> list[Line]:
+    """As many as fit."""
+    lines: list[Line] = []
+    for shown in range(len(totals) + 1):
+        rest = [f"{len(totals) - shown:,} more in --json"] if shown < len(totals) else []
+        longer = paragraph(screen, "Also", ", ".join([*totals[:shown], *rest]))
+        if len(longer) > TOTALS_LINES:
+            break
+        lines = longer
+    return lines
 
 
 def _hot_path(selection: Selection, screen: Screen) -> list[Line]:
@@ -115,25 +134,33 @@ def _hot_path(selection: Selection, screen: Screen) -> list[Line]:
     if not rows:
         return []
     arrow = f" {screen.glyphs.calls} "
-    share = f" ({percent(selection.share(rows[-1].inclusive))})"
+    share = f" ({percent(selection.share(rows[-1].cost.inclusive))})"
     room -= len(share) + len(screen.glyphs.ellipsis + arrow)
-    names = [shorten(row.name, screen.width and room // 2, screen) for row in rows[:-1]]
-    text = shorten(rows[-1].name, screen.width and room // 2, screen)
+    names = [shorten(row.place.name, screen.width and room // 2, screen) for row in rows[:-1]]
+    text = shorten(rows[-1].place.name, screen.width and room // 2, screen)
     while names and cells(longer := names[-1] + arrow + text) <= room:
         text = longer
         names.pop()
     start = screen.glyphs.ellipsis + arrow if names else ""
-    return [[_label("Hot path"), Span(start, DIM), Span(text), Span(share, DIM)]]
+    return [[label("Hot path"), Span(start, DIM), Span(text), Span(share, DIM)]]
 
 
-def _trust(selection: Selection, screen: Screen, verdict: Trust) -> list[Line]:
-    lines = []
-    if verdict.margin is not None:
-        precision = f"shares are good to {screen.glyphs.plus_minus}{100 * verdict.margin:.1f} points at 95% confidence"
-        few = selection.metric_samples < FEW_SAMPLES
-        samples = f"{selection.metric_samples:,}: {'too few to trust; measure a longer run' if few else precision}"
-        lines += _paragraph(screen, "Samples", samples, WARNING if few else "")
+def _samples(selection: Selection, screen: Screen, verdict: Trust, sampled: sampling.Sampling) -> list[Line]:
+    has_waits = selection.off_cpu.any()
+    if sampled.too_few:
+        precision = "too few to trust; measure a longer run"
+    elif sampled.margin is not None:
+        margin = f"{screen.glyphs.plus_minus}{max(0.1, 100 * sampled.margin):.1f} points at 95% confidence"
+        precision = f"waits exact, the rest {margin}" if has_waits else f"shares are good to {margin}"
+    elif has_waits:
+        precision = "waits are timed exactly"
+    else:
+        return []
+    rate = f" at {sampled.rate:,.0f} Hz" if sampled.rate else ""
+    return paragraph(screen, "Samples", f"{verdict.samples:,}{rate}: {precision}", WARNING if sampled.too_few else "")
 
+
+def _stacks(selection: Selection, screen: Screen, verdict: Trust) -> list[Line]:
     quality = []
     if verdict.samples:
         quality.append(f"{percent(1 - verdict.partial_unwinds / verdict.samples)} unwound to the root")
@@ -141,37 +168,43 @@ def _trust(selection: Selection, screen: Screen, verdict: Trust) -> list[Line]:
             quality.append(f"{percent(verdict.cut_stacks / verdict.samples)} cut")
         quality.append(f"{verdict.dropped_samples:,} dropped" if verdict.dropped_samples else "none dropped")
     if verdict.unsampled:
-        quality.append(f"{percent(selection.share(verdict.unsampled))} of time unsampled")
-    if quality:
-        lines += _paragraph(screen, "Stacks", ", ".join(quality))
-
-    overhead = f"{spell(verdict.overhead_ns, NANOSECONDS)} in the profiler"
-    if selection.metric.unit == NANOSECONDS and selection.total:
-        overhead += f", {percent(min(1, selection.share(verdict.overhead_ns)))} of {selection.metric.name}"
-    return lines + _paragraph(screen, "Overhead", overhead)
+        of_what = " of time" if selection.metric.unit == NANOSECONDS else ""
+        quality.append(f"{percent(selection.share(verdict.unsampled))}{of_what} unsampled")
+    return paragraph(screen, "Stacks", ", ".join(quality))
 
 
-def _warnings(screen: Screen, warnings: list[str], again: Sequence[str]) -> list[Line]:
-    lines = [line for warning in warnings for line in _paragraph(screen, "Warning", warning, WARNING)]
+def _overhead(selection: Selection) -> str:
+    """Whatever the metric, the profiler's time is compared with time."""
+    bases = {
+        "CPU time": selection.total_of(CPUTIME) or selection.total_of(REALTIME_ON_CPU),
+        "wall time": selection.total_of(REALTIME),
+    }
+    shares = [f"{percent(min(1, selection.overhead_ns / base))} of {name}" for name, base in bases.items() if base]
+    return ", ".join([f"{spell(selection.overhead_ns, NANOSECONDS)} in the profiler", *shares])
+
+
+def _warnings(screen: Screen, warnings: list[str], again: Sequence[str], most_lines: int) -> list[Line]:
+    lines = [line for warning in warnings for line in paragraph(screen, "Warning", warning, WARNING)]
     if screen.width is None:
         # Whole lines can be searched for.
-        lines = [[_label("Warning"), Span(warning)] for warning in warnings]
-    if len(lines) > WARNING_LINES:
+        lines = [[label("Warning"), Span(warning)] for warning in warnings]
+    if len(lines) > most_lines:
         more = f"the rest: {shlex.join(['pyprof', *again, '--json'])}"
-        lines[WARNING_LINES - 1 :] = [
-            [_label(""), Span(screen.clip(more, screen.width and screen.width - LABEL_WIDTH))]
-        ]
+        lines[most_lines - 1 :] = [[label(""), Span(screen.clip(more, screen.width and screen.width - LABEL_WIDTH))]]
     return lines
 
 
-def _next_steps(selection: Selection, top: list[CostRow], again: Sequence[str]) -> list[Line]:
-    steps = [["tree", "--hot", *again]]
-    if hottest := next((row for row in top if row.module), None):
-        steps.append(["callers", *again, without_templates(hottest.name)])
-    copied = {file.path for file in selection.database.files if file.copy}
-    readable = next((row for row in top if row.file in copied), None)
-    steps.append(["source", *again, without_templates(readable.name)] if readable else ["top", *again])
+def _next_steps(selection: Selection, top: list[Place], again: Sequence[str]) -> list[Line]:
+    over = all(Ending(process.ending).by_itself for process in selection.processes)
+    steps = [] if over else [["where", *again]]
+    if top:
+        steps.append(["tree", "--hot", *again])
+        if hottest := next((place for place in top if place.module), None):
+            steps.append(["callers", *again, without_templates(hottest.name)])
+        copied = {file.path for file in selection.database.files if file.copy}
+        readable = next((place for place in top if place.file in copied), None)
+        steps.append(["source", *again, without_templates(readable.name)] if readable else ["top", *again])
     return [
-        [_label("" if number else "Next"), Span(shlex.join(["pyprof", *step]), COMMAND)]
+        [label("" if number else "Next"), Span(shlex.join(["pyprof", *step]), COMMAND)]
         for number, step in enumerate(steps)
     ]

@@ -20,6 +20,7 @@ class Report:
     text: Callable[[Screen], Iterable[Line]]
     notes: Sequence[str] = ()  # for stderr
     document: dict[str, Any] | None = None  # the JSON form, where it is not the list of rows
+    needless_warnings: Sequence[str] = ()  # topics that the report tells itself, or that do not bear on it
 
 
 def write_json(report: Report) -> None:
@@ -29,9 +30,14 @@ def write_json(report: Report) -> None:
     sys.stdout.write("[")
     separator = "\n"
     for row in report.rows():
-        sys.stdout.write(separator + json.dumps(dict(zip(report.columns, row, strict=True))))
+        sys.stdout.write(separator + json.dumps(dict(zip(report.columns, map(_member, row), strict=True))))
         separator = ",\n"
     print("]" if separator == "\n" else "\n]")
+
+
+def _member(value: Any) -> Any:
+    """A cell may hold a list of named tuples: objects in JSON, and their texts in CSV."""
+    return [item._asdict() for item in value] if isinstance(value, list) else value
 
 
 def write_csv(report: Report) -> None:
@@ -43,6 +49,8 @@ def write_csv(report: Report) -> None:
 def _cell(value: Any) -> Any:
     if isinstance(value, bool):
         return json.dumps(value)
+    if isinstance(value, list):
+        value = ";".join(map(str, value))
     if not isinstance(value, str):
         return value
     text = printable(value)

@@ -15,7 +15,7 @@ from hpcscope.analysis.report.table import Report
 def top_report(selection: Selection, by: str, limit: int) -> Report:
     if by == "loop":
         note = "this database has no loops, since pystruct does not recover them; try --by line"
-        return Report(CostRow._fields, list, lambda _: [], [note])
+        return Report(CostRow.columns(selection), list, lambda _: [], [note])
     costs = views.by_line(selection) if by == "line" else views.by_function(selection)
 
     def text(screen: Screen) -> Iterator[Line]:
@@ -28,5 +28,8 @@ def top_report(selection: Selection, by: str, limit: int) -> Report:
 
     notes = [gap.advice for gap in missing_lines(selection)] if by == "line" else []
     return Report(
-        CostRow._fields, lambda: (row.exported(selection) for row in cost_rows(selection, costs)), text, notes
+        CostRow.columns(selection),
+        lambda: (row.exported(selection) for row in cost_rows(selection, costs)),
+        text,
+        notes,
     )

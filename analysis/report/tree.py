@@ -70,7 +70,7 @@ def _report(
             yield [Span(f"{count(hidden, 'more row')} under {least_percent:g}%; --min 0 shows all", DIM)]
 
     notes = [] if len(wanted) or not selection.total else ["that function has no cost in this selection"]
-    return Report(("depth", *CostRow._fields), rows, text, notes)
+    return Report(("depth", *CostRow.columns(selection)), rows, text, notes)
 
 
 def _draw(selection: Selection, screen: Screen, tree: CostTree, shown: Ids, direction: Direction) -> Iterator[Line]:
@@ -82,7 +82,7 @@ def _draw(selection: Selection, screen: Screen, tree: CostTree, shown: Ids, dire
     else:
         free = screen.width - columns.width
         room = max(HARMLESS_INDENT, int(free * INDENT_SHARE))
-        ends = indent + np.array([len(row.name) for row in rows])
+        ends = indent + np.array([len(row.place.name) for row in rows])
         crowded = (indent > room) | ((indent > HARMLESS_INDENT) & (ends > free * NAME_SHARE))
     arrow = screen.glyphs.called_by if direction.upwards else screen.glyphs.calls
     parent = np.where(tree.parent[shown] == NONE, NONE, np.searchsorted(shown, tree.parent[shown]))

@@ -25,6 +25,17 @@ def spell(amount: float, unit: str, total: float | None = None) -> str:
     return f"{amount / scale:,.{decimals}f} {symbol}"
 
 
+def duration(nanoseconds: int) -> str:
+    """Brief, and the coarser the longer it is."""
+    seconds = nanoseconds / 1e9
+    if seconds < 0.9995:
+        return f"{seconds * 1000:.0f} ms"
+    scale, symbol = next(
+        (unit for unit in ((86400, "d"), (3600, "h"), (60, "min")) if seconds >= 2 * unit[0]), (1, "s")
+    )
+    return f"{seconds / scale:,.1f} {symbol}"
+
+
 def percent(share: float) -> str:
     """Never rounds something to nothing, or a part to the whole."""
     if 0 < share < 0.0005:

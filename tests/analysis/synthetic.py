@@ -1,6 +1,6 @@
 """Databases built from invented processes, for arithmetic that real samples cannot pin down."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,7 +16,11 @@ from hpcscope.structure.model import Located, ScopeKind, Scopes, Structure
 START_NS = 4_000_000_000 * 10**9  # so late that no source has changed since
 MODULE = model.Module("/opt/example/app", "ab" * 20)
 CPUTIME = model.Metric("CPUTIME", "nanoseconds", "CPU time", sampled=True)
+REALTIME = model.Metric(model.REALTIME, "nanoseconds", "wall-clock time", sampled=True)
+ON_CPU = model.Metric(model.REALTIME_ON_CPU, "nanoseconds", "running", sampled=False)
+OFF_CPU = model.Metric(model.REALTIME_OFF_CPU, "nanoseconds", "waiting", sampled=False)
 MILLISECOND = 10**6
+SECOND = 10**9
 
 
 class Frame(NamedTuple):
@@ -34,6 +38,12 @@ class Sample(NamedTuple):
     count: int = 1
 
 
+class Sighting(NamedTuple):
+    stack: tuple[str | tuple[Frame, ...], ...]
+    age_ns: int = MILLISECOND
+    in_call: bool = False
+
+
 @dataclass
 class Process:
     samples: list[Sample]
@@ -41,6 +51,9 @@ class Process:
     ending: model.Ending = model.Ending.EXITED
     warnings: list[str] = field(default_factory=list)
     dropped: int = 0
+    overhead_ns: int = 1000
+    host: str = "node"
+    last_seen: dict[int, Sighting] = field(default_factory=dict)  # by thread
 
 
 def calls(*names):
@@ -48,11 +61,25 @@ def calls(*names):
     return tuple(name if name.startswith("<") else (Frame(name),) for name in names)
 
 
-def make_database(directory, processes, *, keep_recursion=False, file="/opt/example/app.c", command=("./app",)):
-    sites = sorted({site for process in processes for sample in process.samples for site in sample.stack}, key=repr)
+def wall_time(stack, on_cpu=0, off_cpu=0, count=1, thread=0):
+    return [
+        Sample(stack, on_cpu + off_cpu, thread, REALTIME, count),
+        Sample(stack, on_cpu, thread, ON_CPU, 0),
+        Sample(stack, off_cpu, thread, OFF_CPU, 0),
+    ]
+
+
+def make_database(
+    directory, processes, *, keep_recursion=False, file="/opt/example/app.c", command=("./app",), events=None, **part
+):
+    """`events` gives each one's period, and `part` is the manifest's account of a partial run."""
+    stacks = [each.stack for process in processes for each in (*process.samples, *process.last_seen.values())]
+    sites = sorted({site for stack in stacks for site in stack}, key=repr)
     code = [site for site in sites if not isinstance(site, str)]
     labels = [site for site in sites if isinstance(site, str)]
-    run = Manifest("0", list(command), "/opt/example", [], True, keep_recursion, {"name": "node"}, "2096-10-02", {})
+    asked = [{"name": name, "period": period} for name, period in (events or {}).items()]
+    host = {"name": "node"}
+    run = Manifest("0", list(command), "/opt/example", asked, True, keep_recursion, host, "2096-10-02", {}, **part)
     directory = Path(directory)
     directory.mkdir()
     build_database(
@@ -91,14 +118,29 @@ def _process(number, process, code, labels):
     places |= {label: (origin, 0) for origin, label in enumerate(labels, 1)}
     metrics = list(dict.fromkeys(sample.metric for sample in process.samples))
     contexts, values = [], []
-    for sample in process.samples:
-        for depth, site in enumerate(sample.stack):
+
+    def add_path(stack):
+        for depth, site in enumerate(stack):
             contexts.append((len(contexts) - 1 if depth else model.NO_PARENT, *places[site]))
-        values.append((sample.thread, len(contexts) - 1, metrics.index(sample.metric), sample.amount, sample.count))
+        return len(contexts) - 1
+
+    for sample in process.samples:
+        leaf = add_path(sample.stack)
+        values.append((sample.thread, leaf, metrics.index(sample.metric), sample.amount, sample.count))
+    seen_at = {index: add_path(sighting.stack) for index, sighting in process.last_seen.items()}
     parent, origin, address = np.array(contexts, np.int64).reshape(-1, 3).T
     thread, context, metric, total, count = np.array(values, np.int64).reshape(-1, 5).T
-    indices = sorted({0, *thread.tolist()})
-    end_ns = START_NS + 10**9
+    indices = sorted({0, *thread.tolist(), *seen_at})
+    end_ns = START_NS + 60 * SECOND
+
+    def thread_of(index):
+        ended, losses = process.ending.by_itself, (process.overhead_ns, process.dropped, 0)
+        unseen = model.Thread(index, index, "app", START_NS, end_ns, ended, None, START_NS, *losses)
+        if not (sighting := process.last_seen.get(index)):
+            return unseen
+        if sighting.in_call:
+            return replace(unseen, call_context=seen_at[index], call_start_ns=end_ns - sighting.age_ns)
+        return replace(unseen, last_context=seen_at[index], last_ns=end_ns - sighting.age_ns)
 
     def trace():
         for index in indices:
@@ -107,7 +149,7 @@ def _process(number, process, code, labels):
 
     return model.Process(
         path=Path(f"process-{number}"),
-        host="node",
+        host=process.host,
         pid=100 + number,
         parent_pid=1,
         rank=process.rank,
@@ -116,10 +158,7 @@ def _process(number, process, code, labels):
         end_ns=end_ns,
         ending=process.ending,
         exit_status=0,
-        threads=[
-            model.Thread(index, index, "app", START_NS, end_ns, True, None, end_ns, 1000, process.dropped, 0)
-            for index in indices
-        ],
+        threads=[thread_of(index) for index in indices],
         origins=[MODULE, *map(model.Label, labels)],
         metrics=metrics,
         contexts=model.Contexts(parent, origin, address.astype(np.uint64)),

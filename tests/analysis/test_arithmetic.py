@@ -86,7 +86,7 @@ def chains(selection, tree, step):
     found, chain = [], []
     for depth, row in zip(tree.depth, cost_rows(selection, tree.costs), strict=True):
         chain[depth:] = [step(row, depth)]
-        found.append((tuple(chain), row.exclusive, row.inclusive))
+        found.append((tuple(chain), row.cost.exclusive, row.cost.inclusive))
     return sorted(found)
 
 
@@ -102,19 +102,23 @@ def test_a_function_or_a_line_counts_once_per_path(run):
         lines = list(cost_rows(selection, views.by_line(selection)))
         everywhere = np.ones(len(selection.value), bool)
         source_lines = list(cost_rows(selection, views.by_source_line(selection, everywhere)))
-    assert sorted((row.name, *row[4:]) for row in functions) == model(run, names, lambda path: path[-1].function)
-    assert sorted(((row.name, row.line), *row[4:]) for row in lines) == model(run, list, lambda path: path[-1])
-    assert [(row.line, *row[4:]) for row in source_lines] == model(
+    assert sorted((row.place.name, *row.cost[:2]) for row in functions) == model(
+        run, names, lambda path: path[-1].function
+    )
+    assert sorted(((row.place.name, row.place.line), *row.cost[:2]) for row in lines) == model(
+        run, list, lambda path: path[-1]
+    )
+    assert [(row.place.line, *row.cost[:2]) for row in source_lines] == model(
         run, lambda path: [frame.line for frame in path], lambda path: path[-1].line
     )
-    assert [row.exclusive for row in functions] == sorted((row.exclusive for row in functions), reverse=True)
+    assert [row.cost.exclusive for row in functions] == sorted((row.cost.exclusive for row in functions), reverse=True)
 
 
 @given(runs)
 def test_top_down_tree_and_folded_stacks(run):
     with run.database() as database:
         selection = select(database)
-        tree = chains(selection, views.top_down(selection), lambda row, depth: row.name)
+        tree = chains(selection, views.top_down(selection), lambda row, depth: row.place.name)
         write_folded(selection, output := io.StringIO())
     expected = model(run, lambda path: [names(path[: end + 1]) for end in range(len(path))], names)
     assert tree == expected
@@ -142,7 +146,7 @@ def test_bottom_up_tree(run, levels):
     with run.database() as database:
         selection = select(database)
         tree = views.bottom_up(selection, None, levels)
-        found = chains(selection, tree, lambda row, depth: Frame(row.name, row.line if depth else 0))
+        found = chains(selection, tree, lambda row, depth: Frame(row.place.name, row.place.line if depth else 0))
     assert found == sorted((chain, exclusive[chain], inclusive[chain]) for chain in inclusive)
 
 
@@ -190,4 +194,4 @@ def test_hot_path_stops_where_the_cost_stays(tmp_path):
     stacks = {("main", "a", "b"): 40, ("main", "a", "b", "c"): 5, ("main", "d"): 35, ("main", "e"): 20}
     selection = select(make_database(tmp_path / "db", [Process([Sample(calls(*s), n) for s, n in stacks.items()])]))
     path = views.hot_path(views.top_down(selection))
-    assert [row.name for row in cost_rows(selection, path.costs)] == ["main", "a", "b"]
+    assert [row.place.name for row in cost_rows(selection, path.costs)] == ["main", "a", "b"]

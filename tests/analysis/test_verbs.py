@@ -32,7 +32,10 @@ def test_summary_json_follows_the_contract(shared_run):
     summary = pyprof_json(shared_run.directory)
     assert summary.pop("metrics") == {"CPUTIME": pytest.approx(0.6, rel=0.25)}
     assert summary.pop("samples") > 50
+    assert 50 < summary.pop("sampling_rate") < 300
+    assert 0 < summary.pop("overhead") < 0.3
     assert summary == {
+        "whole_run": True,
         "processes": 1,
         "ranks": 0,
         "threads": 2,
