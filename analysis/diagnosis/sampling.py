@@ -32,9 +32,9 @@ class Sampling:
 
 def assess(selection: Selection) -> Sampling:
     # Waits are timed, not sampled, and have contexts of their own.
-    drawn = (selection.samples > 0) & (selection.off_cpu == 0)
+    drawn = (selection.samples > 0) & (selection.value > 0) & (selection.off_cpu == 0)
     samples, covered = int(selection.samples[drawn].sum()), float(selection.value[drawn].sum())
-    if not (samples and covered):
+    if not samples:
         return Sampling(samples, covered, None, None)
     margin = STANDARD_ERRORS_FOR_95_PERCENT * 0.5 / math.sqrt(samples)
     if selection.shows_off_cpu:

@@ -1,6 +1,7 @@
 """Spells one call path, the innermost frame first."""
 
 import os
+from bisect import bisect_right
 from collections.abc import Sequence
 from itertools import groupby
 
@@ -38,13 +39,16 @@ def path_lines(screen: Screen, frames: Sequence[Place], most_lines: int) -> list
     if screen.width is None or len(frames) <= most_lines:
         return [[Span(INDENT), *_spans(screen, frame, row)] for row, frame in enumerate(frames)]
 
-    lines = _flow(screen, frames)
-    shown = _without_library_insides(frames)
-    kept = len(shown)
-    while len(lines) > most_lines and kept:
-        lines = _flow(screen, shown if kept == len(shown) else [*shown[:kept], None])
-        kept = min(kept - 1, most_lines * screen.width // len(" < f"))
-    return lines[:most_lines]
+    outline = _without_library_insides(frames)
+    for shown in (frames, outline):
+        if len(lines := _flow(screen, shown)) <= most_lines:
+            return lines
+
+    def innermost(kept: int) -> list[Line]:
+        return _flow(screen, [*outline[:kept], None])
+
+    fitting = bisect_right(range(1, len(outline)), most_lines, key=lambda kept: len(innermost(kept)))
+    return innermost(max(1, fitting))[:most_lines]
 
 
 def _without_start_up(frames: Sequence[Place]) -> Sequence[Place]:

@@ -29,7 +29,7 @@ def duration(nanoseconds: int) -> str:
     """Brief, and the coarser the longer it is."""
     seconds = nanoseconds / 1e9
     if seconds < 0.9995:
-        return f"{seconds * 1000:.0f} ms"
+        return f"{max(1, seconds * 1000):.0f} ms"
     scale, symbol = next(
         (unit for unit in ((86400, "d"), (3600, "h"), (60, "min")) if seconds >= 2 * unit[0]), (1, "s")
     )

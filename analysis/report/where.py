@@ -59,7 +59,7 @@ def where_report(selection: Selection, *, limit: int, live: bool) -> Report:
         yield from _show_groups(selection, screen, groups, frames, room if limit else None)
         yield from [[], *foot] if foot else []
 
-    return Report(COLUMNS, rows, text, needless_warnings=(Ending.RUNNING.value, *sampling.TOPICS))
+    return Report(COLUMNS, rows, text, needless_warnings=(*until, *sampling.TOPICS))
 
 
 def _state_of_run(selection: Selection, found: list[Position], live: bool) -> str:
@@ -100,11 +100,13 @@ def _title(selection: Selection, screen: Screen, group: Group, frames: Frames) -
     if first.in_call:
         doing = f"in {next(iter(ends)) if len(ends) == 1 else 'calls'} for {age}"
     elif first.probably_blocked:
-        doing = f"probably blocked for {age}"
+        doing = f"{'' if first.path else 'never sampled, '}probably blocked for {age}"
     elif not first.path:
-        doing = f"not seen in {age}"
+        doing = f"never sampled in {age}"
+    elif first.state == ENDED:
+        doing = f"last seen {age} before the end"
     else:
-        doing = f"last seen {age} {'ago' if first.state == Ending.RUNNING else 'before the end'}"
+        doing = f"with a last sample {age} old"
     what = screen.clip(f"{count(len(members), 'thread')} {doing}", screen.width and screen.width * 3 // 4)
     who = _who(selection, [member.profile for member in members])
     if first.state == Ending.UNFINISHED and any(row.ending == Ending.RUNNING for row in selection.processes):
@@ -142,9 +144,9 @@ def _notes(selection: Selection, found: list[Position], groups: list[Group], liv
         yield "Ended", count(ended, "thread") + (f", with all of {name_processes(over, brief=True)}" if over else "")
     if any(each.probably_blocked for each in found):
         if events.wraps_calls(run):
-            yield "Blocked", "outside the wrapped calls, some time after the place that is shown"
+            yield "Blocked", "outside the wrapped calls; a path is that of the last sample"
         else:
-            yield "Blocked", f"after the last sample shown; `pyrun -e {REALTIME}` would show in what"
+            yield "Blocked", f"a path is that of the last sample; `pyrun -e {REALTIME}` shows the call"
     if events.measures_part(run):
         yield "Part", events.describe_part(run)
     if any(group.is_scattered for group in groups):
@@ -162,7 +164,8 @@ def _age_limits(found: list[Position], live: bool) -> Iterator[str]:
     if Ending.RUNNING in states:
         yield "now" if live else f"when the database was built, {ago(Ending.RUNNING)}"
     if Ending.UNFINISHED in states:
-        whose = "if unfinished, to its process's" if len(states) > 1 else "each process's"
-        yield f"{whose} last sign of life (the latest {ago(Ending.UNFINISHED)})"
+        whose = "if unfinished, its process's" if len(states) > 1 else "each process's"
+        cause = "it was killed, crashed or runs on another host"
+        yield f"{whose} last sign of life (the latest {ago(Ending.UNFINISHED)}), since {cause}"
     if ENDED in states:
         yield "the end of each thread"

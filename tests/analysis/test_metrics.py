@@ -43,6 +43,7 @@ def test_the_summary_splits_wall_time(waiting):
         "409 at 200 Hz: waits exact, the rest +/-1.2 points",
     ):
         assert fact in text
+    assert "at 200 Hz: shares are good to +/-4.9 points" in words(waiting, "--metric", "REALTIME:ON_CPU")
 
 
 @pytest.mark.parametrize(
