@@ -1,61 +1,57 @@
 """Ordinary programs that profilers tend to break. Each must print and end under pyrun as it does alone."""
 
-import os
-import platform
-import signal
-import subprocess
-from pathlib import Path
+import functools
+import re
 
 import pytest
 
-from support.commands import BIN, folded, pyprof_json
-from support.profiles import seconds_under
-from support.tools import build
+from harm.corpus import CASES, EVENTS, METRICS, build_case, check_profile, run_apart
+from support.commands import BIN, run
+from support.machines import emulated_machine
 
-CASES = sorted(path for path in (Path(__file__).parent / "cases").iterdir() if path.suffix != ".h")
-COMPILERS = {".c": "gcc", ".cpp": "g++"}
-FLAGS = ["-O2", "-g", "-Wall", "-pthread", "-Wl,--enable-new-dtags,-rpath,$ORIGIN"]
-
-# Their work comes in pieces shorter than the kernel's tick, or is not in a function that a binary has.
-WITHOUT_VISIBLE_WORK = {"exec_chain", "short_threads", "shell_script"}
-KILLED = {"die_abort", "die_segv", "shell_script"}  # the script's `yes` dies of SIGPIPE
+# They depend on the layout of signal frames, or on unwinding through the shim.
+EMULATED_CASES = [
+    *("action_flags", "alt_stack", "edit_context", "fork_in_handler", "nested_handlers", "own_segv"),
+    *("stack_overflow", "jump_from_handler", "jump_from_waits", "cancel_async", "cancel_blocked"),
+]
 
 
-def build_case(source, folder):
-    if source.suffix not in COMPILERS:
-        return source
-    for number in (1, 2) if "CASE_LIB" in source.read_text() else ():
-        flags = [*FLAGS, "-shared", "-fPIC", f"-DCASE_LIB={number}"]
-        build(folder / f"libcase{number}.so", source, compiler=COMPILERS[source.suffix], flags=flags)
-    return build(folder / source.stem, source, compiler=COMPILERS[source.suffix], flags=FLAGS)
+@functools.cache
+def counters_are_ready():
+    return re.search(r"^\s*page-faults\s+ready", run("pyrun", "-L").stdout, re.MULTILINE) is not None
 
 
-def outcome(command, folder):
-    """The exit status and all output, from a directory and process group of its own."""
-    folder.mkdir()
-    streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen(command, cwd=folder, start_new_session=True, **streams) as process:
-        try:
-            output, errors = process.communicate(timeout=60)
-        except subprocess.TimeoutExpired:
-            os.killpg(process.pid, signal.SIGKILL)
-            raise
-    return process.returncode, output, errors
+@pytest.fixture(scope="module", params=CASES)
+def case(request, tmp_path_factory):
+    """A case's name and program, and how it runs alone."""
+    folder = tmp_path_factory.mktemp(request.param)
+    program = build_case(request.param, folder)
+    alone = run_apart([program], folder / "alone")
+    assert alone.output.endswith("done\n"), alone
+    return request.param, program, alone
 
 
-@pytest.mark.parametrize("source", CASES, ids=lambda path: path.stem)
-def test_case_is_unharmed_and_measured(source, tmp_path):
-    if "x86-64" in source.read_text() and platform.machine() != "x86_64":
-        pytest.skip("written for x86-64")
-    program = build_case(source, tmp_path)
-    alone = outcome([program], tmp_path / "alone")
-    assert alone[1].endswith(b"done\n")
-    assert outcome([BIN / "pyrun", "-t", "-o", tmp_path / "m", program], tmp_path / "measured") == alone
+@pytest.mark.parametrize("mode", ["default", "realtime", pytest.param("counters", marks=pytest.mark.full)])
+def test_case_is_unharmed_and_measured(case, mode, tmp_path):
+    if mode == "counters" and not counters_are_ready():
+        pytest.skip("perf events are not allowed here")
+    name, program, alone = case
+    measured = run_apart([BIN / "pyrun", "-t", *EVENTS[mode], "-o", tmp_path / "m", program], tmp_path / "measured")
+    assert measured == alone
+    check_profile(name, tmp_path / "m", measured, METRICS[mode])
 
-    summary = pyprof_json("summary", tmp_path / "m")
-    assert summary["complete"] == (source.stem not in KILLED)
-    assert summary["dropped"] == 0
-    assert summary["partial_unwinds"] <= 2 + summary["samples"] // 50
-    if source.stem not in WITHOUT_VISIBLE_WORK:
-        paths = folded(tmp_path / "m")
-        assert seconds_under(paths, "case_work") > 0.4 * (seconds_under(paths) - seconds_under(paths, "<unsampled>"))
+
+@pytest.fixture(scope="module")
+def emulated(tmp_path_factory):
+    return emulated_machine(tmp_path_factory.mktemp("emulated"))
+
+
+@pytest.mark.parametrize("name", EMULATED_CASES)
+def test_case_is_unharmed_on_the_other_architecture(emulated, name, tmp_path):
+    program = build_case(name, tmp_path, emulated.compiler, [*emulated.link_flags, "-DCASE_EMULATED"])
+    alone = run_apart([*emulated.emulator, program], tmp_path / "alone")
+    assert alone.output.endswith("done\n"), alone
+    command = ["env", "-u", "LD_PRELOAD", *emulated.emulator, "-E", f"LD_PRELOAD={emulated.shim}", program]
+    measured = run_apart([BIN / "pyrun", "-t", "-o", tmp_path / "m", *command], tmp_path / "measured")
+    assert measured == alone
+    check_profile(name, tmp_path / "m", measured)

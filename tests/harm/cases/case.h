@@ -1,5 +1,6 @@
 /* Shared by all cases: deterministic CPU work, checks, and the closing "done" line.
- * A case that tests CASE_LIB is also built as libcase1.so and libcase2.so beside the program. */
+ * A case that tests CASE_LIB is also built as libcase1.so and libcase2.so beside the program.
+ * A comment that starts with "Flags:" adds to the compiler's flags. */
 #ifndef CASE_H
 #define CASE_H
 
@@ -28,6 +29,12 @@
 #endif
 
 #define COUNT(array) ((int)(sizeof(array) / sizeof((array)[0])))
+
+#ifdef __x86_64__
+#define PROGRAM_COUNTER(context) (((ucontext_t *)(context))->uc_mcontext.gregs[REG_RIP])
+#else
+#define PROGRAM_COUNTER(context) (((ucontext_t *)(context))->uc_mcontext.pc)
+#endif
 
 #define CHECK(condition)                                                                                               \
     do {                                                                                                               \
@@ -72,6 +79,49 @@ static inline char *guarded_stack(size_t size) {
     char *base = (char *)mmap(NULL, page + size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     CHECK(base != MAP_FAILED && mprotect(base, page, PROT_NONE) == 0);
     return base + page;
+}
+
+static inline int64_t nanoseconds_on(clockid_t clock) {
+    struct timespec time;
+    CHECK(clock_gettime(clock, &time) == 0);
+    return time.tv_sec * 1000000000LL + time.tv_nsec;
+}
+
+static inline struct timespec timespec_of(int64_t nanoseconds) {
+    struct timespec time = {nanoseconds / 1000000000, nanoseconds % 1000000000};
+    return time;
+}
+
+static inline void handle(int number, void (*handler)(int, siginfo_t *, void *), int flags) {
+    struct sigaction action;
+    memset(&action, 0, sizeof action);
+    action.sa_sigaction = handler;
+    action.sa_flags = SA_SIGINFO | flags;
+    CHECK(sigaction(number, &action, NULL) == 0);
+}
+
+static inline void change_mask(int how, int number) {
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, number);
+    CHECK(pthread_sigmask(how, &set, NULL) == 0);
+}
+
+static inline int is_blocked(int number) {
+    sigset_t set;
+    CHECK(pthread_sigmask(SIG_BLOCK, NULL, &set) == 0);
+    return sigismember(&set, number);
+}
+
+/* Gives the calling thread a new signal stack. */
+static inline stack_t use_signal_stack(size_t size) {
+    stack_t stack = {guarded_stack(size), 0, size};
+    CHECK(sigaltstack(&stack, NULL) == 0);
+    return stack;
+}
+
+static inline int is_running_on(stack_t stack) {
+    return (uintptr_t)__builtin_frame_address(0) - (uintptr_t)stack.ss_sp < stack.ss_size;
 }
 
 /* The last output of every case; returns 0 for main to pass on. */

@@ -1,0 +1,109 @@
+"""Builds and runs the programs in cases/, and says what a true profile of each looks like."""
+
+import contextlib
+import io
+import json
+import os
+import platform
+import re
+import resource
+import signal
+import subprocess
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+from unittest import mock
+
+import pytest
+
+from hpcscope.analysis.cli import main
+from support.profiles import seconds_under
+from support.tools import build
+
+CASES = {path.stem: path for path in sorted((Path(__file__).parent / "cases").iterdir()) if path.suffix != ".h"}
+COMPILERS = {".c": "gcc", ".cpp": "g++"}
+FLAGS = ["-O2", "-g", "-Wall", "-pthread", "-Wl,--enable-new-dtags,-rpath,$ORIGIN", "-ldl", "-lrt"]
+
+EVENTS = {
+    "default": [],
+    "realtime": ["-e", "REALTIME"],
+    "counters": ["-e", "CPUTIME@f10000", "-e", "page-faults", "-e", "context-switches"],
+}
+METRICS = {"default": "CPUTIME", "realtime": "REALTIME", "counters": "CPUTIME"}
+
+# Their work comes in pieces shorter than the kernel's tick, or is not in a function that a binary has.
+WITHOUT_VISIBLE_WORK = {"exec_chain", "short_threads", "shell_script"}
+MOSTLY_FORKING = {"fork_threaded"}  # its children end after a sample or two
+KILLED = {"die_abort", "die_segv", "shell_script"}  # the script's `yes` dies of SIGPIPE
+
+
+def build_case(name, folder, compiler=None, flags=()):
+    source = CASES[name]
+    text = source.read_text()
+    if "x86-64" in text and platform.machine() != "x86_64":
+        pytest.skip("written for x86-64")
+    if source.suffix not in COMPILERS:
+        return source
+    compiler = compiler or COMPILERS[source.suffix]
+    flags = [*FLAGS, *flags, *" ".join(re.findall(r"/\* Flags: (.*) \*/", text)).split()]
+    for number in (1, 2) if "CASE_LIB" in text else ():
+        library_flags = [*flags, "-shared", "-fPIC", f"-DCASE_LIB={number}"]
+        build(folder / f"libcase{number}.so", source, compiler=compiler, flags=library_flags)
+    return build(folder / name, source, compiler=compiler, flags=flags)
+
+
+@dataclass
+class Outcome:
+    status: int
+    output: str
+    errors: str
+    cpu_seconds: float = field(compare=False)
+    wall_seconds: float = field(compare=False)
+
+
+def children_cpu_seconds():
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def run_apart(command, folder, timeout=60):
+    """Run in a new directory and process group, until all that it started have closed their output."""
+    folder.mkdir()
+    streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    cpu_before, start = children_cpu_seconds(), time.monotonic()
+    with subprocess.Popen(command, cwd=folder, start_new_session=True, **streams) as process:
+        try:
+            printed = process.communicate(timeout=timeout)
+        except subprocess.TimeoutExpired:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            raise
+    with contextlib.suppress(ChildProcessError):
+        while True:
+            os.waitpid(-process.pid, 0)  # orphans, if this process adopts them
+    output, errors = (stream.decode(errors="backslashreplace") for stream in printed)
+    return Outcome(process.returncode, output, errors, children_cpu_seconds() - cpu_before, time.monotonic() - start)
+
+
+def pyprof(*arguments):
+    """Called in this process, since starting it anew would take longer than a case does."""
+    with mock.patch("sys.argv", ["pyprof", *map(str, arguments)]), contextlib.redirect_stdout(io.StringIO()) as output:
+        assert main() == 0
+    return output.getvalue()
+
+
+def check_profile(name, measurements, outcome, metric="CPUTIME"):
+    summary = json.loads(pyprof("summary", measurements, "--json"))
+    assert summary["complete"] == (name not in KILLED)
+    assert summary["dropped"] == 0
+    assert summary["partial_unwinds"] <= 2 + summary["samples"] // 50
+    assert 0 < summary["metrics"][metric] <= summary["threads"] * outcome.wall_seconds
+    if name in WITHOUT_VISIBLE_WORK:
+        return
+    lines = pyprof("export", "--format", "folded", "--metric", metric, measurements).splitlines()
+    paths = {tuple(path.split(";")): int(value) for path, value in (line.rsplit(" ", 1) for line in lines)}
+    work = seconds_under(paths, "case_work")
+    if metric == "CPUTIME":
+        assert work > 0.4 * (seconds_under(paths) - seconds_under(paths, "<unsampled>"))
+    # Against the kernel's account, so that a profile fails if its samples stop early.
+    assert work > (0.05 if name in MOSTLY_FORKING else 0.2) * outcome.cpu_seconds
