@@ -34,7 +34,7 @@ METRICS = {"default": "CPUTIME", "realtime": "REALTIME", "counters": "CPUTIME"}
 # Their work comes in pieces shorter than the kernel's tick, or is not in a function that a binary has.
 WITHOUT_VISIBLE_WORK = {"exec_chain", "short_threads", "shell_script"}
 MOSTLY_FORKING = {"fork_threaded"}  # its children end after a sample or two
-KILLED = {"die_abort", "die_segv", "shell_script"}  # the script's `yes` dies of SIGPIPE
+KILLED = {"die_abort", "die_segv", "own_sigio", "shell_script"}  # the script's `yes` dies of SIGPIPE
 
 
 def build_case(name, folder, compiler=None, flags=()):
