@@ -10,12 +10,15 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAMS = ROOT / "tests" / "programs"
 
-# Debian's package for each tool, where the names differ. .ci/run installs them all.
+# Debian's package for each tool, where the names differ. .ci/run installs all but those of the `full` tests.
 PACKAGES = {
     "clang++": "clang",
+    "java": "default-jdk-headless",
+    "javac": "default-jdk-headless",
     "lmp": "lammps",
     "llvm-symbolizer": "llvm",
     "mpirun.openmpi": "openmpi-bin",
+    "node": "nodejs",
     "objcopy": "binutils",
     "readelf": "binutils",
     "strip": "binutils",
