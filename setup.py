@@ -19,15 +19,19 @@ def flags(name: str) -> list[str]:
     return shlex.split(Path(name).read_text(), comments=True)
 
 
-def library(name: str, folder: str, link_flags: list[str]) -> Extension:
+def library(name: str, folder: str, sources: set[Path], link_flags: list[str]) -> Extension:
     return Extension(
         f"{PACKAGE}.{name}",
-        sources=sorted(map(str, Path(folder).rglob("*.c"))),
+        sources=sorted(map(str, sources)),
         depends=sorted(map(str, Path(folder).rglob("*.h"))),
         include_dirs=[folder],
         extra_compile_args=flags("compile.flags"),
         extra_link_args=["-Wl,-z,defs", "-Wl,-z,now", *link_flags],
     )
+
+
+def c_files(folder: str) -> set[Path]:
+    return set(Path(folder).rglob("*.c"))
 
 
 class BuildNative(build_ext):
@@ -56,8 +60,14 @@ class BuildNative(build_ext):
 
 setup(
     ext_modules=[
-        library("libhpcscope", "shim", flags("shim/link.flags")),
-        library("libhpcscope_dwarf", "structure/native", []),
+        library("libhpcscope", "shim", c_files("shim") - c_files("shim/waits"), flags("shim/link.flags")),
+        library(
+            "libhpcscope-waits",
+            "shim",
+            c_files("shim/waits") | {Path("shim/core/real.c")},
+            flags("shim/waits/link.flags"),
+        ),
+        library("libhpcscope_dwarf", "structure/native", c_files("structure/native"), []),
     ],
     cmdclass={"build_ext": BuildNative},
 )

@@ -6,7 +6,8 @@
 #include <libunwind.h>
 
 #include "chain.h"
-#include "probe.h"
+
+uint32_t record_caller(void);
 
 enum { CALLS = 2000, ROUNDS = 150, MOST_FRAMES = 1024 };
 
@@ -20,7 +21,7 @@ FRAME static void with_libunwind(void) {
 }
 
 FRAME static void with_shim(void) {
-    if (!probe_record()) exit(1);
+    if (!record_caller()) exit(1);
 }
 
 static void (*action)(void);

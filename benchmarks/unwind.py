@@ -5,16 +5,16 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from support.machines import OPTIMISED, build_shim, read_flags
+from support.machines import OPTIMISED, build_shim
 from support.tools import PROGRAMS, build
 
 HERE = Path(__file__).resolve().parent
 
 
 def main(folder):
-    probe = build_shim(folder / "libprobe.so", PROGRAMS / "shim/probe.c", flags=read_flags("shim/link.flags"))
+    shim = build_shim(folder / "libhpcscope.so", HERE / "record.c")
     flags = [*OPTIMISED, f"-I{PROGRAMS}/shim", "-lunwind"]
-    program = build(folder / "unwind", HERE / "unwind.c", probe, flags=flags)
+    program = build(folder / "unwind", HERE / "unwind.c", shim, flags=flags)
     # No event is named, so nothing but the benchmark's own calls is recorded.
     environment = {**os.environ, "HPCSCOPE_DIRECTORY": str(folder)}
     output = subprocess.run([program], env=environment, stdout=subprocess.PIPE, text=True, check=True).stdout

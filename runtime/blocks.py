@@ -35,7 +35,7 @@ class Block(NamedTuple):
 def read_header(path: Path, file: BinaryIO) -> dict[str, Any]:
     data = os.pread(file.fileno(), records.FILE_HEADER.itemsize, 0)
     if not any(data):
-        raise BadHeaderError("is empty: that process was killed as it started, or had no disk space or free descriptor")
+        raise BadHeaderError("is empty: that process was killed as it started, or found no room or no free descriptor")
     if len(data) < records.FILE_HEADER.itemsize:
         raise BadHeaderError("is cut short, and nothing in it can be read")
     header, _ = records.split_record(data, records.FILE_HEADER)

@@ -4,38 +4,54 @@ import getopt
 import os
 import sys
 
-from hpcscope import __version__
+import hpcscope
 from hpcscope.errors import printable
-from hpcscope.runtime import directory, launch
-from hpcscope.runtime.events import event_list, parse_events
+from hpcscope.runtime import directory, events, launch, scratch
 from hpcscope.runtime.failure import FAILED, LaunchError
 from hpcscope.runtime.program import check_measurable, find_program
+from hpcscope.runtime.request import Request
 
 HELP = """\
 usage: pyrun [-e EVENT]... [-t] [-o DIR] [--] COMMAND [ARG...]
 
 Run a command, and measure it and every process that it starts. Then type `pyprof DIR`.
 
-  -e, --event EVENT[@RATE]  what to measure (default: CPUTIME@f200); RATE is MICROSECONDS or fHERTZ
+  -e, --event EVENT[@RATE]  what to measure (default: CPUTIME@f200); RATE is fHERTZ, or a period
+                            in microseconds or in events
   -t, --trace               also record when each sample was taken
   -o, --output DIR          where to record (default: hpcscope-COMMAND-measurements, numbered if that exists)
   -r, --retain-recursion    keep every frame of a function that calls itself
+  --delay TIME              start measuring after this long, as in 30, 500ms or 10m
+  --duration TIME           stop measuring this long after that
+  -ds, --delay-sampling     start measuring when the program calls hpcscope_start()
+  --max-size SIZE           record at most this much on each node, as in 500M
+  --scratch DIR             record on this node-local storage, and move each file to the output at exit
   -q, --quiet               print nothing but errors
+
   -L, --list-events         list the events, and whether this machine can measure them
+  --collect DIR             fetch what a killed run left on this node's scratch storage
+  --include-dir             print where hpcscope.h is
   -V, --version
   -h, --help
 
 pyrun ends as the command ends. Its own failures exit with 125, 126 (not executable) or 127 (not found).
 """
 
-# A name that ends in "=" takes a value.
+# Each with its letter. A name that ends in "=" takes a value.
 OPTIONS = {
     "event=": "e",
     "trace": "t",
     "output=": "o",
     "retain-recursion": "r",
+    "delay=": "",
+    "duration=": "",
+    "delay-sampling": "",
+    "max-size=": "",
+    "scratch=": "",
     "quiet": "q",
     "list-events": "L",
+    "collect=": "",
+    "include-dir": "",
     "version": "V",
     "help": "h",
 }
@@ -44,13 +60,17 @@ OPTIONS = {
 def _parse(arguments: list[str]) -> tuple[dict[str, list[str]], list[str]]:
     """Each option's values by its long name, and the command. argparse would add a third to pyrun's start-up."""
     letters = "".join(letter + ":" * name.endswith("=") for name, letter in OPTIONS.items() if letter)
-    names = {f"-{letter}": name.rstrip("=") for name, letter in OPTIONS.items()}
+    names = {f"-{letter}": name.rstrip("=") for name, letter in OPTIONS.items() if letter}
     try:
-        pairs, command = getopt.getopt(arguments, letters, list(OPTIONS))
+        pairs, command = getopt.getopt(arguments, f"{letters}d:", list(OPTIONS))
     except getopt.GetoptError as error:
         raise LaunchError(f"{error.msg}; see `pyrun --help`") from None
     options: dict[str, list[str]] = {}
     for flag, value in pairs:
+        if flag == "-d":  # hpcrun's -ds has two letters
+            if value != "s":
+                raise LaunchError("option -d not recognized; did you mean -ds or --delay?")
+            flag = "--delay-sampling"
         options.setdefault(names.get(flag, flag[2:]), []).append(value)
     return options, command
 
@@ -63,29 +83,42 @@ def _say(message: str) -> None:
             return  # a closed or full stderr must not keep the program from running
 
 
-def _measure(options: dict[str, list[str]], command: list[str]) -> None:
-    events = parse_events(options.get("event", []))
+def _measure(request: Request, command: list[str]) -> None:
     if not command or not command[0]:
         raise LaunchError("no command to run; try `pyrun ./program`, or see `pyrun --help`")
-    if options.get("output", [None])[-1] == "":
-        raise LaunchError("the name after -o is empty; name a directory")
-    shim = launch.find_shim()
     program = find_program(command[0])
-    check_measurable(program, shim)
+    check_measurable(program, launch.find_library(launch.SHIM))
+    notes = []
+    above_tick = events.is_above_tick(request.events)
+    if above_tick and (objection := events.above_tick_objection()):
+        above_tick = False
+        notes.append(f"sampling at {10**6 // events.tick_us()} Hz, the kernel's tick, since {objection}")
 
-    output = directory.claim(options["output"][-1]) if "output" in options else directory.claim_default(program)
-    trace, keep_recursion = "trace" in options, "retain-recursion" in options
+    output = directory.claim(request.output) if request.output else directory.claim_default(program)
     try:
-        output.describe(command, events, trace=trace, keep_recursion=keep_recursion)
-        environment = launch.shim_environment(
-            shim, output.processes, events, trace=trace, keep_recursion=keep_recursion
-        )
-        if "output" not in options and "quiet" not in options:
-            _say(f"recording into {output.path}; give that to pyprof")
+        output.describe(command, request)
+        environment = launch.shim_environment(request, output.processes, above_tick=above_tick)
+        if not request.output:
+            notes.append(f"recording into {output.path}; give that to pyprof")
+        if not request.scratch and (kind := scratch.network_file_system(output.path)):
+            notes.append(f"{output.path} is on {kind}, where recording can stall the program; try --scratch /tmp")
+        for note in [] if request.quiet else notes:
+            _say(note)
         launch.become(program, command, environment)
     except LaunchError:
         output.remove()
         raise
+
+
+def _collect(name: str) -> None:
+    from pathlib import Path
+
+    from hpcscope.runtime.collect import collect
+
+    if not os.path.isfile(os.path.join(name, directory.MANIFEST)):
+        raise LaunchError(f"{name} is not a measurement directory; give --collect the directory that -o named")
+    moved, left = collect(Path(name))
+    _say(f"files collected on {os.uname().nodename}: {moved}; still in use or on other nodes: {left}")
 
 
 def main() -> int:
@@ -94,11 +127,15 @@ def main() -> int:
         if "help" in options:
             print(HELP, end="")
         elif "version" in options:
-            print(f"pyrun (hpcscope) {__version__}")
+            print(f"pyrun (hpcscope) {hpcscope.__version__}")
         elif "list-events" in options:
-            print(event_list(), end="")
+            print(events.event_list(), end="")
+        elif "include-dir" in options:
+            print(os.path.join(hpcscope.__path__[0], "include"))
+        elif "collect" in options:
+            _collect(options["collect"][-1])
         else:
-            _measure(options, command)
+            _measure(Request(options), command)
     except LaunchError as error:
         _say(str(error))
         return error.status

@@ -5,8 +5,8 @@ import os
 import time
 
 from hpcscope import __version__
-from hpcscope.runtime.events import Event
 from hpcscope.runtime.failure import LaunchError
+from hpcscope.runtime.request import Request
 
 FORMAT_VERSION = 1
 MANIFEST = "measurement.json"
@@ -52,7 +52,7 @@ class NewDirectory:
     def processes(self) -> str:
         return os.path.join(os.path.realpath(self.path), PROCESSES)
 
-    def describe(self, command: list[str], events: list[Event], *, trace: bool, keep_recursion: bool) -> None:
+    def describe(self, command: list[str], request: Request) -> None:
         host = os.uname()
         manifest = {
             "format": "hpcscope measurement",
@@ -60,9 +60,16 @@ class NewDirectory:
             "tool_version": __version__,
             "command": command,
             "working_directory": _working_directory(),
-            "events": [{"name": event.name, "period": event.period} for event in events],
-            "trace": trace,
-            "keep_recursion": keep_recursion,
+            "events": [
+                {"name": event.name, "period": event.period}
+                | ({"frequency": event.frequency} if event.frequency else {})
+                for event in request.events
+            ],
+            "trace": request.trace,
+            "keep_recursion": request.keep_recursion,
+            "delay": request.delay,
+            "duration": request.duration,
+            "start_paused": request.start_paused,
             "host": {"name": host.nodename, "machine": host.machine, "kernel": host.release, "cpus": os.cpu_count()},
             "started": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
             "environment": {name: os.environ[name] for name in PERFORMANCE_SETTINGS if name in os.environ},

@@ -1,61 +1,150 @@
-"""The events that `pyrun -e` takes."""
+"""The events that `pyrun -e` takes. Counters are looked at only when one is named, to keep pyrun's start quick."""
 
 import time
 
 from hpcscope.runtime.failure import LaunchError
+from hpcscope.runtime.quantities import plain_number
 
-DEFAULT_PERIOD_US = 5000
-SHORTEST_PERIOD_US = 100
+CLOCKS = {
+    "CPUTIME": "CPU time; on unless REALTIME is named",
+    "REALTIME": "wall-clock time, split into running and waiting",
+}
+SWITCHES = ("context-switches", "cs")
+
+DEFAULT_HERTZ = 200
+DEFAULT_PERIOD_US = 10**6 // DEFAULT_HERTZ
+MOST_HERTZ = 10_000
 LONGEST_PERIOD_US = 3600 * 10**6
-
-DESCRIPTIONS = {"CPUTIME": "CPU time of every thread; on by default, at 200 Hz"}
+LONGEST_COUNTER_PERIOD = 2**40
+MOST_COUNTERS = 16  # as in shim/counters/counters.c
+CLOCK_MONOTONIC_COARSE = 6
 
 
 class Event:
-    def __init__(self, name: str, period: int) -> None:
+    """`period` is in microseconds for a clock and in events for a counter, which may have a `frequency` instead."""
+
+    def __init__(self, name: str, period: int = 0, frequency: int = 0, code: tuple[int, ...] = ()) -> None:
         self.name = name
-        self.period = period  # microseconds
+        self.period = period
+        self.frequency = frequency
+        self.code = code  # a perf event's type, config, config1 and config2
+        self.counts_time = name in CLOCKS
+
+    @property
+    def perf_period(self) -> int:
+        return self.period * 1000 if self.counts_time else self.period
 
 
-def _parse_period(text: str, rate: str) -> int:
-    is_frequency = rate.startswith("f")
-    digits = rate.removeprefix("f")
-    if not (digits.isascii() and digits.replace(".", "", is_frequency).isdigit() and float(digits) > 0):
-        raise LaunchError(f"bad rate in {text}; write @MICROSECONDS or @fHERTZ, as in CPUTIME@5000 or CPUTIME@f200")
-    period = 10**6 / float(digits) if is_frequency else float(digits)
-    if not SHORTEST_PERIOD_US <= period <= LONGEST_PERIOD_US:
-        raise LaunchError(
-            f"the rate in {text} is out of range; choose one from @f10000 (or @100) to one sample an hour"
-        )
+def tick_us() -> int:
+    return round(time.clock_getres(CLOCK_MONOTONIC_COARSE) * 10**6)
+
+
+def _parse_rate(text: str) -> tuple[float, bool] | None:
+    """The number after the @, and whether it is a frequency."""
+    _, at, rate = text.partition("@")
+    if not at:
+        return None
+    number = plain_number(rate.removeprefix("f"))
+    if not number or (not rate.startswith("f") and "." in rate):
+        raise LaunchError(f"bad rate in {text}; write @PERIOD or @fHERTZ, as in CPUTIME@5000 or CPUTIME@f200")
+    return number, rate.startswith("f")
+
+
+def _clock_period(text: str) -> int:
+    number, is_frequency = _parse_rate(text) or (DEFAULT_PERIOD_US, False)
+    period = 10**6 / number if is_frequency else number
+    if not 10**6 / MOST_HERTZ <= period <= LONGEST_PERIOD_US:
+        raise LaunchError(f"the rate in {text} is out of range; choose one from @f10000 (or @100) to one an hour")
     return round(period)
 
 
-def _parse(text: str) -> Event:
-    name, at, rate = text.partition("@")
-    if name not in DESCRIPTIONS:
-        import difflib
+def _unknown(name: str) -> LaunchError:
+    import difflib
 
-        nearest = difflib.get_close_matches(name.upper(), DESCRIPTIONS, n=1)
-        hint = f"did you mean {nearest[0]}? " if nearest else ""
-        raise LaunchError(f"unknown event '{name}'; {hint}`pyrun -L` lists the events")
-    return Event(name, _parse_period(text, rate) if at else DEFAULT_PERIOD_US)
+    from hpcscope.runtime.counters import COUNTERS
+
+    known = {known.lower(): known for known in (*CLOCKS, *SWITCHES, *COUNTERS)}
+    nearest = difflib.get_close_matches(name.lower(), known, n=1)
+    hint = f"did you mean {known[nearest[0]]}? " if nearest else ""
+    return LaunchError(f"unknown event '{name}'; {hint}`pyrun -L` lists the events")
+
+
+def _counter_event(name: str, text: str) -> Event:
+    from hpcscope.runtime import counters, perf
+
+    counter = counters.find(name)
+    if counter is None:
+        raise _unknown(name)
+    event = Event(name, code=counter.code)
+    if counter.counts_time:
+        event.counts_time, event.period = True, _clock_period(text)
+    else:
+        number, is_frequency = _parse_rate(text) or (counter.period or DEFAULT_HERTZ, not counter.period)
+        if not (
+            1 <= number <= MOST_HERTZ if is_frequency else counter.least_period <= number <= LONGEST_COUNTER_PERIOD
+        ):
+            periods = f"a period from @{counter.least_period} to @{LONGEST_COUNTER_PERIOD}"
+            raise LaunchError(f"the rate in {text} is out of range; choose {periods}, or from @f1 to @f{MOST_HERTZ}")
+        event.period, event.frequency = (0, round(number)) if is_frequency else (round(number), 0)
+    if reason := counter.objection or perf.objection(event.code, event.perf_period, event.frequency):
+        raise LaunchError(f"cannot count {name}: {reason}; `pyrun -L` lists the events that are ready")
+    return event
+
+
+def _parse(text: str) -> Event:
+    name = text.partition("@")[0]
+    if name in CLOCKS:
+        return Event(name, _clock_period(text))
+    if name not in SWITCHES:
+        return _counter_event(name, text)
+    if name != text:
+        raise LaunchError(f"{name} takes no rate, since every one is counted; leave out the @ in {text}")
+    return Event(name)
 
 
 def parse_events(texts: list[str]) -> list[Event]:
     events: dict[str, Event] = {}
-    for event in map(_parse, texts or ["CPUTIME"]):
-        if events.setdefault(event.name, event).period != event.period:
+    for event in map(_parse, texts):
+        first = events.setdefault(SWITCHES[0] if event.name in SWITCHES else event.name, event)
+        if (first.period, first.frequency) != (event.period, event.frequency):
             raise LaunchError(f"{event.name} is named twice, with different rates; keep one")
-    return list(events.values())
+    if sum(bool(event.code) for event in events.values()) > MOST_COUNTERS:
+        raise LaunchError(f"at most {MOST_COUNTERS} counters can be measured at once; spread them over several runs")
+    default = [] if events.keys() & CLOCKS else [Event("CPUTIME", DEFAULT_PERIOD_US)]
+    return [*default, *events.values()]
 
 
-def _cputime_state() -> str:
-    try:
-        time.clock_gettime(time.CLOCK_THREAD_CPUTIME_ID)
-    except OSError as error:
-        return f"unavailable: this kernel has no CPU clock for threads ({error.strerror})"
-    return "ready"
+def clock_period_us(events: list[Event]) -> int:
+    """The two clocks share their samples."""
+    return min(event.period for event in events if event.name in CLOCKS)
+
+
+def is_above_tick(events: list[Event]) -> bool:
+    """The default rate makes do with a slow tick, to stay clear of perf events."""
+    return clock_period_us(events) < min(tick_us(), DEFAULT_PERIOD_US)
+
+
+def above_tick_objection() -> str | None:
+    from hpcscope.runtime import counters, perf
+
+    return perf.objection(counters.COUNTERS["task-clock"].code, 10**9 // MOST_HERTZ, 0)
 
 
 def event_list() -> str:
-    return f"CPUTIME  {_cputime_state()}  {DESCRIPTIONS['CPUTIME']}\n"
+    from hpcscope.runtime import counters, perf
+
+    def state(objection: str | None) -> str:
+        return f"unavailable: {objection}" if objection else "ready"
+
+    objection = above_tick_objection()
+    fastest = f"up to {10**6 // tick_us()} Hz, since {objection}" if objection else f"up to {MOST_HERTZ} Hz"
+    rows = [(name, f"{description}; {fastest}", "ready") for name, description in CLOCKS.items()]
+    rows.append((SWITCHES[0], "times that a thread waited or was preempted", "ready"))
+    rows += [
+        (name, counter.description, state(counter.objection or perf.objection(counter.code, 10**6, 0)))
+        for name, counter in counters.COUNTERS.items()
+    ]
+    rows.append(("rHEX", "a raw code of this processor", state(perf.objection((counters.RAW, 0x11, 0, 0), 10**6, 0))))
+    libpfm = None if counters.load_libpfm() else "libpfm4 is not installed"
+    rows.append(("PMU::EVENT:MASK", "a name that libpfm4 knows, if its counter is there", state(libpfm)))
+    return "".join(f"{name:24} {state}  ({description})\n" for name, description, state in rows)

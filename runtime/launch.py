@@ -6,18 +6,18 @@ import signal
 import time
 
 from hpcscope._native import library_path
-from hpcscope.runtime.events import Event
+from hpcscope.runtime import events, scratch
 from hpcscope.runtime.failure import NOT_EXECUTABLE, NOT_FOUND, LaunchError
+from hpcscope.runtime.request import Request
 
 SHIM = "libhpcscope"
-
-# The shim's settings: see shim/core/settings.c and each source's `configure`.
-SETTINGS = ("DIRECTORY", "TRACE", "KEEP_RECURSION", "RANK_VARIABLES", "LAUNCHER", "CPUTIME_NS")
+WAITS = "libhpcscope-waits"
 RANK_VARIABLES = ("OMPI_COMM_WORLD_RANK", "PMI_RANK")
+OTHER_FILES_BYTES = 8192  # the manifest, and the shim's count of the run's size
 
 
-def find_shim() -> str:
-    path = library_path(SHIM)
+def find_library(name: str) -> str:
+    path = library_path(name)
     if not os.path.isfile(path):
         raise LaunchError(f"{path} is missing; install hpcscope again with pip")
     if any(letter in path for letter in ":;$"):
@@ -46,21 +46,46 @@ def _prepend(environment: dict[str, str], name: str, entry: str) -> None:
         environment[name] = f"{entry}:{before}" if before else entry
 
 
-def shim_environment(
-    shim: str, processes: str, events: list[Event], *, trace: bool, keep_recursion: bool
-) -> dict[str, str]:
-    environment = _callers_environment()
-    for name in SETTINGS:
-        environment.pop(f"HPCSCOPE_{name}", None)  # those of an enclosing pyrun
-    settings = {"DIRECTORY": processes, "RANK_VARIABLES": "".join(f"{name}," for name in RANK_VARIABLES)}
-    settings |= {f"{event.name}_NS": str(event.period * 1000) for event in events}
-    settings |= {name: "1" for name, wanted in [("TRACE", trace), ("KEEP_RECURSION", keep_recursion)] if wanted}
-    environment |= {f"HPCSCOPE_{name}": value for name, value in settings.items()}
+def _counter_setting(event: events.Event) -> str:
+    fields = (*event.code, event.perf_period, event.frequency, int(event.counts_time), event.name)
+    return " ".join(map(str, fields)) + ";"
 
-    if " " in shim:  # LD_PRELOAD would split the path there
-        folder, shim = os.path.split(shim)
-        _prepend(environment, "LD_LIBRARY_PATH", folder)
-    _prepend(environment, "LD_PRELOAD", shim)
+
+def _settings(request: Request, processes: str, above_tick: bool) -> dict[str, str | int | None]:
+    """What shim/core/settings.c and each source's `configure` read. What is false is left unset."""
+    names = [event.name for event in request.events]
+    start_ns = time.time_ns() + round((request.delay or 0) * 1e9)
+    return {
+        "DIRECTORY": processes,
+        "SCRATCH": request.scratch and scratch.prepare(request.scratch),
+        "MOST_BYTES": request.most_bytes and request.most_bytes - OTHER_FILES_BYTES,
+        "TRACE": request.trace,
+        "KEEP_RECURSION": request.keep_recursion,
+        "RANK_VARIABLES": "".join(f"{name}," for name in RANK_VARIABLES),
+        "PAUSED": request.start_paused,
+        "START_NS": start_ns if request.delay else None,
+        "END_NS": start_ns + round(request.duration * 1e9) if request.duration else None,
+        **{clock: clock in names for clock in events.CLOCKS},
+        "PERIOD_NS": events.clock_period_us(request.events) * 1000,
+        "ABOVE_TICK": above_tick,
+        "SWITCHES": next((name for name in names if name in events.SWITCHES), None),
+        "COUNTERS": "".join(_counter_setting(event) for event in request.events if event.code),
+    }
+
+
+def shim_environment(request: Request, processes: str, *, above_tick: bool) -> dict[str, str]:
+    environment = _callers_environment()
+    settings = _settings(request, processes, above_tick)
+    for name, value in settings.items():
+        environment.pop(f"HPCSCOPE_{name}", None)  # an enclosing pyrun's
+        if value:
+            environment[f"HPCSCOPE_{name}"] = "1" if value is True else str(value)
+
+    for library in map(find_library, [WAITS, SHIM] if settings["REALTIME"] or settings["SWITCHES"] else [SHIM]):
+        if " " in library:  # LD_PRELOAD would split the path there
+            folder, library = os.path.split(library)
+            _prepend(environment, "LD_LIBRARY_PATH", folder)
+        _prepend(environment, "LD_PRELOAD", library)
     return environment
 
 

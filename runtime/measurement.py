@@ -9,6 +9,7 @@ from typing import Any
 from hpcscope.errors import FormatTooNewError, HpcscopeError
 from hpcscope.runtime import directory
 from hpcscope.runtime.blocks import change_marker
+from hpcscope.runtime.collect import collect
 
 
 @dataclass(frozen=True)
@@ -67,17 +68,23 @@ class Measurement:
 
 
 def is_measurement(path: Path) -> bool:
-    return (path / directory.MANIFEST).is_file()
+    try:
+        return (path / directory.MANIFEST).is_file()
+    except PermissionError:
+        raise HpcscopeError(f"{path} cannot be read; ask its owner for access, as by `chmod -R a+rX`") from None
 
 
 def open_measurement(path: Path) -> Measurement:
+    """Also fetches what killed processes left on this host's scratch storage."""
     if not path.exists():
         raise HpcscopeError(f"{path} does not exist; name a directory that pyrun made")
     if not is_measurement(path):
         raise HpcscopeError(
             f"{path} is not a measurement directory: it has no {directory.MANIFEST}; make one with `pyrun COMMAND`"
         )
-    return Measurement(path, _read_manifest(path / directory.MANIFEST))
+    manifest = _read_manifest(path / directory.MANIFEST)
+    collect(path)
+    return Measurement(path, manifest)
 
 
 def _read_manifest(path: Path) -> Manifest:

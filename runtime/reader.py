@@ -2,6 +2,8 @@
 
 import itertools
 import os
+import shlex
+import time
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -14,7 +16,9 @@ from hpcscope.runtime import records
 from hpcscope.runtime.blocks import STILL_GOING, BadHeaderError, Block, BlockScan, read_header
 from hpcscope.runtime.contents import Contents
 from hpcscope.runtime.linking import MISSING, IdIndex, Profile
+from hpcscope.runtime.liveness import host_name, is_alive
 from hpcscope.runtime.model import Ending, Module, Process, Thread, TracePiece, Unreadable
+from hpcscope.runtime.waits import with_waits_in_progress
 
 ENDINGS = {records.constant("ENDING_EXIT"): Ending.EXITED, records.constant("ENDING_EXEC"): Ending.EXEC}
 LONGEST_RUN_NS = 2**55  # over a year
@@ -33,29 +37,16 @@ class Clock:
         elapsed = monotonic - self._monotonic_start
         return self.start + (elapsed if 0 <= elapsed <= LONGEST_RUN_NS else 0)
 
+    def monotonic(self, epoch: int) -> int:
+        return epoch - self.start + self._monotonic_start
+
     def at_each(self, monotonic: NDArray[np.uint64]) -> NDArray[np.int64]:
         elapsed = monotonic - np.uint64(self._monotonic_start)
         return self.start + np.where(elapsed <= LONGEST_RUN_NS, elapsed, 0).astype(np.int64)
 
 
-def _host(header: dict[str, Any]) -> str:
-    return os.fsdecode(header["host"].partition(b"\0")[0])
-
-
-def _is_alive(header: dict[str, Any]) -> bool:
-    if _host(header) != os.uname().nodename[: records.FILE_HEADER["host"].itemsize - 1]:
-        return False
-    try:
-        fields = Path(f"/proc/{header['pid']}/stat").read_bytes().rpartition(b")")[2].split()
-    except OSError:
-        return False
-    state, threads, birth_ticks = fields[0], int(fields[17]), int(fields[19])
-    # A main thread that has left before the others is a zombie too.
-    return bool(birth_ticks == header["birth_ticks"]) and (state not in b"ZX" or threads > 1)
-
-
 def _ending(header: dict[str, Any]) -> Ending:
-    return ENDINGS.get(header["ending"]) or (Ending.RUNNING if _is_alive(header) else Ending.UNFINISHED)
+    return ENDINGS.get(header["ending"]) or (Ending.RUNNING if is_alive(header) else Ending.UNFINISHED)
 
 
 def _read_contents(file: BinaryIO, header: dict[str, Any]) -> tuple[Contents, BlockScan]:
@@ -83,9 +74,12 @@ def _settled_contexts(earlier: Contents, later: Contents) -> list[Block]:
 
 def _threads(contents: Contents, profile: Profile, clock: Clock, end_ns: int, ended: bool) -> list[Thread]:
     execs = sorted(clock.at(start) for start, _ in contents.programs)
-    last_contexts = profile.context_index.rows(np.array([record["last_context"] for _, record in contents.threads]))
+    rows = {
+        name: profile.context_index.rows(np.array([record[name] for _, record in contents.threads])).tolist()
+        for name in ("last_context", "call_context")
+    }
     threads: dict[int, Thread] = {}
-    for (index, record), last_context in zip(contents.threads, last_contexts.tolist(), strict=True):
+    for (index, record), last_context, call_context in zip(contents.threads, *rows.values(), strict=True):
         start = clock.at(record["start_ns"])
         own_end = clock.at(record["end_ns"]) if record["end_ns"] else next((at for at in execs if at > start), None)
         thread = Thread(
@@ -97,6 +91,8 @@ def _threads(contents: Contents, profile: Profile, clock: Clock, end_ns: int, en
             ended=ended or own_end is not None,
             last_context=None if last_context == MISSING else last_context,
             last_ns=max(start, clock.at(record["last_ns"])),
+            call_context=None if call_context == MISSING else call_context,
+            call_start_ns=0 if call_context == MISSING else clock.at(record["call_start_ns"]),
             **{
                 name: record[name] % LONGEST_RUN_NS
                 for name in ("overhead_ns", "dropped_samples", "dropped_trace_records")
@@ -148,7 +144,9 @@ def _trace(path: Path, blocks: list[Block], contexts: IdIndex, clock: Clock) -> 
 
 def _losses(header: dict[str, Any]) -> list[str]:
     losses = []
-    if header["storage_error"]:
+    if header["storage_error"] == records.constant("SIZE_LIMIT_REACHED"):
+        losses.append("could not record everything (--max-size was reached)")
+    elif header["storage_error"]:
         losses.append(f"could not record everything ({os.strerror(header['storage_error'] % 4096)})")
     if header["unmeasured_threads"]:
         losses.append(f"had {header['unmeasured_threads']} threads that could not be measured")
@@ -163,8 +161,12 @@ def _read(path: Path, file: BinaryIO) -> Process:
     contents, scan = _read_contents(file, header)
     profile = Profile(contents)
 
-    signs_of_life = [record[name] for _, record in contents.threads for name in ("start_ns", "last_ns", "end_ns")]
-    end_ns = max(map(clock.at, [header["end_ns"], *signs_of_life]))
+    times = ("start_ns", "last_ns", "call_start_ns", "end_ns")
+    signs_of_life = [header["end_ns"], *(record[name] for _, record in contents.threads for name in times)]
+    end_ns = max(map(clock.at, [*signs_of_life, time.monotonic_ns()] if ending is Ending.RUNNING else signs_of_life))
+    threads = _threads(contents, profile, clock, end_ns, ending.by_itself)
+    unended = {thread.index for thread in threads if not thread.ended}
+    waiting = {index: record for index, record in contents.threads if index in unended}
     commands = [command for _, command in contents.programs]
     name = os.path.basename(commands[-1][0]) if commands else "?"
     warnings = [f"process {header['pid']} ({name}) {loss}" for loss in _losses(header)]
@@ -174,7 +176,7 @@ def _read(path: Path, file: BinaryIO) -> Process:
 
     return Process(
         path=path,
-        host=_host(header),
+        host=host_name(header),
         pid=header["pid"],
         parent_pid=header["parent_pid"],
         rank=header["rank"] if header["rank"] >= 0 else None,
@@ -183,11 +185,11 @@ def _read(path: Path, file: BinaryIO) -> Process:
         end_ns=end_ns,
         ending=ending,
         exit_status=header["exit_status"] if ending is Ending.EXITED and header["exit_status"] >= 0 else None,
-        threads=_threads(contents, profile, clock, end_ns, ending.by_itself),
+        threads=threads,
         origins=profile.origins,
         metrics=profile.metrics,
         contexts=profile.contexts,
-        values=profile.values,
+        values=with_waits_in_progress(profile, waiting, header, clock.monotonic(end_ns)),
         warnings=warnings,
         trace=lambda: _trace(path, contents.samples, profile.context_index, clock),
     )
@@ -195,6 +197,9 @@ def _read(path: Path, file: BinaryIO) -> Process:
 
 def read_process(path: Path) -> Process | Unreadable:
     try:
+        if path.is_symlink() and not path.exists():
+            collect = f"pyrun --collect {shlex.quote(str(path.parent.parent))}"
+            raise BadHeaderError(f"is still on scratch storage; run `{collect}` on {path.name.rsplit('-', 2)[0]}")
         if not path.is_file():  # opening a pipe would hang
             raise BadHeaderError("is not a file")
         with path.open("rb", buffering=0) as file:

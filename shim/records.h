@@ -10,6 +10,8 @@
 #define HS_CHUNK_BYTES 65536
 #define HS_BLOCK_ALIGNMENT 64
 
+#define HS_SIZE_LIMIT_REACHED 1000
+
 enum hs_ending { HS_ENDING_NONE, HS_ENDING_EXIT, HS_ENDING_EXEC };
 
 /* The first bytes of the first chunk. A process keeps its file when it execs. */
@@ -27,8 +29,14 @@ struct hs_file_header {
     uint64_t end_ns;
     uint64_t cpu_charged_ns; /* how much of the process's CPU clock is accounted for */
 
+    /* The measured clock follows the monotonic one, but only inside this window and while not paused. */
+    uint64_t window_start_ns;
+    uint64_t window_end_ns;
+    /* Bit 0 is set while paused. The others are the measured clock itself if so, and else how far it lags. */
+    uint64_t pause_state;
+
     uint32_t unmeasured_threads;
-    uint32_t storage_error; /* errno of the first failure to grow this file */
+    uint32_t storage_error; /* errno of the first failure to grow this file, or HS_SIZE_LIMIT_REACHED */
 
     /* Where the writer stands, so that the next program can go on after exec. */
     uint64_t chunk_count;
@@ -36,7 +44,7 @@ struct hs_file_header {
     uint32_t next_context;
     uint32_t next_definition;
     uint32_t next_thread;
-    uint32_t reserved[21];
+    uint32_t reserved[15];
     char host[64];
 };
 
@@ -100,6 +108,10 @@ struct hs_thread {
     uint64_t overhead_ns;     /* spent inside the shim */
     uint64_t dropped_samples; /* no room for their call paths */
     uint64_t dropped_trace_records;
+    uint64_t call_start_ns;
+    uint64_t call_charged_ns; /* on the measured clock: the wait in the call is accounted for up to here */
+    uint32_t call_context;    /* the wrapped call that it is inside, or 0 */
+    uint32_t reserved;
     char name[16];
 };
 

@@ -56,6 +56,9 @@ def test_installs_and_measures(package, repository, tmp_path):
     call("pystruct", "hpcscope-sh-measurements", **options)
     assert f"{program.name}.c" in call("pyprof", "top", "--by", "line", "hpcscope-sh-measurements", **options)
 
+    assert "waits" in call("pyrun", "-e", "REALTIME", "grep", "libhpcscope", "/proc/self/maps", **options)
+    assert os.listdir(call("pyrun", "--include-dir", **options).strip()) == ["hpcscope.h"]
+
     dynamic_section = call(need("readelf"), "-d", packages / "hpcscope/_native/libhpcscope.so")
     assert "PATH" not in dynamic_section
     assert "python" not in dynamic_section

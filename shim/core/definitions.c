@@ -62,7 +62,8 @@ static uint32_t define_module(struct module *module) {
     record.build_id_bytes = (uint32_t)image_build_id(module, record.build_id, sizeof record.build_id);
     record.image_bytes = (uint32_t)image_bytes_without_file(module);
     struct stat file = {0};
-    if (!record.build_id_bytes && !record.image_bytes && SYS(newfstatat, AT_FDCWD, path, &file, 0) == 0) {
+    if (!record.build_id_bytes && !record.image_bytes && SYS(newfstatat, AT_FDCWD, path, &file, 0) == 0 &&
+        !image_file_is_gone(module)) {
         record.file_size = (uint64_t)file.st_size;
         record.file_mtime_ns = timespec_ns(file.st_mtim);
     }

@@ -36,8 +36,12 @@ struct identity identity_of_process(void) {
     return identity;
 }
 
-void identity_add_file_name(const struct identity *identity, struct text *text) {
+void identity_add_host(const struct identity *identity, struct text *text) {
     for (const char *letter = identity->host; *letter; letter++) text_add_bytes(text, *letter == '/' ? "_" : letter, 1);
+}
+
+void identity_add_file_name(const struct identity *identity, struct text *text) {
+    identity_add_host(identity, text);
     text_add(text, "-");
     text_add_number(text, (uint64_t)identity->pid, 10);
     text_add(text, "-");

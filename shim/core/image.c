@@ -33,12 +33,16 @@ static uint64_t fingerprint(const struct module *module) {
     return hash | 1;
 }
 
-static uint64_t name_hash(const struct module *module) {
+static void read_name(struct module *module) {
+    static const char our_name[] = "libhpcscope";
     char name[PATH_MAX];
-    uint64_t hash = 0;
-    for (size_t i = 0, length = memory_copy_string(name, sizeof name, module->name); i < length; i++)
-        hash = mix(hash, (uint8_t)name[i]);
-    return hash;
+    const char *base = name;
+    for (size_t i = 0, length = memory_copy_string(name, sizeof name, module->name); i < length; i++) {
+        module->name_hash = mix(module->name_hash, (uint8_t)name[i]);
+        if (name[i] == '/') base = name + i + 1;
+    }
+    const char *rest = text_after(base, our_name, strlen(our_name));
+    module->is_ours = rest && (*rest == '.' || *rest == '-');
 }
 
 struct segments {
@@ -70,22 +74,35 @@ static struct cursor contents(const struct module *module, const struct segments
     return cursor_take(&around, segment->p_filesz);
 }
 
-static bool find_headers(struct module *module, bool is_executable) {
+static bool read_elf_header(uintptr_t address, Elf64_Ehdr *header) {
+    return memory_copy(header, address, sizeof *header) && memcmp(header->e_ident, ELFMAG, SELFMAG) == 0;
+}
+
+uintptr_t image_start(uintptr_t bias, uintptr_t dynamic) {
+    enum { MOST_PAGES = 65536 };
+    Elf64_Ehdr header = {0};
+    if (read_elf_header(bias, &header)) return bias;
+    /* It was linked for an address other than 0. */
+    uintptr_t page = dynamic & -page_bytes;
+    for (int tried = 0; page && tried < MOST_PAGES; tried++, page -= page_bytes)
+        if (read_elf_header(page, &header)) return page;
+    return bias;
+}
+
+static bool find_headers(struct module *module, uintptr_t start, bool is_executable) {
+    Elf64_Ehdr header = {0};
     if (is_executable) {
         module->headers = executable_headers;
         module->header_count = executable_header_count;
-        return true;
+    } else if (read_elf_header(start, &header)) {
+        module->headers = start + header.e_phoff;
+        module->header_count = header.e_phnum;
     }
-    Elf64_Ehdr header = {0};
-    if (!memory_copy(&header, module->bias, sizeof header) || memcmp(header.e_ident, ELFMAG, SELFMAG) != 0)
-        return false;
-    module->headers = module->bias + header.e_phoff;
-    module->header_count = header.e_phnum;
-    return true;
+    return module->headers;
 }
 
-bool image_read(struct module *module, uintptr_t dynamic, bool is_executable) {
-    if (!find_headers(module, is_executable)) return false;
+bool image_read(struct module *module, uintptr_t start, uintptr_t dynamic, bool is_executable) {
+    if (!find_headers(module, start, is_executable)) return false;
     struct segments segments;
     read_segments(module, &segments);
     bool is_the_listed_one = false;
@@ -103,20 +120,25 @@ bool image_read(struct module *module, uintptr_t dynamic, bool is_executable) {
     uint8_t index_start[TABLES_LOCATION_BYTES] = {0};
     if (memory_copy(index_start, module->unwind_index.start, sizeof index_start))
         module->unwind_tables = loaded_at(module, &segments, tables_location(index_start, module->unwind_index.start));
-    module->name_hash = name_hash(module);
+    read_name(module);
     module->fingerprint = fingerprint(module);
     return module->fingerprint;
 }
 
 bool image_is_still_loaded(const struct module *module) { return fingerprint(module) == module->fingerprint; }
 
+static const char deleted[] = " (deleted)";
+
 static size_t read_link(const char *link, char path[PATH_MAX]) {
-    static const char deleted[] = " (deleted)";
     long got = SYS(readlinkat, AT_FDCWD, link, path, PATH_MAX - 1);
-    size_t length = got > 0 ? (size_t)got : 0, suffix = strlen(deleted);
-    if (length > suffix && memcmp(path + length - suffix, deleted, suffix) == 0) length -= suffix;
+    size_t length = got > 0 ? (size_t)got : 0;
     path[length] = 0;
     return length;
+}
+
+static size_t without_deleted(const char *path, size_t length) {
+    size_t suffix = strlen(deleted);
+    return length > suffix && memcmp(path + length - suffix, deleted, suffix) == 0 ? length - suffix : length;
 }
 
 /* The kernel's name for the file, which does not depend on the current directory. */
@@ -134,7 +156,14 @@ static size_t mapped_path(const struct module *module, char path[PATH_MAX]) {
         size_t length = read_link(link, path);
         if (length) return length;
     }
-    return 0;
+    /* /proc/self is the main thread's, and empty once that has exited. */
+    return module->headers == executable_headers ? read_link("/proc/thread-self/exe", path) : 0;
+}
+
+bool image_file_is_gone(const struct module *module) {
+    char path[PATH_MAX];
+    size_t length = mapped_path(module, path);
+    return without_deleted(path, length) != length;
 }
 
 size_t image_path(const struct module *module, char path[PATH_MAX]) {
@@ -142,10 +171,10 @@ size_t image_path(const struct module *module, char path[PATH_MAX]) {
     memory_copy_string(name, sizeof name, module->name);
     size_t length = 0;
     if (name[0] != '/' && !(vdso && module->bias == vdso)) {
-        if ((length = mapped_path(module, path))) return length;
-        /* /proc/self is the main thread's, and empty once that has exited. */
-        if (module->headers == executable_headers)
-            return (length = read_link("/proc/self/exe", path)) ? length : read_link("/proc/thread-self/exe", path);
+        if ((length = without_deleted(path, mapped_path(module, path)))) {
+            path[length] = 0;
+            return length;
+        }
         length = read_link("/proc/thread-self/cwd", path);
     }
     struct text text = {path, PATH_MAX, length};
@@ -154,7 +183,8 @@ size_t image_path(const struct module *module, char path[PATH_MAX]) {
     return text.length;
 }
 
-size_t image_build_id(const struct module *module, uint8_t *build_id, size_t capacity) {
+/* The contents of a note. Its owner's name has at most three letters, given as a little-endian number. */
+static struct cursor find_note(const struct module *module, uint32_t wanted_owner, uint32_t wanted_type) {
     struct segments segments;
     read_segments(module, &segments);
     FOR_SEGMENTS(segment, &segments, PT_NOTE) {
@@ -166,15 +196,23 @@ size_t image_build_id(const struct module *module, uint8_t *build_id, size_t cap
             struct cursor owner = cursor_take(&notes, owner_bytes);
             cursor_seek(&notes, round_up(notes.position, alignment));
             struct cursor value = cursor_take(&notes, bytes);
-            enum { GNU = 'G' | 'N' << 8 | 'U' << 16 };
-            if (type == NT_GNU_BUILD_ID && cursor_unsigned(&owner, 4) == GNU && !value.failed && bytes <= capacity) {
-                for (size_t i = 0; i < bytes; i++) build_id[i] = cursor_byte(&value);
-                return bytes;
-            }
+            if (type == wanted_type && cursor_unsigned(&owner, 4) == wanted_owner) return value;
             cursor_seek(&notes, round_up(notes.position, alignment));
         }
     }
-    return 0;
+    return (struct cursor){.failed = true};
+}
+
+size_t image_build_id(const struct module *module, uint8_t *build_id, size_t capacity) {
+    struct cursor note = find_note(module, 'G' | 'N' << 8 | 'U' << 16, NT_GNU_BUILD_ID);
+    size_t bytes = cursor_left(&note) <= capacity ? cursor_left(&note) : 0;
+    for (size_t i = 0; i < bytes; i++) build_id[i] = cursor_byte(&note);
+    return bytes;
+}
+
+bool image_is_from_go(const struct module *module) {
+    enum { GO_BUILD_ID = 4 };
+    return !find_note(module, 'G' | 'o' << 8, GO_BUILD_ID).failed;
 }
 
 size_t image_bytes_without_file(const struct module *module) {

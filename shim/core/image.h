@@ -7,13 +7,21 @@
 
 void image_init(void);
 
+/* Where a library begins in memory. */
+uintptr_t image_start(uintptr_t bias, uintptr_t dynamic);
+
 /* Completes a module whose bias and name are set. Fails unless an image is there with its dynamic section as given. */
-bool image_read(struct module *module, uintptr_t dynamic, bool is_executable);
+bool image_read(struct module *module, uintptr_t start, uintptr_t dynamic, bool is_executable);
 
 bool image_is_still_loaded(const struct module *module);
 
 /* Writes the absolute path and returns its length. */
 size_t image_path(const struct module *module, char path[PATH_MAX]);
+
+/* Whether the file was deleted or replaced after it was loaded. */
+bool image_file_is_gone(const struct module *module);
+
+bool image_is_from_go(const struct module *module);
 
 /* Writes the build id and returns its length, which is 0 if there is none. */
 size_t image_build_id(const struct module *module, uint8_t *build_id, size_t capacity);

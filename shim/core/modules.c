@@ -14,7 +14,7 @@ uint32_t modules_generation = 1;
 /* Our copy of one entry in the loader's list. Threads read these while another rewrites them, so an entry is only a
  * hint: what it leads to is checked against memory. */
 struct listing {
-    uintptr_t bias, dynamic, name;
+    uintptr_t bias, dynamic, name, start;
     struct module *module; /* NULL if it could not be read */
     uint32_t generation;   /* when `module` was set */
 };
@@ -82,10 +82,13 @@ static void copy_lists(const uintptr_t *heads, size_t count) {
         struct link_map entry = {0};
         for (uintptr_t address = heads[i]; address && total < MOST_LOADED; address = (uintptr_t)entry.l_next) {
             if (!memory_copy(&entry, address, sizeof entry)) break;
-            struct listing found = {entry.l_addr, (uintptr_t)entry.l_ld, (uintptr_t)entry.l_name, NULL, 0};
+            struct listing found = {
+                entry.l_addr, (uintptr_t)entry.l_ld, (uintptr_t)entry.l_name, entry.l_addr, NULL, 0};
             struct listing *listing = &listings[total++];
-            if (listing->bias != found.bias || listing->dynamic != found.dynamic || listing->name != found.name)
+            if (listing->bias != found.bias || listing->dynamic != found.dynamic || listing->name != found.name) {
+                if (listing > listings) found.start = image_start(found.bias, found.dynamic);
                 *listing = found;
+            }
             last_entries[i].address = address;
             last_entries[i].copy = entry;
         }
@@ -124,13 +127,14 @@ static struct module *intern(const struct module *found) {
 static struct module *listed_module_at(uintptr_t address) {
     struct listing *nearest = NULL;
     for (struct listing *listing = listings, *end = listings + LOAD(listing_count); listing < end; listing++)
-        if (listing->bias <= address && (!nearest || listing->bias > nearest->bias)) nearest = listing;
+        if (listing->start <= address && (!nearest || listing->start > nearest->start)) nearest = listing;
     if (!nearest) return NULL;
 
     uint32_t generation = LOAD(listed_generation);
     if (LOAD(nearest->generation) != generation) {
         struct module found = {.bias = nearest->bias, .name = nearest->name};
-        STORE(nearest->module, image_read(&found, nearest->dynamic, nearest == listings) ? intern(&found) : NULL);
+        bool is_there = image_read(&found, nearest->start, nearest->dynamic, nearest == listings);
+        STORE(nearest->module, is_there ? intern(&found) : NULL);
         STORE(nearest->generation, generation);
     }
     struct module *module = LOAD(nearest->module);

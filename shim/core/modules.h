@@ -16,6 +16,7 @@ struct module {
     uintptr_t code_start, code_end;
     struct cursor unwind_index;  /* .eh_frame_hdr; empty if it has none */
     struct cursor unwind_tables; /* the segment that holds .eh_frame */
+    bool is_ours;                /* one of the shim's libraries */
     uint64_t fingerprint, name_hash;
     definition definition;
 };

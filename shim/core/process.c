@@ -2,45 +2,80 @@
 
 #include <pthread.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
+#include "core/pause.h"
+#include "core/place.h"
 #include "core/real.h"
 #include "core/sample.h"
 #include "core/settings.h"
 
 static bool started;
 static long measured_pid;
+/* On a page that the kernel clears in every kind of child but vfork's; NULL before Linux 4.14. */
+static bool *has_file;
 
 bool process_is_measured(void) { return measured_pid && measured_pid == SYS(getpid); }
 
+bool process_has_file(void) { return has_file ? *has_file : process_is_measured(); }
+
+static void set_measured(bool measured) {
+    measured_pid = measured ? SYS(getpid) : 0;
+    if (has_file) *has_file = measured;
+}
+
 void process_ends(enum hs_ending ending, int status) {
     if (!process_is_measured()) return;
-    threads_settle();
+    if (ending == HS_ENDING_EXEC)
+        threads_on_exec(true);
+    else
+        threads_settle();
     store_header->exit_status = status;
     store_header->end_ns = now_ns();
     STORE(store_header->ending, ending);
     if (ending == HS_ENDING_EXIT) store_trim();
+    if (ending == HS_ENDING_EXIT && place_is_scratch()) {
+        set_measured(false);
+        threads_freeze();
+        place_collect();
+    }
 }
 
-void process_goes_on(void) {
-    if (process_is_measured()) STORE(store_header->ending, HS_ENDING_NONE);
+void process_goes_on(enum hs_ending ending) {
+    if (!process_is_measured()) return;
+    STORE(store_header->ending, HS_ENDING_NONE);
+    if (ending == HS_ENDING_EXEC) threads_on_exec(false);
 }
 
 static bool open_file(void) {
-    measured_pid = 0;
+    set_measured(false);
     if (!store_open()) return false;
     store_header->ending = HS_ENDING_NONE;
     store_header->rank = settings.rank;
+    pause_init();
     define_program();
+    if (settings.scratch[0] && !place_is_scratch()) add_note("the scratch directory could not be used", 0);
     return true;
+}
+
+static void finish_start(bool measured, uint64_t began_ns) {
+    set_measured(measured);
+    if (measured) current_thread->record->overhead_ns += now_ns() - began_ns;
 }
 
 static void after_fork_in_child(void) {
     signal_mask mask = signals_block_all();
+    uint64_t began_ns = now_ns();
     modules_after_fork();
-    if (threads_restart_in_child(open_file())) measured_pid = SYS(getpid);
+    sample_signal_install();
+    finish_start(threads_restart_in_child(open_file()), began_ns);
     signals_restore(mask);
 }
+
+/* GCC's AddressSanitizer refuses to start unless it is the first library. We replace nothing that it relies on. */
+EXPORT const char *sanitizer_options(void) __asm__("__asan_default_options");
+const char *sanitizer_options(void) { return "verify_asan_link_order=0"; }
 
 static void after_exit_handlers(int status, void *unused) {
     (void)unused;
@@ -53,9 +88,12 @@ static void after_quick_exit_handlers(void) { process_ends(HS_ENDING_EXIT, -1); 
 static void start(char **environment) {
     started = true;
     int program_errno = errno;
+    uint64_t began_ns = now_ns();
     real_resolve_all();
     if (settings_read(environment)) {
         sys_init();
+        has_file = sys_allocate(page_bytes);
+        if (has_file && SYS(madvise, has_file, page_bytes, MADV_WIPEONFORK) != 0) has_file = NULL;
         unwind_init();
         threads_init(environment);
         sample_signal_install();
@@ -66,7 +104,7 @@ static void start(char **environment) {
         if (open_file()) {
             bool was_pyrun = !store_header->cpu_charged_ns && store_header->pid == settings.launcher_pid;
             if (was_pyrun) store_header->cpu_charged_ns = settings.launcher_cpu_ns;
-            if (threads_start_main()) measured_pid = SYS(getpid);
+            finish_start(threads_start_main(), began_ns);
         }
     }
     errno = program_errno;

@@ -1,5 +1,4 @@
-/* The calls that end a program without running exit handlers. All may run in a signal handler or a child of vfork.
- * The kernel drops timers and their pending signals at exec, so there is nothing to undo before one. */
+/* The calls that end a program without running exit handlers. All may run in a signal handler or a child of vfork. */
 #include <stdarg.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -23,11 +22,9 @@ EXITS(_Exit)
     WRAPS(name);                                                                                                       \
     EXPORT int name parameters;                                                                                        \
     int name parameters {                                                                                              \
-        __typeof__(name) *real = REAL(name);                                                                           \
-        if (!real) return errno = ENOSYS, -1;                                                                          \
         process_ends(ending, 0);                                                                                       \
-        int result = real arguments;                                                                                   \
-        process_goes_on();                                                                                             \
+        int result = REAL(name) arguments;                                                                             \
+        process_goes_on(ending);                                                                                       \
         return result;                                                                                                 \
     }
 
@@ -39,8 +36,10 @@ ENDS_PROGRAM(HS_ENDING_EXEC, execvp, (const char *name, strings argv), (name, ar
 ENDS_PROGRAM(HS_ENDING_EXEC, execve, (const char *path, strings argv, strings envp), (path, argv, envp))
 ENDS_PROGRAM(HS_ENDING_EXEC, execvpe, (const char *name, strings argv, strings envp), (name, argv, envp))
 ENDS_PROGRAM(HS_ENDING_EXEC, fexecve, (int file, strings argv, strings envp), (file, argv, envp))
+#if __GLIBC_PREREQ(2, 34)
 ENDS_PROGRAM(HS_ENDING_EXEC, execveat, (int folder, const char *path, strings argv, strings envp, int flags),
              (folder, path, argv, envp, flags))
+#endif
 
 enum list_form { WITH_PATH, WITH_SEARCH, WITH_ENVIRONMENT };
 

@@ -5,12 +5,17 @@
 
 struct real_function {
     const char *name;
+    const char *version;
     void *address;
 };
 
 /* Declares, at file scope, that this file wraps `name`. */
-#define WRAPS(name)                                                                                                    \
-    static struct real_function real_##name __attribute__((section("real_functions"), used)) = {#name, NULL}
+#define WRAPS(name) WRAPS_VERSION(name, NULL)
+
+/* The same, for a function that x86-64's glibc has in an ancient form too. `version` is that of today's. */
+#define WRAPS_VERSION(name, version)                                                                                   \
+    static struct real_function real_##name                                                                            \
+        __attribute__((section("real_functions"), used, aligned(8))) = {#name, version, NULL}
 
 /* The next definition of a wrapped function. May run in a signal handler once real_resolve_all has run. */
 #define REAL(name) ((__typeof__(name) *)real_address(&real_##name))

@@ -14,6 +14,11 @@ static const char *find(char **environment, const char *name, size_t name_bytes)
 
 const char *setting(char **environment, const char *name) { return find(environment, name, strlen(name)); }
 
+uint64_t setting_number(char **environment, const char *name) {
+    const char *value = setting(environment, name);
+    return value ? text_take_number(&value) : 0;
+}
+
 /* Launchers set the rank after pyrun has run, so pyrun passes the names to look for, each closed by a comma. */
 static int32_t read_rank(char **environment) {
     const char *name = setting(environment, "HPCSCOPE_RANK_VARIABLES");
@@ -32,6 +37,14 @@ bool settings_read(char **environment) {
     struct text text = TEXT_IN(settings.directory);
     text_add(&text, directory);
 
+    const char *scratch = setting(environment, "HPCSCOPE_SCRATCH");
+    text = TEXT_IN(settings.scratch);
+    text_add(&text, scratch ? scratch : "");
+
+    settings.most_bytes = setting_number(environment, "HPCSCOPE_MOST_BYTES");
+    settings.start_epoch_ns = setting_number(environment, "HPCSCOPE_START_NS");
+    settings.end_epoch_ns = setting_number(environment, "HPCSCOPE_END_NS");
+    settings.start_paused = setting(environment, "HPCSCOPE_PAUSED");
     settings.trace = setting(environment, "HPCSCOPE_TRACE");
     settings.keep_recursion = setting(environment, "HPCSCOPE_KEEP_RECURSION");
     settings.rank = read_rank(environment);

@@ -6,7 +6,11 @@
 #include <stdint.h>
 
 struct settings {
-    char directory[PATH_MAX]; /* for the process's file; absolute */
+    char directory[PATH_MAX];              /* for the process's file; absolute */
+    char scratch[PATH_MAX];                /* if not empty, the file is kept under this prefix until the process ends */
+    uint64_t most_bytes;                   /* for all files of the run on this host; 0 for no limit */
+    uint64_t start_epoch_ns, end_epoch_ns; /* when to measure; 0 for no bound */
+    bool start_paused;
     bool trace;
     bool keep_recursion;
     int32_t rank;
@@ -21,3 +25,6 @@ bool settings_read(char **environment);
 
 /* The value of a variable, or NULL. */
 const char *setting(char **environment, const char *name);
+
+/* The number in a variable, or 0. */
+uint64_t setting_number(char **environment, const char *name);

@@ -1,10 +1,9 @@
 #include "core/signal_stack.h"
 
-#include <string.h>
+#include <setjmp.h>
 
 #include "core/process.h"
 #include "core/real.h"
-#include "core/relay.h"
 #include "core/thread.h"
 
 #ifndef SS_AUTODISARM
@@ -28,14 +27,28 @@ bool signal_stack_remove(struct signal_stack *stack) {
     return !stack->installed;
 }
 
+static bool is_on_programs_stack(const struct signal_stack *stack) {
+    uintptr_t here = (uintptr_t)__builtin_frame_address(0);
+    return stack->installed && here - (uintptr_t)stack->programs.ss_sp < stack->programs.ss_size;
+}
+
+WRAPS(siglongjmp);
+WRAPS(__longjmp_chk);
+
+/* The fortified longjmp aborts at a jump to a lower address, unless the kernel says that it leaves a signal stack. */
+EXPORT void checked_longjmp(sigjmp_buf target, int value) __asm__("__longjmp_chk");
+void checked_longjmp(sigjmp_buf target, int value) {
+    bool leaves_handler = current_thread && is_on_programs_stack(&current_thread->signal_stack);
+    ((__typeof__(siglongjmp) *)real_address(leaves_handler ? &real_siglongjmp : &real___longjmp_chk))(target, value);
+}
+
 WRAPS(sigaltstack);
 
 EXPORT int sigaltstack(const stack_t *wanted, stack_t *previous) {
     struct signal_stack *stack = current_thread ? &current_thread->signal_stack : NULL;
     if (!stack || !process_is_measured()) return REAL(sigaltstack)(wanted, previous);
 
-    uintptr_t here = (uintptr_t)__builtin_frame_address(0);
-    bool in_handler = stack->installed && here - (uintptr_t)stack->programs.ss_sp < stack->programs.ss_size;
+    bool in_handler = is_on_programs_stack(stack);
     signal_mask mask = signals_block_all();
     int result = 0;
     if (!in_handler && signal_stack_remove(stack)) {
@@ -53,84 +66,23 @@ EXPORT int sigaltstack(const stack_t *wanted, stack_t *previous) {
     return result;
 }
 
-/* The handlers that asked for SA_ONSTACK. The kernel has relay_signal in their place. */
-static struct relayed_action {
-    sighandler_t handler;
-    signal_mask mask;
-    int flags;
-} relayed[NSIG];
+/* Calls function(argument) with the stack pointer at `top`. */
+void call_at(void *argument, void (*function)(void *), char *top);
+#if defined(__x86_64__)
+__asm__(".pushsection .text; .type call_at, @function\n"
+        "call_at: push %rbp; mov %rsp, %rbp; mov %rdx, %rsp; call *%rsi; leave; ret\n"
+        ".size call_at, . - call_at; .popsection");
+#else
+__asm__(".pushsection .text; .type call_at, %function\n"
+        "call_at: stp x29, x30, [sp, -16]!; mov x29, sp; mov sp, x2; blr x1; mov sp, x29; ldp x29, x30, [sp], 16; ret\n"
+        ".size call_at, . - call_at; .popsection");
+#endif
 
-static signal_mask mask_of(const sigset_t *set) {
-    signal_mask mask;
-    memcpy(&mask, set, sizeof mask);
-    return mask;
+void signal_stack_run(struct signal_stack *stack, void (*function)(void *), void *argument) {
+    signal_mask mask = signals_block_all();
+    if ((uintptr_t)__builtin_frame_address(0) - (uintptr_t)stack->memory < SIGNAL_STACK_BYTES)
+        function(argument);
+    else
+        call_at(argument, function, stack->memory + SIGNAL_STACK_BYTES);
+    signals_restore(mask);
 }
-
-/* How far the frame has to move to lie where the kernel would have put it. */
-static intptr_t distance_to_programs_stack(uintptr_t frame_start, const ucontext_t *context) {
-    const struct signal_stack *stack = current_thread ? &current_thread->signal_stack : NULL;
-    if (!stack || !stack->installed || !stack->programs.ss_size) return 0;
-    uintptr_t own = (uintptr_t)stack->memory, programs = (uintptr_t)stack->programs.ss_sp;
-    struct registers interrupted;
-    machine_registers(context, &interrupted);
-    uintptr_t sp = interrupted.value[REGISTER_SP];
-    if (frame_start - own >= SIGNAL_STACK_BYTES || sp - own < SIGNAL_STACK_BYTES) return 0;
-
-    bool nested = sp - programs < stack->programs.ss_size;
-    uintptr_t top = nested ? sp - RED_ZONE_BYTES : programs + stack->programs.ss_size;
-    uintptr_t distance = (top - (own + SIGNAL_STACK_BYTES)) & -(uintptr_t)RELAY_FRAME_ALIGNMENT;
-    return frame_start + distance >= programs ? (intptr_t)distance : 0;
-}
-
-intptr_t relay_prepare(struct relay *relay) {
-    const struct relayed_action *action = &relayed[relay->number];
-    relay->handler = LOAD(action->handler);
-    if (!relay_came_from_kernel(relay)) {
-        relay->mask = signals_change(SIG_BLOCK, 0);
-        return 0;
-    }
-    relay->mask = mask_of(&relay->context->uc_sigmask) | action->mask;
-    if (!(action->flags & SA_NODEFER)) relay->mask |= signal_bit((int)relay->number);
-    intptr_t distance = distance_to_programs_stack((uintptr_t)relay, relay->context);
-    if (distance) relay_move(relay, current_thread->signal_stack.memory + SIGNAL_STACK_BYTES, distance);
-    return distance;
-}
-
-WRAPS(sigaction);
-
-EXPORT int sigaction(int number, const struct sigaction *wanted, struct sigaction *previous) {
-    if (number <= 0 || number >= NSIG) return REAL(sigaction)(number, wanted, previous);
-    struct relayed_action before = relayed[number];
-    struct sigaction substitute;
-    if (wanted && wanted->sa_flags & SA_ONSTACK && (uintptr_t)wanted->sa_handler > (uintptr_t)SIG_IGN &&
-        wanted->sa_sigaction != relay_signal && process_is_measured()) {
-        relayed[number] = (struct relayed_action){wanted->sa_handler, mask_of(&wanted->sa_mask), wanted->sa_flags};
-        substitute = *wanted;
-        substitute.sa_sigaction = relay_signal;
-        substitute.sa_flags |= SA_SIGINFO;
-        memset(&substitute.sa_mask, 0xff, sizeof substitute.sa_mask);
-        wanted = &substitute;
-    }
-    int result = REAL(sigaction)(number, wanted, previous);
-    if (result == 0 && previous && previous->sa_sigaction == relay_signal) {
-        previous->sa_handler = before.handler;
-        previous->sa_flags = (previous->sa_flags & ~SA_SIGINFO) | (before.flags & SA_SIGINFO);
-        memcpy(&previous->sa_mask, &before.mask, sizeof before.mask);
-    }
-    return result;
-}
-
-/* These never ask for a signal stack, but they return the handler that they replace. */
-#define RETURNS_HANDLER(function, symbol)                                                                              \
-    EXPORT sighandler_t function(int number, sighandler_t handler) __asm__(#symbol);                                   \
-    WRAPS(symbol);                                                                                                     \
-    sighandler_t function(int number, sighandler_t handler) {                                                          \
-        sighandler_t previous = ((__typeof__(function) *)real_address(&real_##symbol))(number, handler);               \
-        return (void *)previous == (void *)relay_signal ? relayed[number].handler : previous;                          \
-    }
-
-RETURNS_HANDLER(wrap_signal, signal)
-RETURNS_HANDLER(wrap_bsd_signal, bsd_signal)
-RETURNS_HANDLER(wrap_sysv_signal, sysv_signal)
-RETURNS_HANDLER(wrap_strict_signal, __sysv_signal)
-RETURNS_HANDLER(wrap_sigset, sigset)

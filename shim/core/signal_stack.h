@@ -5,17 +5,22 @@
 
 #include "core/sys.h"
 
-/* Samples need a tenth of this. The rest is for handlers that ask for a signal stack without providing one. */
+/* Samples need a tenth of this. The rest is for handlers that cannot be moved off it. */
 enum { SIGNAL_STACK_BYTES = 256 * 1024 };
 
 struct signal_stack {
     char *memory;
     bool installed;
     stack_t programs; /* what the program has set, and gets to see */
+    /* The last call that waited with a mask of its own, as sigsuspend does. */
+    uintptr_t waiting_frame, waiting_mask;
 };
 
-/* These act on the calling thread, whose signals must be blocked. */
+/* All act on the calling thread. For the first two, its signals must be blocked. */
 void signal_stack_install(struct signal_stack *stack);
 
 /* Returns false if the thread is running on it. */
 bool signal_stack_remove(struct signal_stack *stack);
+
+/* Calls a function on this stack with signals blocked, as if it were our handler. The program's own may be tiny. */
+void signal_stack_run(struct signal_stack *stack, void (*function)(void *), void *argument);

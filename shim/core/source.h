@@ -15,13 +15,20 @@ struct source {
     void (*start_thread)(struct thread *thread, void *state);
     void (*stop_thread)(struct thread *thread, void *state);
 
-    /* These record what has built up since the last event, because a thread or the program is about to end; though an
-     * exec may fail. They may run on any thread, and in a signal handler. settle_process also runs at the start. */
+    /* These record what has built up since the last event, because a thread or the process is about to end. They may
+     * run on any thread, and in a signal handler. settle_process also runs when a program starts. */
     void (*settle_thread)(struct thread *thread, void *state);
     void (*settle_process)(struct thread *main_thread);
 
     /* Runs in the handler of SAMPLE_SIGNAL, which may have been sent for another source. */
     void (*on_signal)(struct thread *thread, void *state, const siginfo_t *info);
+
+    /* What has built up since the last event belongs to the wrapped call that the thread is in, which it is leaving or
+     * which another call is interrupting. Very short calls are passed over. Signals are blocked. */
+    void (*settle_call)(struct thread *thread, void *state);
+
+    /* Called for each thread just before an exec, and again with `false` if that fails, as many do. */
+    void (*on_exec)(struct thread *thread, void *state, bool starting);
 
     /* The core's own. */
     bool active;

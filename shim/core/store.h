@@ -1,12 +1,8 @@
-/* The process's memory-mapped file. No descriptor stays open, and nothing has to happen at exit.
+/* Hands out the blocks of the process's file. Nothing has to happen at exit.
  * All but store_open may run in a signal handler. */
 #pragma once
 
-#include "core/sys.h"
-#include "format.h"
-
-/* NULL until store_open succeeds. */
-extern struct hs_file_header *store_header;
+#include "core/file.h"
 
 /* Changes with each file that this memory has written to, as it does across fork. */
 extern uint32_t store_epoch;
@@ -26,7 +22,8 @@ struct stream {
     uint64_t total_bytes;
 };
 
-/* Moves on to a new block with room for at least `bytes`. A trace's earlier blocks may be unmapped. */
+/* Moves on to a new block with room for at least `bytes`. A trace's earlier blocks may be unmapped.
+ * When space runs short, traces stop first and for good, so that profiles can go on. */
 bool stream_advance(struct stream *stream, enum hs_block_kind kind, uint32_t thread, size_t bytes);
 
 /* Lets go of a trace that gets no more records. */

@@ -7,6 +7,7 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
+#include "core/call.h"
 #include "core/lock.h"
 #include "core/process.h"
 #include "core/sample.h"
@@ -64,7 +65,8 @@ static bool start_measuring(struct thread *thread) {
         FETCH_ADD(store_header->unmeasured_threads, 1);
         return false;
     }
-    thread->claimed = true;
+    thread->claim = CLAIM_UNINTERRUPTIBLE;
+    thread->call = NULL;
     thread->previous = NULL;
     if ((thread->next = running)) running->previous = thread;
     running = thread;
@@ -110,6 +112,22 @@ void threads_settle(void) {
     lock_release(&list_lock);
 }
 
+void threads_freeze(void) {
+    if (!lock_acquire(&list_lock)) return;
+    for (struct thread *thread = running; thread; thread = thread->next) claim_patiently(thread);
+    lock_release(&list_lock);
+}
+
+void threads_on_exec(bool starting) {
+    if (!lock_acquire(&list_lock)) return;
+    for (struct thread *thread = running; thread; thread = thread->next) {
+        if (!claim_patiently(thread)) continue;
+        FOR_SOURCES_WITH(on_exec, source) source->on_exec(thread, source_state(source, thread), starting);
+        thread_unclaim(thread);
+    }
+    lock_release(&list_lock);
+}
+
 static bool leave_list(struct thread *thread) {
     if (!lock_acquire(&list_lock)) return false;
     *(thread->previous ? &thread->previous->next : &running) = thread->next;
@@ -129,6 +147,7 @@ static void on_thread_exit(void *value) {
     if (!process_is_measured()) return;
     signal_mask mask = signals_block_all();
     bool unlisted = leave_list(thread);
+    call_forget_if_left(thread, thread->unwinder.walk.stack.high - 1);
     settle(thread);
     FOR_SOURCES_WITH(stop_thread, source) source->stop_thread(thread, source_state(source, thread));
     thread->record->end_ns = now_ns();

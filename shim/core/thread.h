@@ -15,7 +15,8 @@ struct thread_start {
 struct thread {
     uint32_t index;
     int32_t tid;
-    bool claimed;
+    uintptr_t claim;         /* 0, CLAIM_UNINTERRUPTIBLE, or the address of the struct call that holds it */
+    const struct call *call; /* the wrapped call that it is in */
     int destructor_rounds;
     struct hs_thread *record;
     struct thread *previous, *next;
@@ -25,7 +26,8 @@ struct thread {
     struct {
         const ucontext_t *registers; /* NULL outside the sample signal's handler */
         uint64_t time_ns;
-        uint32_t context; /* 0 until a source asks for it */
+        bool is_recorded; /* not until a source asks for it */
+        uint32_t context;
     } interruption;
     /* These two are large, and mostly never touched. */
     struct tree tree;
@@ -35,12 +37,23 @@ struct thread {
 /* NULL on a thread that is not measured. */
 extern THREAD_LOCAL struct thread *current_thread;
 
+enum { CLAIM_UNINTERRUPTIBLE = 1 };
+
 /* Whoever records on a thread claims it first. This fails if the shim is already at work on it. */
-static inline bool thread_claim(struct thread *thread) {
-    return !__atomic_exchange_n(&thread->claimed, true, __ATOMIC_ACQUIRE);
+static inline bool thread_claim_for(struct thread *thread, uintptr_t holder) {
+    uintptr_t nobody = 0;
+    return __atomic_compare_exchange_n(&thread->claim, &nobody, holder, false, __ATOMIC_ACQUIRE, __ATOMIC_RELAXED);
 }
 
-static inline void thread_unclaim(struct thread *thread) { STORE(thread->claimed, false); }
+/* For code that has signals blocked. */
+static inline bool thread_claim(struct thread *thread) { return thread_claim_for(thread, CLAIM_UNINTERRUPTIBLE); }
+
+static inline void thread_unclaim(struct thread *thread) { STORE(thread->claim, 0); }
+
+/* The kernel's id for the thread's CPU clock, as pthread_getcpuclockid makes it. Other processes cannot read it. */
+static inline clockid_t thread_cpu_clock(const struct thread *thread) {
+    return (clockid_t)(~(uint32_t)thread->tid << 3 | 6);
+}
 
 /* Not for signal handlers: the life of threads, from the core's point of view. */
 void threads_init(char **environment);
@@ -52,3 +65,8 @@ void thread_begin(struct thread *thread);
 
 /* Has every source settle every thread, and then the process. */
 void threads_settle(void);
+
+/* Ends all recording, for good. */
+void threads_freeze(void);
+
+void threads_on_exec(bool starting);

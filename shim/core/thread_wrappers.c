@@ -53,32 +53,30 @@ EXPORT int thrd_create(thrd_t *handle, thrd_start_t routine, void *argument) {
 
 /* These start helper threads from inside glibc. Those are not sampled, but the first of them takes our signal away.
  * Each has at most four arguments, all in integer registers. */
-#define STARTS_HELPER_THREAD(name)                                                                                     \
-    WRAPS(name);                                                                                                       \
+#define STARTS_HELPER_THREAD(name, version)                                                                            \
+    WRAPS_VERSION(name, version);                                                                                      \
     EXPORT int name(long a, long b, long c, long d);                                                                   \
     EXPORT int name(long a, long b, long c, long d) {                                                                  \
-        __typeof__(name) *real = REAL(name);                                                                           \
-        int result = real ? real(a, b, c, d) : (errno = ENOSYS, -1);                                                   \
+        int result = REAL(name)(a, b, c, d);                                                                           \
         sample_signal_reclaim();                                                                                       \
         return result;                                                                                                 \
     }
 
-STARTS_HELPER_THREAD(aio_fsync)
-STARTS_HELPER_THREAD(aio_fsync64)
-STARTS_HELPER_THREAD(aio_read)
-STARTS_HELPER_THREAD(aio_read64)
-STARTS_HELPER_THREAD(aio_write)
-STARTS_HELPER_THREAD(aio_write64)
-STARTS_HELPER_THREAD(getaddrinfo_a)
-STARTS_HELPER_THREAD(lio_listio)
-STARTS_HELPER_THREAD(lio_listio64)
-STARTS_HELPER_THREAD(mq_notify)
+STARTS_HELPER_THREAD(aio_fsync, NULL)
+STARTS_HELPER_THREAD(aio_fsync64, NULL)
+STARTS_HELPER_THREAD(aio_read, NULL)
+STARTS_HELPER_THREAD(aio_read64, NULL)
+STARTS_HELPER_THREAD(aio_write, NULL)
+STARTS_HELPER_THREAD(aio_write64, NULL)
+STARTS_HELPER_THREAD(getaddrinfo_a, NULL)
+STARTS_HELPER_THREAD(lio_listio, "GLIBC_2.4")
+STARTS_HELPER_THREAD(lio_listio64, "GLIBC_2.4")
+STARTS_HELPER_THREAD(mq_notify, NULL)
 
-WRAPS(timer_create);
+WRAPS_VERSION(timer_create, "GLIBC_2.3.3");
 
 EXPORT int timer_create(clockid_t clock, struct sigevent *event, timer_t *timer) {
-    __typeof__(timer_create) *real = REAL(timer_create);
-    int result = real ? real(clock, event, timer) : (errno = ENOSYS, -1);
+    int result = REAL(timer_create)(clock, event, timer);
     sample_signal_reclaim();
     return result;
 }

@@ -64,9 +64,13 @@ __attribute__((noinline)) static uint32_t add_child(struct tree *tree, uint32_t 
     return context;
 }
 
+uint32_t tree_find_child(const struct tree *tree, uint32_t parent, frame code) {
+    return find(tree->slots, tree->slot_count, parent, code)->context;
+}
+
 uint32_t tree_child(struct tree *tree, uint32_t parent, frame code) {
-    const struct tree_slot *slot = find(tree->slots, tree->slot_count, parent, code);
-    return slot->key ? slot->context : add_child(tree, parent, code);
+    uint32_t context = tree_find_child(tree, parent, code);
+    return context ? context : add_child(tree, parent, code);
 }
 
 static uint32_t whole_path(struct tree *tree, const frame *innermost_first, size_t count) {

@@ -38,5 +38,8 @@ void tree_release(struct tree *tree);
 uint32_t tree_child(struct tree *tree, uint32_t parent, frame code);
 uint32_t tree_path(struct tree *tree, struct unwinder *unwinder); /* of what it has just unwound */
 
+/* The id of a child that is there already, or 0. It changes nothing, and needs next to no stack. */
+uint32_t tree_find_child(const struct tree *tree, uint32_t parent, frame code);
+
 /* Adds to a metric at a context, which must not be 0. Returns false if there is no room. */
 bool tree_add(struct tree *tree, uint32_t context, struct metric *metric, uint64_t amount, uint64_t count);

@@ -99,20 +99,17 @@ static bool try_link_register(struct walk *walk, struct position *position) {
     if (!is_in_module(walk, address) || !could_return_to(walk, address, position)) return false;
     /* The register also points into this very function, once that has made a call of its own. */
     uintptr_t target = 0;
-    if (machine_return_site(address, &target) == SITE_DIRECT_CALL && target < address && address <= registers->pc)
+    if (machine_return_site(address, &target) == SITE_DIRECT_CALL && target < address && address <= registers->pc &&
+        !machine_stub_target(target))
         return false;
     for (uintptr_t above = sp; above <= sp + MOST_LOCALS_BYTES; above += 16)
         if (try_caller(walk, position, address, above, registers->value[REGISTER_FP])) return true;
     return false;
 }
 
-bool guess_caller(struct walk *walk, struct position *position, uintptr_t from) {
-    bool is_direct_caller = from == position->registers.value[REGISTER_SP];
-    if (is_direct_caller && try_link_register(walk, position)) return true;
-    /* Generated code calls more of its kind, and those frames are passed over. */
-    const struct position *callee = is_direct_caller && frame_module_number(position->rule.code) ? position : NULL;
-
-    uintptr_t end = from + SEARCH_BYTES;
+static bool search(struct walk *walk, struct position *position, const struct position *callee, uintptr_t from,
+                   size_t bytes) {
+    uintptr_t end = from + bytes;
     if (stack_holds(&walk->stack, from)) end = min_u64(end, walk->stack.high);
     int pointers_left = MOST_POINTERS;
     for (uintptr_t slot = round_up(from, 8); slot < end && pointers_left && walk->effort_left > 0; slot += 8) {
@@ -127,4 +124,28 @@ bool guess_caller(struct walk *walk, struct position *position, uintptr_t from) 
         if (could_return_to(walk, address, callee) && try_slot(walk, position, slot, address)) return true;
     }
     return false;
+}
+
+/* Code that aligns the stack for a large buffer keeps the old stack pointer in a register. The buffer is full of what
+ * earlier calls left behind, and best passed over. */
+static bool search_above_buffer(struct walk *walk, struct position *position) {
+    enum { BUFFER_ALIGNMENT = 256, SMALLEST_BUFFER = 1024 };
+    const struct registers *registers = &position->registers;
+    uintptr_t sp = registers->value[REGISTER_SP];
+    for (int number = 0; number < REGISTER_COUNT && sp % BUFFER_ALIGNMENT == 0; number++) {
+        if (!(registers->known & REGISTERS_KEPT_BY_CALLS & REGISTER_BIT(number))) continue;
+        uintptr_t old_sp = registers->value[number];
+        if (old_sp - sp - SMALLEST_BUFFER < SEARCH_BYTES && search(walk, position, position, old_sp, MOST_LOCALS_BYTES))
+            return true;
+    }
+    return false;
+}
+
+bool guess_caller(struct walk *walk, struct position *position, uintptr_t from) {
+    bool is_direct_caller = from == position->registers.value[REGISTER_SP];
+    if (is_direct_caller && try_link_register(walk, position)) return true;
+    /* Generated code calls more of its kind, and those frames are passed over. */
+    if (!is_direct_caller || !frame_module_number(position->rule.code))
+        return search(walk, position, NULL, from, SEARCH_BYTES);
+    return search_above_buffer(walk, position) || search(walk, position, position, from, SEARCH_BYTES);
 }

@@ -9,11 +9,19 @@
 /* DWARF's numbers. */
 #if defined(__x86_64__)
 enum { REGISTER_FP = 6, REGISTER_SP = 7, REGISTER_RETURN = 16, REGISTER_COUNT = 17 };
+enum { REGISTERS_KEPT_BY_CALLS = 0xf048 };
 enum { CALLS_PUSH_RETURN = true, RED_ZONE_BYTES = 128 };
 static inline uintptr_t machine_strip_return(uintptr_t address) { return address; }
+static inline uintptr_t machine_stack_pointer(const ucontext_t *context) {
+    return (uintptr_t)context->uc_mcontext.gregs[REG_RSP];
+}
+static inline long machine_call_result(const ucontext_t *context) { return context->uc_mcontext.gregs[REG_RAX]; }
 #else
 enum { REGISTER_FP = 29, REGISTER_RETURN = 30, REGISTER_SP = 31, REGISTER_COUNT = 32 };
+enum { REGISTERS_KEPT_BY_CALLS = 0x3ff80000 };
 enum { CALLS_PUSH_RETURN = false, RED_ZONE_BYTES = 0 };
+static inline uintptr_t machine_stack_pointer(const ucontext_t *context) { return context->uc_mcontext.sp; }
+static inline long machine_call_result(const ucontext_t *context) { return (long)context->uc_mcontext.regs[0]; }
 /* Removes the pointer-authentication code. The instruction, xpaclri, does nothing on processors without it. */
 static inline uintptr_t machine_strip_return(uintptr_t address) {
     register uintptr_t link __asm__("x30") = address;
@@ -44,7 +52,7 @@ static inline __attribute__((always_inline)) void machine_registers_here(struct 
                      : "=a"(registers->pc), "=m"(registers->value)
                      : "D"(registers->value)
                      : "memory");
-    registers->known = 0xf0c8;
+    registers->known = REGISTERS_KEPT_BY_CALLS | REGISTER_BIT(REGISTER_SP);
 #else
     __asm__ volatile("stp x19, x20, [%2, 152]; stp x21, x22, [%2, 168]; stp x23, x24, [%2, 184];"
                      "stp x25, x26, [%2, 200]; stp x27, x28, [%2, 216]; stp x29, x30, [%2, 232];"
@@ -52,7 +60,7 @@ static inline __attribute__((always_inline)) void machine_registers_here(struct 
                      : "=r"(registers->pc), "=m"(registers->value)
                      : "r"(registers->value)
                      : "x16", "memory");
-    registers->known = 0xfff80000;
+    registers->known = REGISTERS_KEPT_BY_CALLS | REGISTER_BIT(REGISTER_SP) | REGISTER_BIT(REGISTER_RETURN);
 #endif
     registers->interrupted = true;
 }

@@ -10,9 +10,6 @@ static struct label unknown_label = {.name = "<unknown code>"};
 
 static uintptr_t coroutine_return;
 
-extern const char own_image[] __asm__("__ehdr_start") __attribute__((visibility("hidden")));
-static bool is_the_shim(const struct module *module) { return module->bias == (uintptr_t)own_image; }
-
 void rules_init(void) {
     /* glibc does not export the code that a coroutine's function returns to. */
     static uint64_t stack[32];
@@ -78,7 +75,7 @@ static void remember(uint64_t key, struct rule rule) {
 }
 
 static struct rule rule_in_module(const struct module *module, uintptr_t address, uint32_t generation) {
-    struct rule rule = {.code = is_the_shim(module) ? 0 : frame_in_module(module->number, address - module->bias)};
+    struct rule rule = {.code = module->is_ours ? 0 : frame_in_module(module->number, address - module->bias)};
     struct table_entry entry;
     if (tables_find(module->unwind_index, module->unwind_tables, address, &entry))
         rule.details = rule_details(simplify(&entry, &rule.offsets), address - entry.function, generation);

@@ -189,13 +189,8 @@ void unwind_interrupted(struct unwinder *unwinder, const ucontext_t *context) {
     unwind_from(unwinder, &start, NULL);
 }
 
-__attribute__((noinline)) void unwind_caller(struct unwinder *unwinder, const void *call_site) {
-    struct registers start;
-    machine_registers_here(&start);
-    unwinder->count = unwinder->memorable_count = 0;
-    unwinder->known_context = recall_find(&unwinder->recall, &start, (uintptr_t)call_site);
-    if (!unwinder->known_context)
-        unwind_from(unwinder, &start, recall_home(&unwinder->recall, &start, (uintptr_t)call_site));
+void unwind_call(struct unwinder *unwinder, const struct registers *here, const void *call_site) {
+    unwind_from(unwinder, here, recall_home(&unwinder->recall, here, (uintptr_t)call_site));
 }
 
 void unwind_remember(struct unwinder *unwinder, uint32_t context) {

@@ -31,8 +31,8 @@ void unwind_init(void);
 
 void unwind_interrupted(struct unwinder *unwinder, const ucontext_t *context);
 
-/* Starts from the code that called into the shim. Any `call_site` works, but the wrapper's return address is fastest.
- */
-void unwind_caller(struct unwinder *unwinder, const void *call_site);
+/* From machine_registers_here in a function that has not returned. recall_find will know the stack afterwards, by the
+ * same registers and `call_site`. */
+void unwind_call(struct unwinder *unwinder, const struct registers *here, const void *call_site);
 
 void unwind_remember(struct unwinder *unwinder, uint32_t context);

@@ -78,7 +78,7 @@ uintptr_t machine_jump_target(const uint8_t *code, uintptr_t address) {
 }
 
 uintptr_t machine_coroutine_return(const ucontext_t *context) {
-    return *(const uintptr_t *)context->uc_mcontext.gregs[REG_RSP];
+    return *(const uintptr_t *)machine_stack_pointer(context);
 }
 
 #endif

@@ -13,6 +13,7 @@ from hpcscope import __version__
 from hpcscope.runtime.measurement import open_measurement
 from hpcscope.runtime.model import Module
 from hpcscope.runtime.reader import read_process
+from hpcscope.runtime.scratch import network_file_system
 from support.commands import BIN, error_line, folded, pyprof_json, run
 from support.machines import Machine
 from support.profiles import seconds_under
@@ -105,6 +106,21 @@ def test_pyrun_inside_pyrun_gets_the_program(lives):
     assert seconds_under(folded("outer"), "in_child") == 0
 
 
+def test_the_programs_python_path_does_not_reach_pyrun(tmp_path):
+    (tmp_path / "json.py").write_text("raise SystemExit(3)")
+    environment = os.environ | {"PYTHONPATH": str(tmp_path)}
+    assert run("pyrun", "printenv", "PYTHONPATH", env=environment).stdout == f"{tmp_path}\n"
+
+
+@pytest.mark.parametrize(("kind", "expected"), [("lustre", "lustre"), ("nfs4", "nfs4"), ("ext4", None)])
+def test_recognises_network_file_systems(tmp_path, kind, expected):
+    device = tmp_path.stat().st_dev
+    (tmp_path / "mounts").write_text(
+        f"1 0 999:9 / /other rw - gpfs x rw\n2 1 {os.major(device)}:{os.minor(device)} / /a\\040b rw shared:1 - {kind} x rw\n"
+    )
+    assert network_file_system(str(tmp_path), "mounts") == expected
+
+
 def test_lists_events():
     assert re.search(r"^CPUTIME +ready", run("pyrun", "-L").stdout, re.MULTILINE)
 
@@ -121,6 +137,21 @@ def test_lists_events():
         ),
         *((["-e", f"CPUTIME@{rate}", "true"], 125, "out of range") for rate in ["1", "f1000000", "9" * 400]),
         (["-e", "CPUTIME@f10", "-e", "CPUTIME@f20", "true"], 125, "twice"),
+        (["-e", "page-fault", "true"], 125, "did you mean page-faults?"),
+        (["-e", "papi_tot_cyc", "true"], 125, "did you mean PAPI_TOT_CYC?"),
+        (["-e", "cycles@5", "true"], 125, "out of range"),
+        (["-e", "cpu-migrations", "true"], 125, "inside the kernel"),
+        (["-e", "context-switches@5", "true"], 125, "takes no rate"),
+        *(
+            ([option, time, "true"], 125, "bad time")
+            for option in ("--delay", "--duration")
+            for time in ("-1", "nan", "5x")
+        ),
+        (["--duration", "0", "true"], 125, "nothing"),
+        *((["--max-size", size, "true"], 125, "bad size") for size in ("10", "1Q", "", "9" * 400)),
+        (["--scratch", "/proc/s", "true"], 125, "--scratch"),
+        (["--collect", "/etc"], 125, "not a measurement"),
+        (["-d", "5", "true"], 125, "-ds or --delay"),
         (["--trce", "true"], 125, "--trce"),
         (["-o"], 125, "-o requires"),
         (["-t"], 125, "no command"),

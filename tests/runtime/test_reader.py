@@ -17,7 +17,7 @@ from support.commands import error_line, pyprof_json, run
 from support.machines import Machine
 
 STORED = Path(__file__).parent / "measurement-v1"
-STORED_SAMPLES, STORED_SECONDS = 307, 1.504270914
+STORED_SAMPLES, STORED_SECONDS = 294, 1.504725411
 
 
 def processes(path):

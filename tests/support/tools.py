@@ -22,6 +22,8 @@ PACKAGES = {
     "objcopy": "binutils",
     "readelf": "binutils",
     "strip": "binutils",
+    "setpriv": "util-linux",
+    "unshare": "util-linux",
     "aarch64-linux-gnu-gcc": "gcc-aarch64-linux-gnu",
     "x86_64-linux-gnu-gcc": "gcc-x86-64-linux-gnu",
     "qemu-aarch64": "qemu-user",

@@ -15,3 +15,6 @@ FRAME void bare_outer(void (*callback)(void)) {
     bare_inner(callback);
     (void)locals[0];
 }
+
+FRAME void bare_leaf(long rounds);
+FRAME void bare_leaf(long rounds) { spin(rounds); }

@@ -37,6 +37,21 @@ FRAME void execs(void) {
     execl(arguments[0], arguments[0], "in_child", NULL);
 }
 
+FRAME void fails_to_exec(void) {
+    FOR_SECONDS(0.4) {
+        spin(300000);
+        execl("/no/such/program", "absent", NULL);
+    }
+}
+
+/* Lets the test rebuild the program before its first sample. */
+FRAME void waits_for_input(void) {
+    puts("ready");
+    fflush(stdout);
+    getchar();
+    after();
+}
+
 FRAME static void *brief(void *unused) {
     burn(0.001);
     return unused;

@@ -1,5 +1,5 @@
-#include "core/thread.h"
 #include "unwind/evaluate.h"
+#include "unwind/unwind.h"
 
 #pragma GCC visibility push(default)
 #include "probe.h"
@@ -10,7 +10,7 @@ extern void *main_stack_base __asm__("__libc_stack_end");
 static struct unwinder unwinder;
 
 __attribute__((constructor)) static void prepare(void) {
-    if (!current_thread) unwind_init();
+    unwind_init();
     unwinder.is_main_stack = true;
     unwinder.walk.stack.high = (uintptr_t)main_stack_base;
     unwinder.walk.stack.low = unwinder.walk.stack.high - (1 << 22);
@@ -36,15 +36,4 @@ int probe_tables(const void *index, size_t index_bytes, const void *tables, size
     machine_registers(context, &callee);
     evaluate_entry(&entry, &unwinder.walk.stack, &callee, &caller);
     return 1;
-}
-
-uint32_t probe_record(void) {
-    static struct metric metric = {.name = "PROBE", .description = "calls of probe_record"};
-    struct thread *thread = current_thread;
-    if (!thread || !thread_claim(thread)) return 0;
-    unwind_caller(&thread->unwinder, __builtin_return_address(0));
-    uint32_t context = tree_path(&thread->tree, &thread->unwinder);
-    bool recorded = context && tree_add(&thread->tree, context, &metric, 1, 1);
-    thread_unclaim(thread);
-    return recorded ? context : 0;
 }

@@ -1,4 +1,4 @@
-/* Lets tests and benchmarks call the shim's insides. probe.c is built into a library with the shim's sources. */
+/* Lets tests call the unwinder. probe.c is built into a library with its sources. */
 #pragma once
 
 #include <stddef.h>
@@ -12,6 +12,3 @@ int probe_unwind(const ucontext_t *context, uintptr_t *addresses, int capacity);
 /* Looks up an address in unwind tables, and evaluates what it finds. Returns whether there was an entry. */
 int probe_tables(const void *index, size_t index_bytes, const void *tables, size_t table_bytes, uintptr_t address,
                  const ucontext_t *context);
-
-/* Unwinds the caller and adds to its context, as a sample does. Returns the context. The process must be measured. */
-uint32_t probe_record(void);

@@ -103,6 +103,13 @@ FRAME static void litter(int depth) {
     sink = depth;
 }
 
+/* The same through pointers, so that nothing shows where those calls led. */
+FRAME static void litter_blindly(long depth) {
+    static void (*volatile again)(long) = litter_blindly;
+    if (depth) again(depth - 1);
+    sink = (int)depth;
+}
+
 void bare_outer(void (*callback)(void));
 FRAME void no_tables(void) {
     litter(40);
@@ -124,9 +131,12 @@ __asm__(".text; .type lying_kernel, %function; lying_kernel: .cfi_startproc\n"
 #endif
 
 FRAME void wrong_tables(void) {
-    litter(40);
-    FOR_SECONDS(SECONDS) lying_kernel(1000000);
+    static void (*volatile steps[])(long) = {litter_blindly, lying_kernel};
+    FOR_SECONDS(SECONDS) for (int i = 0; i < 2; i++) steps[i](i ? 1000000 : 500);
 }
+
+void bare_leaf(long rounds);
+FRAME void through_plt(void) { FOR_SECONDS(SECONDS) bare_leaf(1000000); }
 
 int main(int argc, char **argv) {
     void (*scenario)(void) = argc == 2 ? (void (*)(void))dlsym(RTLD_DEFAULT, argv[1]) : NULL;

@@ -1,0 +1,124 @@
+#include "core/call.h"
+
+#include "core/pause.h"
+#include "core/process.h"
+#include "core/source.h"
+
+/* No thread gets to sleep and back in less. */
+enum { SHORTEST_WAIT_NS = 2000 };
+
+static uintptr_t seal_for(const struct call *call) { return ~(uintptr_t)call; }
+
+/* The program's handlers can interrupt a wrapper anywhere, and never come back. So out here the shim only looks things
+ * up, and whatever changes a structure runs through signal_stack_run. */
+struct errand {
+    struct thread *thread;
+    const struct registers *registers;
+    const void *address;
+    frame *code;
+    uint32_t context;
+};
+
+static void unwind_errand(void *argument) {
+    struct errand *errand = argument;
+    unwind_call(&errand->thread->unwinder, errand->registers, errand->address);
+    errand->context = tree_path(&errand->thread->tree, &errand->thread->unwinder);
+}
+
+__attribute__((noinline)) uint32_t call_context(struct thread *thread, const void *call_site) {
+    struct registers here;
+    machine_registers_here(&here);
+    uint32_t context = recall_find(&thread->unwinder.recall, &here, (uintptr_t)call_site);
+    if (context) return context;
+    struct errand errand = {.thread = thread, .registers = &here, .address = call_site};
+    signal_stack_run(&thread->signal_stack, unwind_errand, &errand);
+    return errand.context;
+}
+
+static void child_errand(void *argument) {
+    struct errand *errand = argument;
+    struct rule rule;
+    rule_at((uintptr_t)errand->address, true, &(bool){false}, &rule);
+    STORE(*errand->code, rule.code);
+    if (rule.code) errand->context = tree_child(&errand->thread->tree, errand->context, rule.code);
+}
+
+static uint32_t function_context(struct thread *thread, uint32_t caller, const void *function, frame *code) {
+    uint32_t context = LOAD(*code) ? tree_find_child(&thread->tree, caller, LOAD(*code)) : 0;
+    if (context || !caller) return context;
+    struct errand errand = {.thread = thread, .address = function, .code = code, .context = caller};
+    signal_stack_run(&thread->signal_stack, child_errand, &errand);
+    return errand.context;
+}
+
+static void settle_call(void *argument) {
+    struct thread *thread = argument;
+    if (!thread_claim(thread)) return;
+    uint64_t began_ns = now_ns();
+    FOR_SOURCES_WITH(settle_call, source) source->settle_call(thread, source_state(source, thread));
+    thread->record->overhead_ns += now_ns() - began_ns;
+    thread_unclaim(thread);
+}
+
+static void set_call(struct thread *thread, const struct call *call, uint32_t context, uint64_t start_ns,
+                     uint64_t now) {
+    thread->call = call;
+    STORE(thread->record->call_context, 0);
+    thread->record->call_start_ns = start_ns;
+    thread->record->call_charged_ns = measured_ns(now);
+    STORE(thread->record->call_context, context);
+}
+
+static bool was_left(const struct thread *thread, const struct call *call, uintptr_t sp) {
+    const struct stack *stack = &thread->unwinder.walk.stack;
+    if (sp >= (uintptr_t)call && stack_holds(stack, sp) && stack_holds(stack, (uintptr_t)call)) return true;
+    uintptr_t seal = 0;
+    return !memory_copy(&seal, (uintptr_t)&call->seal, sizeof seal) || seal != seal_for(call);
+}
+
+void call_forget_if_left(struct thread *thread, uintptr_t sp) {
+    uintptr_t claim = LOAD(thread->claim);
+    if (claim > CLAIM_UNINTERRUPTIBLE && was_left(thread, (const struct call *)claim, sp)) thread_unclaim(thread);
+    if (thread->call && was_left(thread, thread->call, sp)) {
+        settle_call(thread);
+        set_call(thread, NULL, 0, 0, 0);
+    }
+}
+
+static void interrupt_errand(void *argument) {
+    const struct call *call = argument;
+    call_forget_if_left(call->thread, (uintptr_t)call);
+    if (call->thread->call) settle_call(call->thread);
+}
+
+void hpcscope_call_enter(struct call *call, const void *function, frame *code, const void *call_site) {
+    struct thread *thread = call->thread = current_thread && process_has_file() ? current_thread : NULL;
+    if (!thread) return;
+    uint64_t began_ns = now_ns();
+    call->seal = seal_for(call);
+    call->epoch = store_epoch;
+    if (thread->call || LOAD(thread->claim)) signal_stack_run(&thread->signal_stack, interrupt_errand, call);
+    if (!thread_claim_for(thread, (uintptr_t)call)) {
+        call->thread = NULL;
+        return;
+    }
+    uint32_t context = function_context(thread, call_context(thread, call_site), function, code);
+    call->outer = thread->call;
+    call->outer_context = thread->record->call_context;
+    call->outer_start_ns = thread->record->call_start_ns;
+    uint64_t now = now_ns();
+    set_call(thread, call, context, now, now);
+    thread->record->overhead_ns += now - began_ns;
+    thread_unclaim(thread);
+}
+
+void hpcscope_call_leave(struct call *call) {
+    struct thread *thread = call->thread;
+    /* A handler may have forked meanwhile. */
+    if (!thread || thread != current_thread || call->epoch != store_epoch || !process_has_file()) return;
+    uint64_t now = now_ns();
+    if (now - thread->record->call_start_ns >= SHORTEST_WAIT_NS)
+        signal_stack_run(&thread->signal_stack, settle_call, thread);
+    set_call(thread, call->outer, call->outer_context, call->outer_start_ns, now);
+    *(volatile uintptr_t *)&call->seal = 0;
+}

@@ -1,0 +1,49 @@
+/* Waiting for other threads. docs/usage.md lists these for users. */
+#include <linux/futex.h>
+#include <pthread.h>
+#include <threads.h>
+
+#include "waits/wrapper.h"
+
+/* Most locks are free, and a try that gets one has nothing to record. Its other answers are the full call's too. */
+#define BLOCKS_IF_BUSY(name, attempt, busy)                                                                            \
+    WRAPS(name);                                                                                                       \
+    WRAPPER(long, name, PLAIN_PARAMETERS) {                                                                            \
+        int result = attempt((void *)a);                                                                               \
+        return result == (busy) ? INSIDE(name, PLAIN_CALL(name)) : result;                                             \
+    }
+
+BLOCKS_IF_BUSY(pthread_mutex_lock, pthread_mutex_trylock, EBUSY)
+BLOCKS_IF_BUSY(pthread_rwlock_rdlock, pthread_rwlock_tryrdlock, EBUSY)
+BLOCKS_IF_BUSY(pthread_rwlock_wrlock, pthread_rwlock_trywrlock, EBUSY)
+BLOCKS_IF_BUSY(mtx_lock, mtx_trylock, thrd_busy)
+
+BLOCKS_VERSION(pthread_cond_wait, "GLIBC_2.3.2")
+BLOCKS_VERSION(pthread_cond_timedwait, "GLIBC_2.3.2")
+
+/* clang-format off */
+BLOCKS(pthread_mutex_timedlock) BLOCKS(pthread_rwlock_timedrdlock) BLOCKS(pthread_rwlock_timedwrlock)
+BLOCKS(pthread_barrier_wait) BLOCKS(pthread_join) BLOCKS(pthread_timedjoin_np) BLOCKS(sem_wait) BLOCKS(sem_timedwait)
+BLOCKS(mtx_timedlock) BLOCKS(cnd_wait) BLOCKS(cnd_timedwait) BLOCKS(thrd_join)
+#if __GLIBC_PREREQ(2, 30)
+BLOCKS(pthread_cond_clockwait) BLOCKS(pthread_mutex_clocklock) BLOCKS(sem_clockwait)
+BLOCKS(pthread_rwlock_clockrdlock) BLOCKS(pthread_rwlock_clockwrlock)
+#endif
+
+/* C++'s futures and atomics, Rust's locks and LLVM's OpenMP wait through this. */
+WRAPS(syscall);
+/* clang-format on */
+
+typedef long system_call(long, long, long, long, long, long, long);
+
+__attribute__((noinline)) static long wait_on_futex(PLAIN_PARAMETERS) {
+    return INSIDE(syscall, ((system_call *)real_address(&real_syscall))(SYS_futex, a, b, c, d, e, f));
+}
+
+WRAPPER(long, syscall, long number, PLAIN_PARAMETERS) {
+    int operation = (int)b & FUTEX_CMD_MASK;
+    if (number == SYS_futex &&
+        (operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET || operation == FUTEX_LOCK_PI))
+        return wait_on_futex(a, b, c, d, e, f);
+    return ((system_call *)real_address(&real_syscall))(number, a, b, c, d, e, f);
+}

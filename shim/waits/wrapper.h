@@ -1,0 +1,43 @@
+/* libhpcscope-waits.so wraps the calls that may block, and tells the core when a thread is inside one. pyrun preloads
+ * it only on request, since each call then costs more. A wrapper may run wherever the function that it wraps may. */
+#pragma once
+
+#include "core/call.h"
+#include "core/real.h"
+
+/* The core is in the library that is preloaded before this one. */
+#pragma weak hpcscope_call_enter
+#pragma weak hpcscope_call_leave
+
+/* Most of the functions have up to six arguments and a result, all in integer registers, so one form fits them. */
+typedef long plain_function(long, long, long, long, long, long);
+#define PLAIN_PARAMETERS long a, long b, long c, long d, long e, long f
+#define PLAIN_CALL(name) ((plain_function *)real_address(&real_##name))(a, b, c, d, e, f)
+
+/* Evaluates an expression as the call of the wrapped function `name`. */
+#define INSIDE(name, expression)                                                                                       \
+    ({                                                                                                                 \
+        static frame code;                                                                                             \
+        struct call call;                                                                                              \
+        if (hpcscope_call_enter)                                                                                       \
+            hpcscope_call_enter(&call, real_address(&real_##name), &code, __builtin_return_address(0));                \
+        long result_ = (long)(expression);                                                                             \
+        if (hpcscope_call_enter) hpcscope_call_leave(&call);                                                           \
+        result_;                                                                                                       \
+    })
+
+/* The name goes to the assembler directly, past libc's declarations. */
+#define WRAPPER(type, name, ...)                                                                                       \
+    EXPORT type wrap_##name(__VA_ARGS__) __asm__(#name);                                                               \
+    type wrap_##name(__VA_ARGS__)
+
+#define BLOCKS_VERSION(name, version)                                                                                  \
+    WRAPS_VERSION(name, version);                                                                                      \
+    WRAPPER(long, name, PLAIN_PARAMETERS) { return INSIDE(name, PLAIN_CALL(name)); }
+
+#define BLOCKS(name) BLOCKS_VERSION(name, NULL)
+
+/* For calls that are often quick and can be seen to be so beforehand. The condition is about the arguments a to f. */
+#define BLOCKS_UNLESS(name, condition)                                                                                 \
+    WRAPS(name);                                                                                                       \
+    WRAPPER(long, name, PLAIN_PARAMETERS) { return (condition) ? PLAIN_CALL(name) : INSIDE(name, PLAIN_CALL(name)); }

@@ -1,0 +1,34 @@
+/* Lets a C or C++ program choose which part of its run hpcscope measures. BSD-3-Clause.
+ *
+ * There is nothing to link with, and without pyrun the calls do nothing. They act on the whole process, do not nest,
+ * and may be made from any thread. With `pyrun -ds`, nothing is measured until the first hpcscope_start().
+ * `pyrun --include-dir` prints where this file is; you may also copy it into your project. */
+#ifndef HPCSCOPE_H
+#define HPCSCOPE_H
+
+/* Takes the address from the global offset table. In a program that is not position-independent, the linker would
+ * settle a plain weak reference as 0. */
+#if defined(__linux__) && defined(__x86_64__) && defined(__GNUC__) && !defined(__CUDA_ARCH__)
+#define HPCSCOPE_FIND_(name, function) __asm__(".weak " name "; movq " name "@GOTPCREL(%%rip), %0" : "=r"(function))
+#elif defined(__linux__) && defined(__aarch64__) && defined(__GNUC__) && !defined(__CUDA_ARCH__)
+#define HPCSCOPE_FIND_(name, function)                                                                                 \
+    __asm__(".weak " name "; adrp %0, :got:" name "; ldr %0, [%0, :got_lo12:" name "]" : "=r"(function))
+#else
+#define HPCSCOPE_FIND_(name, function) (function) = 0
+#endif
+
+static __inline__ void hpcscope_start(void) {
+    void (*function)(void);
+    HPCSCOPE_FIND_("hpcscope_measurement_start", function);
+    if (function) function();
+}
+
+static __inline__ void hpcscope_stop(void) {
+    void (*function)(void);
+    HPCSCOPE_FIND_("hpcscope_measurement_stop", function);
+    if (function) function();
+}
+
+#undef HPCSCOPE_FIND_
+
+#endif
