@@ -14,7 +14,7 @@ from hpcscope.errors import HpcscopeError
 from hpcscope.runtime.model import REALTIME, REALTIME_OFF_CPU, REALTIME_ON_CPU
 
 CPUTIME = "CPUTIME"
-CLOCKS = (CPUTIME, REALTIME)  # the first that a run has is its default metric
+DEFAULT_METRICS = (CPUTIME, REALTIME)
 
 Numbers = Sequence[range]
 
@@ -111,7 +111,7 @@ def select(
 def _choose_metric(metrics: list[MetricRow], name: str | None) -> MetricRow:
     by_name = {metric.name.upper(): metric for metric in metrics}
     if name is None:
-        candidates = [*(by_name[default] for default in CLOCKS if default in by_name), *metrics]
+        candidates = [*(by_name[default] for default in DEFAULT_METRICS if default in by_name), *metrics]
         # A run that recorded nothing at all still has reports, with nothing in them.
         return candidates[0] if candidates else MetricRow(CPUTIME, NANOSECONDS, "", sampled=True)
     if name.upper() not in by_name:

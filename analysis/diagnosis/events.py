@@ -1,24 +1,17 @@
 """What pyrun was asked to measure, as far as that bears on reading the results."""
 
-from hpcscope.analysis.database.selection import CLOCKS
+from hpcscope.runtime.events import CLOCKS, SWITCHES
 from hpcscope.runtime.measurement import Manifest
 from hpcscope.runtime.model import REALTIME
 
-_WRAPPING_EVENTS = (REALTIME, "context-switches")
 
-
-def period_ns(run: Manifest, metric_name: str) -> int | None:
-    """The time between samples that was asked for, if the metric is a clock."""
-    periods = (event["period"] for event in run.events if event["name"] == metric_name and event["period"] > 0)
-    return next((1000 * period for period in periods), None) if metric_name in CLOCKS else None
-
-
-def shortest_period_ns(run: Manifest) -> int:
-    return min(filter(None, (period_ns(run, clock) for clock in CLOCKS)), default=0)
+def clock_period_ns(run: Manifest) -> int:
+    """The time between samples that was asked for, or 0 if it is unknown. The clocks share their samples."""
+    return 1000 * min((int(event["period"]) for event in run.events if event["name"] in CLOCKS), default=0)
 
 
 def wraps_calls(run: Manifest) -> bool:
-    return any(event["name"] in _WRAPPING_EVENTS for event in run.events)
+    return any(event["name"] in (REALTIME, *SWITCHES) for event in run.events)
 
 
 def measures_part(run: Manifest) -> bool:

@@ -4,9 +4,9 @@ import math
 from dataclasses import dataclass
 
 from hpcscope.analysis.database.schema import WarningRow
-from hpcscope.analysis.database.selection import CLOCKS, CPUTIME, Selection
+from hpcscope.analysis.database.selection import CPUTIME, Selection
 from hpcscope.analysis.diagnosis import events
-from hpcscope.runtime.events import DEFAULT_PERIOD_US
+from hpcscope.runtime.events import CLOCKS, DEFAULT_PERIOD_US
 from hpcscope.runtime.model import REALTIME, REALTIME_OFF_CPU
 
 STANDARD_ERRORS_FOR_95_PERCENT = 1.96
@@ -56,6 +56,8 @@ def _no_samples(selection: Selection) -> str | None:
     lifetimes_ns = sum(profile.end_ns - profile.start_ns for profile in selection.profiles)
     if events.measures_part(run):
         remedy = events.describe_part(run)
+    elif selection.metric.name not in CLOCKS and selection.total:
+        remedy = f"measure a longer run, or give `pyrun -e {selection.metric.name}@PERIOD` a shorter period"
     elif selection.metric.name != CPUTIME or cpu_ns is None or 2 * cpu_ns >= lifetimes_ns:
         remedy = "measure a longer or busier run"
     elif selection.total_of(REALTIME_OFF_CPU):
@@ -66,9 +68,9 @@ def _no_samples(selection: Selection) -> str | None:
 
 
 def _low_rate(selection: Selection) -> str | None:
-    period_ns = events.period_ns(selection.database.manifest.run, selection.sampled_name)
+    period_ns = events.clock_period_ns(selection.database.manifest.run)
     # The default rate is no one's wish, and a kernel that ticks at 100 Hz gives only half of it.
-    if period_ns is None or period_ns >= 1000 * DEFAULT_PERIOD_US:
+    if not 0 < period_ns < 1000 * DEFAULT_PERIOD_US:
         return None
     sampling = assess(selection)
     # Costly samples come less often by design, so the time that they bought is not missing.

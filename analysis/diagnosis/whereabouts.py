@@ -55,7 +55,7 @@ def positions(selection: Selection) -> list[Position]:
     database = selection.database
     run = database.manifest.run
     path_to = cache(lambda context, in_call: _path_to(database, context, in_call))
-    quiet_ns = max(SHORTEST_QUIET_NS, QUIET_PERIODS * events.shortest_period_ns(run))
+    quiet_ns = max(SHORTEST_QUIET_NS, QUIET_PERIODS * events.clock_period_ns(run))
 
     def position(profile: ProfileRow) -> Position:
         process = database.processes[profile.process]

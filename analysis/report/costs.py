@@ -83,7 +83,7 @@ class CostColumns:
         self._selection = selection
         self._screen = screen
         self._order = -1 if inclusive_first else 1
-        self._amount_width = len(self._spell(selection.total))
+        self._amount_width = max(len(self._spell(selection.total)), len("Exclusive") - 1 - SHARE_WIDTH)
         self._wide = screen.width is None or screen.width >= WIDE
         self._has_bar = self._wide and bool(screen.glyphs.bar)
         self.width = sum(cells(span.text) for span in self.spans(Cost()))

@@ -84,6 +84,17 @@ def test_a_program_that_only_sleeps_needs_no_samples(tmp_path):
         assert "too few" not in words(tmp_path / name)
 
 
+def test_a_real_sleep_is_off_cpu_and_draws_no_warning(tmp_path):
+    run("pyrun", "-e", "REALTIME", "-o", tmp_path / "m", "sleep", 0.3)
+    assert pyprof_json(tmp_path / "m")["warnings"] == []
+    (sleep,) = (row for row in pyprof_json("top", tmp_path / "m") if "nanosleep" in row["name"] and row["exclusive"])
+    assert sleep["exclusive_off_cpu"] > 0.25
+
+
+def test_titles_stay_apart_over_small_counts(waiting):
+    assert words("top", waiting, "--metric", "context-switches").startswith("Exclusive Inclusive Function Where")
+
+
 def test_cpu_time_of_a_sleeper_points_to_wall_time(tmp_path):
     make_database(tmp_path / "db", [Process([Sample(calls("<unsampled>"), count=0)])])
     (warning,) = pyprof_json(tmp_path / "db")["warnings"]
