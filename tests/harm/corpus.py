@@ -34,6 +34,7 @@ METRICS = {"default": "CPUTIME", "realtime": "REALTIME", "counters": "CPUTIME"}
 # Their work comes in pieces shorter than the kernel's tick, or is not in a function that a binary has.
 WITHOUT_VISIBLE_WORK = {"exec_chain", "short_threads", "shell_script"}
 MOSTLY_FORKING = {"fork_threaded"}  # its children end after a sample or two
+LEAVES_NO_ROOM = {"low_address_space"}  # for the file to grow; the loss is counted
 KILLED = {"die_abort", "die_segv", "own_sigio", "shell_script"}  # the script's `yes` dies of SIGPIPE
 
 
@@ -95,7 +96,7 @@ def pyprof(*arguments):
 def check_profile(name, measurements, outcome, metric="CPUTIME"):
     summary = json.loads(pyprof("summary", measurements, "--json"))
     assert summary["complete"] == (name not in KILLED)
-    assert summary["dropped"] == 0
+    assert summary["dropped"] == 0 or name in LEAVES_NO_ROOM
     assert summary["partial_unwinds"] <= 2 + summary["samples"] // 50
     assert 0 < summary["metrics"][metric] <= summary["threads"] * outcome.wall_seconds
     if name in WITHOUT_VISIBLE_WORK:
