@@ -8,7 +8,6 @@ from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
-from hpcscope.errors import FormatTooNewError
 from hpcscope.runtime import records
 
 CHUNK_BYTES = records.constant("CHUNK_BYTES")
@@ -32,7 +31,7 @@ class Block(NamedTuple):
     data: bytes  # empty for a trace, which is read only when wanted
 
 
-def read_header(path: Path, file: BinaryIO) -> dict[str, Any]:
+def read_header(file: BinaryIO) -> dict[str, Any]:
     data = os.pread(file.fileno(), records.FILE_HEADER.itemsize, 0)
     if not any(data):
         raise BadHeaderError("is empty: that process was killed as it started, or found no room or no free descriptor")
@@ -42,7 +41,8 @@ def read_header(path: Path, file: BinaryIO) -> dict[str, Any]:
     if header["magic"] != MAGIC or not header["version"]:
         raise BadHeaderError("is damaged, and nothing in it can be read")
     if header["version"] > FORMAT_VERSION:
-        raise FormatTooNewError(path, header["version"], FORMAT_VERSION)
+        found = f"has format version {header['version']}, but this hpcscope reads up to version {FORMAT_VERSION}"
+        raise BadHeaderError(f"{found}; upgrade hpcscope, unless the file is damaged")
     return header
 
 
@@ -93,9 +93,9 @@ def change_marker(path: Path) -> tuple[int, ...]:
             status = os.fstat(file.fileno())
             checksum = 0
             # Stores through a mapping do not reliably move the file's time.
-            if read_header(path, file)["ending"] == STILL_GOING:
+            if read_header(file)["ending"] == STILL_GOING:
                 while data := file.read(16 * CHUNK_BYTES):
                     checksum = zlib.crc32(data, checksum)
             return status.st_size, status.st_mtime_ns, checksum
-    except (OSError, BadHeaderError, FormatTooNewError):
+    except (OSError, BadHeaderError):
         return ()

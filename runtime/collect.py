@@ -4,7 +4,6 @@ import os
 import shutil
 from pathlib import Path
 
-from hpcscope.errors import HpcscopeError
 from hpcscope.runtime import directory, scratch
 from hpcscope.runtime.blocks import BadHeaderError, read_header
 from hpcscope.runtime.liveness import is_alive, is_on_this_host
@@ -15,7 +14,7 @@ def _is_left_behind(link: Path, file: Path) -> bool:
     if not (file.name.startswith(scratch.PREFIX) and file.name.endswith(link.name) and file.is_file()):
         return False
     with file.open("rb", buffering=0) as stream:
-        header = read_header(file, stream)
+        header = read_header(stream)
     return is_on_this_host(header) and not is_alive(header)
 
 
@@ -40,6 +39,6 @@ def collect(measurement: Path) -> tuple[int, int]:
             if _is_left_behind(link, file := link.readlink()):
                 _move(file, link)
                 moved += 1
-        except (OSError, BadHeaderError, HpcscopeError):
+        except (OSError, BadHeaderError):
             continue  # reading it will say what is wrong
     return moved, len(links) - moved

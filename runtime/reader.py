@@ -156,7 +156,7 @@ def _losses(header: dict[str, Any]) -> list[str]:
 
 
 def _read(path: Path, file: BinaryIO) -> Process:
-    header = read_header(path, file)
+    header = read_header(file)
     ending, clock = _ending(header), Clock(header)
     contents, scan = _read_contents(file, header)
     profile = Profile(contents)

@@ -6,21 +6,12 @@ import re
 import pytest
 
 from support.commands import pyprof_json, run
-from support.tools import ROOT, need
-
-LOCAL_MPI = {
-    "OMPI_MCA_btl": "self,vader",
-    "OMPI_MCA_pml": "ob1",
-    "OMPI_MCA_oob_tcp_if_include": "lo",
-    "UCX_TLS": "self,sm",
-    "OMPI_ALLOW_RUN_AS_ROOT": "1",
-    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
-}
+from support.lammps import LOCAL_MPI, lammps_command
+from support.tools import need
 
 
 def measure(output, steps, launcher=()):
-    command = [need("lmp"), "-in", ROOT / "examples/lammps-imbalanced.in", "-log", "none", "-var", "steps", steps]
-    return run("pyrun", "-t", "-o", output, *launcher, *command, env=os.environ | LOCAL_MPI).stdout
+    return run("pyrun", "-t", "-o", output, *launcher, *lammps_command(steps), env=os.environ | LOCAL_MPI).stdout
 
 
 def inclusive(output, *selection):

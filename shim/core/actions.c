@@ -1,5 +1,5 @@
-#include "core/actions.h"
-
+/* The program's signal actions. It reads back what it set, even where the kernel has been given something else.
+ * Everything here may run in a signal handler. */
 #include <string.h>
 
 #include "core/image.h"
@@ -86,27 +86,8 @@ WAITS_WITH_MASK(pselect, f)
 
 WRAPS(sigaction);
 
-static void on_spilled_signal(int number, siginfo_t *info, void *context) {
-    (void)context;
-    if (info->si_code == SI_KERNEL) return;
-    /* Somebody really sent it. */
-    REAL(sigaction)(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
-    long pid = SYS(getpid), tid = SYS(gettid);
-    SYS(tgkill, pid, tid, number);
-}
-
-void actions_catch_spilled_signals(void) {
-    struct sigaction action;
-    if (REAL(sigaction)(SIGIO, NULL, &action) != 0 || action.sa_handler != SIG_DFL) return;
-    relayed[SIGIO] = (struct relayed_action){SIG_DFL, mask_of(&action.sa_mask), action.sa_flags};
-    action.sa_sigaction = on_spilled_signal;
-    action.sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK;
-    memset(&action.sa_mask, 0xff, sizeof action.sa_mask);
-    REAL(sigaction)(SIGIO, &action, NULL);
-}
-
 static bool is_stand_in(sighandler_t handler) {
-    return (void *)handler == (void *)relay_signal || (void *)handler == (void *)on_spilled_signal;
+    return (void *)handler == (void *)relay_signal || (void *)handler == (void *)sample_signal_spilled;
 }
 
 /* Changes an action into the one that the kernel is to have, and returns whether that differs. */
@@ -126,14 +107,16 @@ static bool substitute(struct sigaction *action) {
 }
 
 static void show_as_set(struct sigaction *action, const struct relayed_action *set) {
-    enum { OUR_FLAGS = SA_SIGINFO | SA_RESTART | SA_ONSTACK };
     signal_mask mask = mask_of(&action->sa_mask);
     /* With SA_RESETHAND, the kernel resets only the handler. */
     bool was_reset =
         action->sa_handler == SIG_DFL && action->sa_flags & SA_RESETHAND && mask & signal_bit(SAMPLE_SIGNAL);
-    if (is_stand_in(action->sa_handler) || was_reset) {
-        int flags = set->handler == SIG_DFL ? OUR_FLAGS : SA_SIGINFO;
-        action->sa_flags = (action->sa_flags & ~flags) | (set->flags & flags);
+    if (action->sa_sigaction == sample_signal_spilled) {
+        *action = (struct sigaction){.sa_handler = SIG_DFL};
+        return;
+    }
+    if (action->sa_sigaction == relay_signal || was_reset) {
+        action->sa_flags = (action->sa_flags & ~SA_SIGINFO) | (set->flags & SA_SIGINFO);
         if (!was_reset) action->sa_handler = set->handler;
         mask = set->mask & ~(signal_bit(SIGKILL) | signal_bit(SIGSTOP));
     } else if (action->sa_handler == set->handler) {
@@ -155,13 +138,18 @@ EXPORT int sigaction(int number, const struct sigaction *wanted, struct sigactio
     return result;
 }
 
+static sighandler_t handler_as_set(int number, sighandler_t handler) {
+    if ((void *)handler == (void *)relay_signal) return relayed[number].handler;
+    return is_stand_in(handler) ? SIG_DFL : handler;
+}
+
 /* These never ask for a signal stack, but they return the handler that they replace. */
 #define RETURNS_HANDLER(function, symbol)                                                                              \
     EXPORT sighandler_t function(int number, sighandler_t handler) __asm__(#symbol);                                   \
     WRAPS(symbol);                                                                                                     \
     sighandler_t function(int number, sighandler_t handler) {                                                          \
         sighandler_t previous = ((__typeof__(function) *)real_address(&real_##symbol))(number, handler);               \
-        return is_stand_in(previous) ? relayed[number].handler : previous;                                             \
+        return handler_as_set(number, previous);                                                                       \
     }
 
 RETURNS_HANDLER(wrap_signal, signal)

@@ -10,7 +10,7 @@ enum { SHORTEST_WAIT_NS = 2000 };
 static uintptr_t seal_for(const struct call *call) { return ~(uintptr_t)call; }
 
 /* The program's handlers can interrupt a wrapper anywhere, and never come back. So out here the shim only looks things
- * up, and whatever changes a structure runs through signal_stack_run. */
+ * up, and whatever changes a structure goes through run_errand. */
 struct errand {
     struct thread *thread;
     const struct registers *registers;
@@ -18,6 +18,11 @@ struct errand {
     frame *code;
     uint32_t context;
 };
+
+static void run_errand(struct thread *thread, void (*function)(void *), void *argument) {
+    /* A child of vfork or clone may share the thread's memory, and so would share that stack. */
+    if (SYS(gettid) == thread->tid) signal_stack_run(&thread->signal_stack, function, argument);
+}
 
 static void unwind_errand(void *argument) {
     struct errand *errand = argument;
@@ -31,7 +36,7 @@ __attribute__((noinline)) uint32_t call_context(struct thread *thread, const voi
     uint32_t context = recall_find(&thread->unwinder.recall, &here, (uintptr_t)call_site);
     if (context) return context;
     struct errand errand = {.thread = thread, .registers = &here, .address = call_site};
-    signal_stack_run(&thread->signal_stack, unwind_errand, &errand);
+    run_errand(thread, unwind_errand, &errand);
     return errand.context;
 }
 
@@ -47,7 +52,7 @@ static uint32_t function_context(struct thread *thread, uint32_t caller, const v
     uint32_t context = LOAD(*code) ? tree_find_child(&thread->tree, caller, LOAD(*code)) : 0;
     if (context || !caller) return context;
     struct errand errand = {.thread = thread, .address = function, .code = code, .context = caller};
-    signal_stack_run(&thread->signal_stack, child_errand, &errand);
+    run_errand(thread, child_errand, &errand);
     return errand.context;
 }
 
@@ -97,7 +102,7 @@ void hpcscope_call_enter(struct call *call, const void *function, frame *code, c
     uint64_t began_ns = now_ns();
     call->seal = seal_for(call);
     call->epoch = store_epoch;
-    if (thread->call || LOAD(thread->claim)) signal_stack_run(&thread->signal_stack, interrupt_errand, call);
+    if (thread->call || LOAD(thread->claim)) run_errand(thread, interrupt_errand, call);
     if (!thread_claim_for(thread, (uintptr_t)call)) {
         call->thread = NULL;
         return;
@@ -117,8 +122,11 @@ void hpcscope_call_leave(struct call *call) {
     /* A handler may have forked meanwhile. */
     if (!thread || thread != current_thread || call->epoch != store_epoch || !process_has_file()) return;
     uint64_t now = now_ns();
-    if (now - thread->record->call_start_ns >= SHORTEST_WAIT_NS)
-        signal_stack_run(&thread->signal_stack, settle_call, thread);
+    if (now - thread->record->call_start_ns >= SHORTEST_WAIT_NS) run_errand(thread, settle_call, thread);
+    if (thread->record->call_context) {
+        thread->record->last_context = thread->record->call_context;
+        thread->record->last_ns = now;
+    }
     set_call(thread, call->outer, call->outer_context, call->outer_start_ns, now);
     *(volatile uintptr_t *)&call->seal = 0;
 }

@@ -51,21 +51,35 @@ static void set_handler(int number, signal_handler *handler) {
     SYS(rt_sigaction, number, &action, NULL, sizeof action.mask);
 }
 
-/* NULL for a signal that is ignored or has its default action. */
 static signal_handler *handler_of(int number) {
     struct kernel_action action = {0};
     SYS(rt_sigaction, number, NULL, &action, sizeof action.mask);
-    return (uintptr_t)action.handler > (uintptr_t)SIG_IGN ? action.handler : NULL;
+    return action.handler;
 }
 
 void sample_signal_reclaim(void) {
     if (!LOAD(installed) || LOAD(glibc_handler)) return;
     signal_handler *found = handler_of(SAMPLE_SIGNAL);
     if (found == on_sample_signal) return;
+    if ((uintptr_t)found == (uintptr_t)SIG_IGN) found = NULL;
     if (found) STORE(glibc_handler, found);
     set_handler(SAMPLE_SIGNAL, on_sample_signal);
     int timer = found ? __atomic_exchange_n(&watch_timer, -1, __ATOMIC_ACQ_REL) : -1;
     if (timer >= 0 && process_is_measured()) SYS(timer_delete, timer);
+}
+
+void sample_signal_spilled(int number, siginfo_t *info, void *registers) {
+    (void)registers;
+    long pid = SYS(getpid), tid = SYS(gettid);
+    siginfo_t trial = {.si_signo = SAMPLE_SIGNAL, .si_code = SI_QUEUE};
+    if (info->si_code == SI_KERNEL && SYS(rt_tgsigqueueinfo, pid, tid, SAMPLE_SIGNAL, &trial) == -EAGAIN) return;
+    /* It was meant for the program, so it gets the default action. */
+    set_handler(number, NULL);
+    SYS(tgkill, pid, tid, number);
+}
+
+void sample_signal_catch_spills(void) {
+    if (!handler_of(SIGIO)) set_handler(SIGIO, sample_signal_spilled);
 }
 
 int cpu_timer_create(int signal_number, void *value) {
@@ -82,7 +96,7 @@ void sample_signal_install(void) {
     watch_timer = -1;
     sample_signal_reclaim();
     if (glibc_handler) return;
-    if (!handler_of(WATCH_SIGNAL)) set_handler(WATCH_SIGNAL, on_watch_signal);
+    if ((uintptr_t)handler_of(WATCH_SIGNAL) <= (uintptr_t)SIG_IGN) set_handler(WATCH_SIGNAL, on_watch_signal);
     struct itimerspec when = {ns_timespec(WATCH_PERIOD_NS), ns_timespec(WATCH_PERIOD_NS)};
     if ((watch_timer = cpu_timer_create(WATCH_SIGNAL, NULL)) >= 0) SYS(timer_settime, watch_timer, 0, &when, NULL);
 }

@@ -14,5 +14,10 @@ void sample_signal_install(void);
  * May run in a signal handler. */
 void sample_signal_reclaim(void);
 
+/* When the user's queue of signals is full, the kernel sends SIGIO in place of a perf event's signal, and that kills a
+ * program that does not expect it. This installs the second function as a handler, to keep it from doing so. */
+void sample_signal_catch_spills(void);
+void sample_signal_spilled(int number, siginfo_t *info, void *registers);
+
 /* Creates a timer on the calling thread's CPU clock, and returns its id or -errno. */
 int cpu_timer_create(int signal_number, void *value);

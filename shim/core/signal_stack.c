@@ -79,6 +79,9 @@ __asm__(".pushsection .text; .type call_at, %function\n"
 #endif
 
 void signal_stack_run(struct signal_stack *stack, void (*function)(void *), void *argument) {
+    /* If the stack is about to overflow, let that happen while the program can still catch it. */
+    enum { NEEDED_BYTES = 256 };
+    (void)*((const volatile char *)__builtin_frame_address(0) - NEEDED_BYTES);
     signal_mask mask = signals_block_all();
     if ((uintptr_t)__builtin_frame_address(0) - (uintptr_t)stack->memory < SIGNAL_STACK_BYTES)
         function(argument);

@@ -204,7 +204,7 @@ bool threads_restart_in_child(bool file_is_open) {
     struct thread *thread = current_thread;
     current_thread = NULL;
     if (thread) {
-        signal_stack_remove(&thread->signal_stack);
+        if (!file_is_open) signal_stack_remove(&thread->signal_stack);
         tree_release(&thread->tree);
         recall_forget(&thread->unwinder.recall);
         memset((char *)thread - source_state_bytes, 0, source_state_bytes);

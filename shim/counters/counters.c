@@ -1,6 +1,5 @@
 /* Hardware and software counters. Each interrupts the thread after a period of its own events, and charges what it has
  * counted to that call path. All but `configure` may run in a signal handler. */
-#include "core/actions.h"
 #include "core/overflow.h"
 #include "core/sample.h"
 #include "core/settings.h"
@@ -31,7 +30,7 @@ static bool configure(char **environment) {
         for (; *list && *list != ';'; list++) text_add_bytes(&name, list, 1);
         if (*list) list++;
     }
-    if (counter_count) actions_catch_spilled_signals();
+    if (counter_count) sample_signal_catch_spills();
     return counter_count;
 }
 

@@ -5,7 +5,6 @@
  *
  * For rates above the tick, a perf event samples user mode. What it misses is kernel time, which is saved up for the
  * next tick that finds the thread in the kernel. All but `configure` may run in a signal handler. */
-#include "core/actions.h"
 #include "core/overflow.h"
 #include "core/sample.h"
 #include "core/settings.h"
@@ -39,7 +38,7 @@ static bool configure(char **environment) {
     }
     period_ns = setting_number(environment, "HPCSCOPE_PERIOD_NS");
     above_tick = setting(environment, "HPCSCOPE_ABOVE_TICK");
-    if (above_tick) actions_catch_spilled_signals();
+    if (above_tick) sample_signal_catch_spills();
     return period_ns && metric_count;
 }
 
@@ -58,7 +57,7 @@ static long arm(const struct thread_timer *timer, uint64_t delay_ns) {
 
 /* How long to leave the thread alone. While samples stay costly, as those of huge stacks do, they come less often. */
 static uint64_t rest_ns(struct thread *thread, struct thread_timer *timer) {
-    enum { WORK_PER_OVERHEAD = 20, COST_RISE_NS = 2000 };
+    enum { WORK_PER_OVERHEAD = 20, COST_RISE_NS = 2000 }; /* the first is also in analysis/diagnosis/sampling.py */
     timer->cost_ns = min_u64(now_ns() - thread->interruption.time_ns, 2 * timer->cost_ns + COST_RISE_NS);
     return WORK_PER_OVERHEAD * timer->cost_ns;
 }
@@ -84,37 +83,40 @@ static void charge(void (*how)(struct thread *, struct metric *, uint64_t), stru
     for (size_t i = 0; i < metric_count; i++) how(thread, metrics[i], amount);
 }
 
-static void on_user_sample(struct thread *thread, struct thread_timer *timer) {
+static uint64_t take_user_time(struct thread_timer *timer) {
     uint64_t cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-    if (cpu_ns < timer->due_ns) return;
+    if (cpu_ns < timer->due_ns) return 0;
     /* A gap of several periods means that the others ended in the kernel, unless we were resting. */
     uint64_t rested_ns = max_u64(timer->due_ns, timer->charged_until_ns) - timer->charged_until_ns;
     uint64_t elapsed_ns = take_elapsed(timer, cpu_ns), period = timer->user_period_ns;
     uint64_t user_ns = (rested_ns / period + 1) * period;
     if (elapsed_ns < user_ns + period / 2) user_ns = elapsed_ns;
     timer->kernel_ns += elapsed_ns - user_ns;
-    charge(sample_charge, thread, user_ns);
-    timer->due_ns = cpu_ns + rest_ns(thread, timer) / 2;
+    return user_ns;
 }
 
-static void on_tick_above_rate(struct thread *thread, struct thread_timer *timer) {
+/* 0 unless this tick found the thread in the kernel. */
+static uint64_t take_kernel_time(struct thread_timer *timer) {
     uint64_t user_ticks_ns = clock_ns(USER_TICKS_CLOCK), kernel_ticks_ns = clock_ns(TICKS_CLOCK) - user_ticks_ns;
-    if (kernel_ticks_ns == timer->kernel_ticks_ns) return;
+    if (kernel_ticks_ns == timer->kernel_ticks_ns) return 0;
     timer->kernel_ticks_ns = kernel_ticks_ns;
     /* Whole periods only, so that the next sample in user mode still finds its own. */
     uint64_t cpu_ns = max_u64(clock_ns(CLOCK_THREAD_CPUTIME_ID), timer->charged_until_ns);
     cpu_ns -= (cpu_ns - timer->charged_until_ns) % timer->user_period_ns;
     uint64_t kernel_ns = timer->kernel_ns + (cpu_ns > timer->due_ns ? take_elapsed(timer, cpu_ns) : 0);
     timer->kernel_ns = 0;
-    if (kernel_ns) charge(sample_charge, thread, kernel_ns);
+    return kernel_ns;
 }
 
 static void on_signal(struct thread *thread, void *state, const siginfo_t *info) {
     struct thread_timer *timer = state;
     bool is_tick = info->si_code == SI_TIMER && info->si_value.sival_ptr == timer;
     if (timer->user_clock.ring) {
-        if (overflow_take(&timer->user_clock)) on_user_sample(thread, timer);
-        if (is_tick) on_tick_above_rate(thread, timer);
+        uint64_t user_ns = overflow_take(&timer->user_clock) ? take_user_time(timer) : 0;
+        uint64_t kernel_ns = is_tick ? take_kernel_time(timer) : 0;
+        if (user_ns || kernel_ns) charge(sample_charge, thread, user_ns + kernel_ns);
+        /* Whoever asks for such a rate accepts more overhead. */
+        if (user_ns) timer->due_ns = timer->charged_until_ns + rest_ns(thread, timer) / 2;
     } else if (is_tick) {
         uint64_t cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
         charge(sample_charge, thread, take_elapsed(timer, cpu_ns));

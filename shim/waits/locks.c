@@ -6,17 +6,23 @@
 #include "waits/wrapper.h"
 
 /* Most locks are free, and a try that gets one has nothing to record. Its other answers are the full call's too. */
-#define BLOCKS_IF_BUSY(name, attempt, busy)                                                                            \
+#define BLOCKS_IF_BUSY(name, attempt, busy, may_try)                                                                   \
     WRAPS(name);                                                                                                       \
     WRAPPER(long, name, PLAIN_PARAMETERS) {                                                                            \
-        int result = attempt((void *)a);                                                                               \
+        int result = (may_try) ? attempt((void *)a) : (busy);                                                          \
         return result == (busy) ? INSIDE(name, PLAIN_CALL(name)) : result;                                             \
     }
 
-BLOCKS_IF_BUSY(pthread_mutex_lock, pthread_mutex_trylock, EBUSY)
-BLOCKS_IF_BUSY(pthread_rwlock_rdlock, pthread_rwlock_tryrdlock, EBUSY)
-BLOCKS_IF_BUSY(pthread_rwlock_wrlock, pthread_rwlock_trywrlock, EBUSY)
-BLOCKS_IF_BUSY(mtx_lock, mtx_trylock, thrd_busy)
+/* glibc's trylock leaves a robust mutex taken when it finds that it is beyond recovery. */
+static bool is_robust(long mutex) {
+    enum { ROBUST_KIND = 16 };
+    return ((const pthread_mutex_t *)mutex)->__data.__kind & ROBUST_KIND;
+}
+
+BLOCKS_IF_BUSY(pthread_mutex_lock, pthread_mutex_trylock, EBUSY, !is_robust(a))
+BLOCKS_IF_BUSY(pthread_rwlock_rdlock, pthread_rwlock_tryrdlock, EBUSY, true)
+BLOCKS_IF_BUSY(pthread_rwlock_wrlock, pthread_rwlock_trywrlock, EBUSY, true)
+BLOCKS_IF_BUSY(mtx_lock, mtx_trylock, thrd_busy, true)
 
 BLOCKS_VERSION(pthread_cond_wait, "GLIBC_2.3.2")
 BLOCKS_VERSION(pthread_cond_timedwait, "GLIBC_2.3.2")

@@ -135,7 +135,7 @@ def test_a_newer_format_is_named(tmp_path, command):
     shutil.copytree(STORED, tmp_path / "m")
     (file,) = open_measurement(tmp_path / "m").process_files()
     file.write_bytes(b"HPCSCOPE\x07" + file.read_bytes()[9:])
-    assert "version 7" in error_line(command, tmp_path / "m")
+    assert "version 7" in read_process(file).warning
     (tmp_path / "m/measurement.json").write_text('{"version": 9}')
     assert "version 9" in error_line(command, tmp_path / "m")
 

@@ -1,5 +1,6 @@
 import pytest
 
+from support.commands import run
 from support.machines import Machine, emulated_machine
 
 
@@ -13,3 +14,19 @@ def lives(tmp_path_factory):
     return Machine().build(
         tmp_path_factory.mktemp("lives") / "lives", "shim/lives.c", flags=["-rdynamic", "-ldl", "-lrt"]
     )
+
+
+@pytest.fixture(scope="session")
+def forbid(tmp_path_factory):
+    return Machine().build(tmp_path_factory.mktemp("forbid") / "forbid", "shim/forbid.c")
+
+
+@pytest.fixture(scope="session")
+def ready_events():
+    return {line.split()[0] for line in run("pyrun", "-L").stdout.splitlines() if line.split()[1] == "ready"}
+
+
+@pytest.fixture
+def with_perf_events(ready_events):
+    if "page-faults" not in ready_events:
+        pytest.skip("perf events are forbidden here")

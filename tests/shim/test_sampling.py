@@ -1,8 +1,10 @@
 """Planted splits of time, and totals against the kernel's own account."""
 
+import subprocess
+
 import pytest
 
-from support.commands import folded, pyprof_json, run
+from support.commands import BIN, folded, pyprof_json, run
 from support.machines import OPTIMISED, Machine
 from support.profiles import seconds_under, share_under
 from support.tools import build
@@ -135,3 +137,26 @@ def test_constructors_of_libraries_are_sampled(tmp_path):
     program = Machine().build(tmp_path / "lives", "shim/lives.c", flags=["-rdynamic", "-Wl,--no-as-needed", library])
     _, paths = measure_against_kernel(tmp_path / "m", program, "in_child")
     assert seconds_under(paths, "plugin_constructor", "early") == pytest.approx(0.15, abs=0.05)
+
+
+def test_failed_execs_take_no_time_away(lives, tmp_path):
+    run("pyrun", "-o", tmp_path / "m", lives, "fails_to_exec")
+    assert seconds_under(folded(tmp_path / "m"), "fails_to_exec") == pytest.approx(0.4, abs=0.05)
+
+
+def test_a_library_linked_for_another_address(lives, tmp_path):
+    library = plugin(tmp_path, "one", "-Wl,-Ttext-segment=0x10000000")
+    run("pyrun", "-o", tmp_path / "m", lives, "loads_plugins", library)
+    assert seconds_under(folded(tmp_path / "m"), "main", "plugin_run", "one") == pytest.approx(0.15, abs=0.05)
+
+
+def test_a_program_rebuilt_before_its_first_sample_gets_no_new_names(tmp_path):
+    flags = ["-rdynamic", "-ldl", "-Wl,--build-id=none"]
+    program = Machine().build(tmp_path / "lives", "shim/lives.c", flags=flags)
+    command = [BIN / "pyrun", "-e", "CPUTIME@50000", "-o", tmp_path / "m", program, "waits_for_input"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        Machine().build(program, "shim/lives.c", flags=[*flags, "-Dafter=new_name"])
+        process.communicate(b"\n")
+    assert seconds_under(folded(tmp_path / "m"), "new_name") == 0
+    assert any(str(program) in warning for warning in pyprof_json("summary", tmp_path / "m")["warnings"])

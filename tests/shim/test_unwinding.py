@@ -7,13 +7,13 @@ from support.machines import Machine, build_probe
 from support.profiles import between, seconds_under, share_under
 
 SCENARIO_SECONDS = 0.25
-NO_TABLES = ["-c", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
+NO_TABLES = ["-shared", "-fPIC", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
 
 
 @pytest.fixture(scope="module")
 def stacks(machine, tmp_path_factory):
     folder = tmp_path_factory.mktemp("stacks")
-    bare = machine.build(folder / "bare.o", "shim/bare.c", flags=NO_TABLES)
+    bare = machine.build(folder / "libbare.so", "shim/bare.c", flags=NO_TABLES)
     return machine.build(folder / "stacks", "shim/stacks.c", bare, flags=["-rdynamic", "-ldl"])
 
 
@@ -36,6 +36,7 @@ def paths_of(machine, stacks, tmp_path):
         ("ends_in_call", "never_returns", "leaf"),
         ("recursion", "recurse", "leaf"),
         ("no_tables", "bare_outer", "bare_inner", "leaf"),
+        ("through_plt", "bare_leaf"),
         ("wrong_tables", "lying_kernel"),
     ],
     ids=lambda expected: expected[0],
@@ -68,7 +69,7 @@ def test_through_the_vdso_the_plt_and_the_resolver(paths_of, scenario, environme
 
 
 def test_the_vdso_is_a_module_with_names(tmp_path):
-    bare = Machine().build(tmp_path / "bare.o", "shim/bare.c", flags=NO_TABLES)
+    bare = Machine().build(tmp_path / "libbare.so", "shim/bare.c", flags=NO_TABLES)
     program = Machine().build(tmp_path / "stacks", "shim/stacks.c", bare, flags=["-rdynamic", "-ldl"])
     Machine().measure(tmp_path / "m", program, "vdso")
     assert "vdso" in pyprof_json("top", tmp_path / "m")[0]["module"]
