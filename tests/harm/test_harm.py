@@ -13,6 +13,7 @@ from support.machines import emulated_machine
 EMULATED_CASES = [
     *("action_flags", "alt_stack", "edit_context", "fork_in_handler", "nested_handlers", "own_segv"),
     *("stack_overflow", "jump_from_handler", "jump_from_waits", "cancel_async", "cancel_blocked"),
+    *("fortified_jump", "overflow_in_call"),
 ]
 
 
@@ -51,7 +52,9 @@ def test_case_is_unharmed_on_the_other_architecture(emulated, name, tmp_path):
     program = build_case(name, tmp_path, emulated.compiler, [*emulated.link_flags, "-DCASE_EMULATED"])
     alone = run_apart([*emulated.emulator, program], tmp_path / "alone")
     assert alone.output.endswith("done\n"), alone
-    command = ["env", "-u", "LD_PRELOAD", *emulated.emulator, "-E", f"LD_PRELOAD={emulated.shim}", program]
-    measured = run_apart([BIN / "pyrun", "-t", "-o", tmp_path / "m", *command], tmp_path / "measured")
-    assert measured == alone
-    check_profile(name, tmp_path / "m", measured)
+    for mode, preload in {"default": emulated.shim, "realtime": f"{emulated.shim}:{emulated.waits}"}.items():
+        measurements = tmp_path / f"{mode}-measurements"
+        command = ["env", "-u", "LD_PRELOAD", *emulated.emulator, "-E", f"LD_PRELOAD={preload}", program]
+        measured = run_apart([BIN / "pyrun", "-t", *EVENTS[mode], "-o", measurements, *command], tmp_path / mode)
+        assert measured == alone, mode
+        check_profile(name, measurements, measured, METRICS[mode])
