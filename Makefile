@@ -26,6 +26,7 @@ $(BIN)/pip:
 
 $(VENV)/installed: pyproject.toml setup.py compile.flags $(NATIVE) | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[all,test]'
+	$(BIN)/python -m compileall -q src/hpcscope/*.py src/hpcscope/*/
 	touch $@
 
 $(VENV)/linters: pyproject.toml | install

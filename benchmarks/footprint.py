@@ -1,4 +1,4 @@
-"""What pyrun adds to a run: start-up, memory, disk, and LAMMPS's CPU time. Each is measured in turn with the run alone."""
+"""What pyrun adds to a run: start-up, memory, disk, and LAMMPS's CPU time. Each is set against the run alone."""
 
 import os
 import re
@@ -26,10 +26,10 @@ class Runner:
         shutil.rmtree(self.output, ignore_errors=True)
         return [BIN / "pyrun", "-q", *options, "-o", self.output, *command]
 
-    def added(self, figure, command, rounds, summary=statistics.median):
+    def added(self, figure, command, rounds, options=("-t",)):
         """The figure under pyrun, less that of the run alone."""
-        pairs = [(figure(command), figure(self.measured(*command))) for _ in range(rounds)]
-        alone, measured = map(summary, zip(*pairs, strict=True))
+        pairs = [(figure(command), figure(self.measured(*command, options=options))) for _ in range(rounds)]
+        alone, measured = map(statistics.median, zip(*pairs, strict=True))
         return measured - alone
 
     def recorded_bytes(self):
@@ -73,6 +73,12 @@ def start_up(runner, crowd):
             f"each of {count:,} short threads", runner.added(printed, [crowd, "threads", count], 5) / count * 1e6, "us"
         )
         report("  and its records", runner.recorded_bytes() / count / 1024, "KB")
+
+
+def wrapped_calls(runner, crowd):
+    print("Added to a call under -e REALTIME")
+    for name, title in [("writes", "a write that does not block"), ("locks", "a free mutex")]:
+        report(title, runner.added(printed, [crowd, name, 10**6], 7, options=["-e", "REALTIME"]) * 1000, "ns")
 
 
 def memory_and_disk(runner, crowd):
@@ -128,5 +134,6 @@ if __name__ == "__main__":
         folder = Path(temporary)
         program = build(folder / "crowd", HERE / "crowd.c", flags=[*OPTIMISED, f"-I{PROGRAMS}/shim"])
         start_up(Runner(folder), program)
+        wrapped_calls(Runner(folder), program)
         memory_and_disk(Runner(folder), program)
         lammps(Runner(folder))

@@ -1,6 +1,5 @@
 """The pyrun command. It runs before every measured program, so it imports little."""
 
-import getopt
 import os
 import sys
 
@@ -8,6 +7,7 @@ import hpcscope
 from hpcscope.errors import printable
 from hpcscope.runtime import directory, events, launch, scratch
 from hpcscope.runtime.failure import FAILED, LaunchError
+from hpcscope.runtime.options import parse_options
 from hpcscope.runtime.program import check_measurable, find_program
 from hpcscope.runtime.request import Request
 
@@ -36,43 +36,6 @@ Run a command, and measure it and every process that it starts. Then type `pypro
 
 pyrun ends as the command ends. Its own failures exit with 125, 126 (not executable) or 127 (not found).
 """
-
-# Each with its letter. A name that ends in "=" takes a value.
-OPTIONS = {
-    "event=": "e",
-    "trace": "t",
-    "output=": "o",
-    "retain-recursion": "r",
-    "delay=": "",
-    "duration=": "",
-    "delay-sampling": "",
-    "max-size=": "",
-    "scratch=": "",
-    "quiet": "q",
-    "list-events": "L",
-    "collect=": "",
-    "include-dir": "",
-    "version": "V",
-    "help": "h",
-}
-
-
-def _parse(arguments: list[str]) -> tuple[dict[str, list[str]], list[str]]:
-    """Each option's values by its long name, and the command. argparse would add a third to pyrun's start-up."""
-    letters = "".join(letter + ":" * name.endswith("=") for name, letter in OPTIONS.items() if letter)
-    names = {f"-{letter}": name.rstrip("=") for name, letter in OPTIONS.items() if letter}
-    try:
-        pairs, command = getopt.getopt(arguments, f"{letters}d:", list(OPTIONS))
-    except getopt.GetoptError as error:
-        raise LaunchError(f"{error.msg}; see `pyrun --help`") from None
-    options: dict[str, list[str]] = {}
-    for flag, value in pairs:
-        if flag == "-d":  # hpcrun's -ds has two letters
-            if value != "s":
-                raise LaunchError("option -d not recognized; did you mean -ds or --delay?")
-            flag = "--delay-sampling"
-        options.setdefault(names.get(flag, flag[2:]), []).append(value)
-    return options, command
 
 
 def _say(message: str) -> None:
@@ -123,7 +86,7 @@ def _collect(name: str) -> None:
 
 def main() -> int:
     try:
-        options, command = _parse(sys.argv[1:])
+        options, command = parse_options(sys.argv[1:])
         if "help" in options:
             print(HELP, end="")
         elif "version" in options:

@@ -1,11 +1,11 @@
 """Creates a measurement directory. pyrun runs this before every program, so it imports little."""
 
-import json
 import os
 import time
 
 from hpcscope import __version__
 from hpcscope.runtime.failure import LaunchError
+from hpcscope.runtime.json_text import json_text
 from hpcscope.runtime.request import Request
 
 FORMAT_VERSION = 1
@@ -76,7 +76,7 @@ class NewDirectory:
         }
         try:
             with open(os.path.join(self.path, MANIFEST), "x", encoding="ascii") as file:
-                file.write(json.dumps(manifest, indent=2) + "\n")
+                file.write(json_text(manifest) + "\n")
         except OSError as error:
             raise _unwritable(self.path, error) from None
 

@@ -1,8 +1,8 @@
 """Replaces pyrun with the program, so that its pid, signals and exit status are the program's own."""
 
+import _signal as signal  # type: ignore[import-not-found]  # the public module imports enum, at 4 ms
 import errno
 import os
-import signal
 import time
 
 from hpcscope._native import library_path

@@ -38,6 +38,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--all", action="store_true", help="analyse the sampled binaries whole, not just the sampled addresses")
     add("--nocache", action="store_true", help="ignore stored results and analyse again")
     add("--no-loops", action="store_true", help="leave out loops; this version recovers none in any case")
+    add("--gpucfg", choices=["yes", "no"], help="find loops in GPU binaries; this version reads none in any case")
     add("--version", action="version", version=f"hpcscope {__version__}")
     add = parser.add_argument_group("for a binary").add_mutually_exclusive_group().add_argument
     add("-o", "--output", metavar="FILE", type=Path, help="the structure file to write (default: NAME.pystruct)")

@@ -93,6 +93,7 @@ class _Namer:
     def __init__(self, elf: ElfFile, functions: Functions, decoder: Decoder) -> None:
         self._module_name = as_text(os.fsencode(os.path.basename(elf.path)))
         self._functions = functions
+        self._decoder = decoder
         self._declarations = Declarations(decoder)
 
     def define(
@@ -106,6 +107,14 @@ class _Namer:
         symbol_starts = np.where(scopes["parent"] == UNKNOWN, self._functions.starts_of(scopes["entry"]), NO_FUNCTION)
         columns = scopes["declaration"].tolist(), scopes["entry"].tolist(), symbol_starts.tolist()
         definitions = [*map(self._declared, *columns), *map(self._plain, plain_functions.tolist())]
+
+        # What the compiler made up, such as an OpenMP body, is declared nowhere. Its first instruction has a line.
+        functions = np.flatnonzero(scopes["parent"] == UNKNOWN).tolist()
+        unplaced = {int(scopes["entry"][row]): row for row in functions if definitions[row].file == UNKNOWN}
+        entries = sorted(unplaced)
+        for entry, first in zip(entries, self._decoder.locate(np.array(entries, np.uint64))[0], strict=True):
+            row = unplaced[entry]
+            definitions[row] = definitions[row]._replace(file=int(first["file"]), line=int(first["line"]))
         return definitions, np.append(rows, len(scopes) + np.arange(len(plain_functions)))
 
     def _declared(self, offset: int, entry: int, symbol_start: int) -> _Definition:

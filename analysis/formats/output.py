@@ -1,7 +1,6 @@
 """Opens the file of an export, which appears whole or not at all."""
 
 import contextlib
-import os
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -26,10 +25,13 @@ def text_output(path: Path | None, *, force: bool) -> Iterator[TextIO]:
 
     _refuse_to_overwrite(path, force)
     target = path.resolve()
-    if not (target.parent.is_dir() and os.access(target.parent, os.W_OK)):
-        raise HpcscopeError(f"{path} cannot be written; give -o a name in a directory that exists and is writable")
-    with tempfile.TemporaryDirectory(prefix=".pyprof-", dir=target.parent) as workshop:
-        draft = Path(workshop, target.name)
+    try:
+        workshop = tempfile.TemporaryDirectory(prefix=".pyprof-", dir=target.parent)
+    except OSError:
+        remedy = "give -o a name in a directory that exists and is writable"
+        raise HpcscopeError(f"{path} cannot be written; {remedy}") from None
+    with workshop:
+        draft = Path(workshop.name, target.name)
         with draft.open("w", encoding="utf-8") as file:
             yield file
         _refuse_to_overwrite(path, force)

@@ -7,7 +7,8 @@
 #include "core/memory.h"
 #include "core/real.h"
 
-enum { MOST_LOADED = 8192, MOST_MODULES = 16384, MOST_NAMESPACES = 16 };
+/* Code beyond these limits is <unknown code>. Larger tables would weigh on programs that lock their memory. */
+enum { MOST_LOADED = 4096, MOST_MODULES = 4096, MOST_NAMESPACES = 16 };
 
 uint32_t modules_generation = 1;
 

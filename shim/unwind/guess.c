@@ -6,8 +6,10 @@
 #include "unwind/step.h"
 
 enum {
-    SEARCH_BYTES = 256 * 1024, /* BLAS kernels keep tens of kilobytes of buffers on the stack */
+    SEARCH_BYTES = 256 * 1024,   /* BLAS kernels keep tens of kilobytes of buffers on the stack */
+    FOREIGN_SEARCH_BYTES = 8192, /* the end of a coroutine's stack is not known, and its neighbour's frames look good */
     MOST_POINTERS = 2048,
+    CANDIDATE_EFFORT = 4,
     PROOF_STEPS = 6,
     LONGEST_FUNCTION = 1 << 20, /* without tables, that is */
     LONGEST_STUB = 24,
@@ -109,8 +111,8 @@ static bool try_link_register(struct walk *walk, struct position *position) {
 
 static bool search(struct walk *walk, struct position *position, const struct position *callee, uintptr_t from,
                    size_t bytes) {
-    uintptr_t end = from + bytes;
-    if (stack_holds(&walk->stack, from)) end = min_u64(end, walk->stack.high);
+    bool is_own_stack = walk->stack.high - from <= 2 * (walk->stack.high - walk->stack.low);
+    uintptr_t end = from + min_u64(bytes, is_own_stack ? walk->stack.high - from : FOREIGN_SEARCH_BYTES);
     int pointers_left = MOST_POINTERS;
     for (uintptr_t slot = round_up(from, 8); slot < end && pointers_left && walk->effort_left > 0; slot += 8) {
         uint64_t word;
@@ -120,7 +122,7 @@ static bool search(struct walk *walk, struct position *position, const struct po
         if (address < SMALLEST_PAGE || address >> FRAME_ADDRESS_BITS || stack_holds(&walk->stack, address)) continue;
         pointers_left--;
         if (!is_in_module(walk, address)) continue;
-        walk->effort_left--;
+        walk->effort_left -= CANDIDATE_EFFORT;
         if (could_return_to(walk, address, callee) && try_slot(walk, position, slot, address)) return true;
     }
     return false;

@@ -4,7 +4,7 @@
 #include "core/memory.h"
 
 struct stack {
-    uintptr_t low, high; /* a part of the thread's own stack that reaches to its base */
+    uintptr_t low, high; /* the half of the thread's own stack that is next to its base */
     /* A word is read directly if its address is less than `direct_bytes` above `direct`. Others are copied by the
      * kernel: those of coroutines and signal stacks, and whatever wrong tables point at. */
     uintptr_t direct, direct_bytes;

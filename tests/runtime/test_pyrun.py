@@ -6,12 +6,17 @@ import re
 import shutil
 import signal
 import subprocess
+import sys
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from hpcscope import __version__
+from hpcscope.runtime.json_text import json_text
 from hpcscope.runtime.measurement import open_measurement
 from hpcscope.runtime.model import Module
+from hpcscope.runtime.options import parse_options
 from hpcscope.runtime.reader import read_process
 from hpcscope.runtime.scratch import network_file_system
 from support.commands import BIN, error_line, folded, pyprof_json, run
@@ -115,10 +120,33 @@ def test_the_programs_python_path_does_not_reach_pyrun(tmp_path):
 @pytest.mark.parametrize(("kind", "expected"), [("lustre", "lustre"), ("nfs4", "nfs4"), ("ext4", None)])
 def test_recognises_network_file_systems(tmp_path, kind, expected):
     device = tmp_path.stat().st_dev
-    (tmp_path / "mounts").write_text(
-        f"1 0 999:9 / /other rw - gpfs x rw\n2 1 {os.major(device)}:{os.minor(device)} / /a\\040b rw shared:1 - {kind} x rw\n"
-    )
+    ours = f"2 1 {os.major(device)}:{os.minor(device)} / /a\\040b rw shared:1 - {kind} x rw"
+    (tmp_path / "mounts").write_text(f"1 0 999:9 / /other rw - gpfs x rw\n{ours}\n")
     assert network_file_system(str(tmp_path), "mounts") == expected
+
+
+@pytest.mark.parametrize("words", ["-t -o m -e CPUTIME", "-tom -eCPUTIME --", "--trace --output=m --event CPUTIME"])
+def test_options_in_their_usual_spellings(words):
+    options = {"trace": [""], "output": ["m"], "event": ["CPUTIME"]}
+    assert parse_options([*words.split(), "app", "-t"]) == (options, ["app", "-t"])
+
+
+TEXTS = st.text() | st.binary().map(os.fsdecode)
+SCALARS = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | TEXTS
+
+
+def test_the_manifests_writer_agrees_with_the_json_module():
+    @given(st.recursive(SCALARS, lambda inner: st.lists(inner) | st.dictionaries(TEXTS, inner), max_leaves=8))
+    def check(value):
+        assert json.loads(json_text(value).encode("ascii")) == value
+
+    check()
+
+
+def test_start_up_imports_nothing_slow():
+    script = "import sys, hpcscope.runtime.cli; print(*sys.modules)"
+    imported = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+    assert not {"re", "enum", "typing", "ctypes", "numpy"} & set(imported)
 
 
 def test_lists_events():
@@ -151,8 +179,10 @@ def test_lists_events():
         *((["--max-size", size, "true"], 125, "bad size") for size in ("10", "1Q", "", "9" * 400)),
         (["--scratch", "/proc/s", "true"], 125, "--scratch"),
         (["--collect", "/etc"], 125, "not a measurement"),
-        (["-d", "5", "true"], 125, "-ds or --delay"),
-        (["--trce", "true"], 125, "--trce"),
+        (["-d", "5", "true"], 125, "did you mean -ds?"),
+        (["--trce", "true"], 125, "did you mean --trace?"),
+        (["-trace", "true"], 125, "did you mean --trace?"),
+        (["--trace=yes", "true"], 125, "takes no value"),
         (["-o"], 125, "-o requires"),
         (["-t"], 125, "no command"),
         (["no-such-program"], 127, "not found"),

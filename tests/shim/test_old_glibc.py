@@ -16,8 +16,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-from harm.corpus import CASES, EVENTS, METRICS, build_case, check_profile, run_apart
 
+from harm.corpus import CASES, EVENTS, METRICS, build_case, check_profile, run_apart
 from support.commands import BIN, folded
 from support.machines import LOADERS, OPTIMISED
 from support.profiles import share_under

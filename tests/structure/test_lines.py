@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from support.commands import run
+from support.commands import pyprof_json, run
 from support.tools import missing
 
 from .binaries import (
@@ -142,3 +142,17 @@ class TestSeparateDebugFile:
         outermost = {frames[-1][:2] for frames in lookup(libc, malloc)}
         assert {function for function, _ in outermost} == {"malloc"}
         assert "malloc.c" in {os.path.basename(file) for _, file in outermost}
+
+
+def test_an_openmp_body_has_a_place_in_the_source(tmp_path):
+    source = tmp_path / "region.c"
+    source.write_text("int main(void) {\n#pragma omp parallel\n    for (volatile long i = 0; i < 1e8; i++);\n}\n")
+    run(
+        "pyrun",
+        "-o",
+        tmp_path / "m",
+        compiled(tmp_path / "region", source, flags="-O2 -g -fopenmp"),
+        env=os.environ | {"OMP_NUM_THREADS": "2"},
+    )
+    body = next(row for row in pyprof_json("top", tmp_path / "m") if "_omp_fn" in row["name"])
+    assert (body["file"], body["line"]) in [(str(source), 2), (str(source), 3)]  # the directive, or the body
