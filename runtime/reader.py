@@ -135,7 +135,7 @@ def _trace(path: Path, blocks: list[Block], contexts: IdIndex, clock: Clock) -> 
                 )
                 context = contexts.rows(samples["context"])
                 time_ns = np.maximum.accumulate(
-                    np.maximum(clock.at_each(samples["time_ns"][context != MISSING]), latest)
+                    np.maximum(clock.at_each(samples["time_us"][context != MISSING] * np.uint64(1000)), latest)
                 )
                 if len(time_ns):
                     latest = int(time_ns[-1])

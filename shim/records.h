@@ -133,6 +133,6 @@ struct hs_value {
 /* Trace records are stored packed: each field in turn as an unsigned LEB128 number,
  * the first as the step from the record before it. */
 struct hs_sample {
-    uint64_t time_ns;
+    uint64_t time_us;
     uint64_t context;
 };

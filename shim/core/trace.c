@@ -13,12 +13,12 @@ bool trace_append(struct trace *trace, enum hs_block_kind kind, uint32_t thread,
     size_t count = bytes / sizeof *fields;
     if (block_room(trace->stream.block) < count * LONGEST_NUMBER) {
         if (!stream_advance(&trace->stream, kind, thread, count * LONGEST_NUMBER)) return false;
-        trace->stream.block->base = trace->last_ns = fields[0];
+        trace->stream.block->base = trace->last_time = fields[0];
     }
-    uint64_t time = max_u64(fields[0], trace->last_ns);
-    uint8_t *start = block_end(trace->stream.block), *end = pack(start, time - trace->last_ns);
+    uint64_t time = max_u64(fields[0], trace->last_time);
+    uint8_t *start = block_end(trace->stream.block), *end = pack(start, time - trace->last_time);
     for (size_t i = 1; i < count; i++) end = pack(end, fields[i]);
-    trace->last_ns = time;
+    trace->last_time = time;
     block_commit(trace->stream.block, (size_t)(end - start));
     return true;
 }

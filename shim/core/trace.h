@@ -5,7 +5,7 @@
 
 struct trace {
     struct stream stream;
-    uint64_t last_ns;
+    uint64_t last_time;
 };
 
 /* Appends a record that consists of uint64_t fields, the first being its time. Returns false if there is no room. */

@@ -126,3 +126,13 @@ def test_program_is_unharmed_and_measured(program_and_outcome, metric, tmp_path)
     assert share_under(paths, "<unsampled>") < 0.5
     if program.busy_function:
         assert share_under(paths, program.busy_function) * total > kernels_total / 3
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("event", ["CPUTIME", "REALTIME@f5000"])
+def test_go_is_unharmed(event, tmp_path):
+    """Its runtime adopts our signal stack, and its code has no unwind tables."""
+    subprocess.run([need("go"), "build", "-o", tmp_path / "goroutines", REAL / "goroutines.go"], check=True)
+    measured = run_apart([BIN / "pyrun", "-e", event, "-o", tmp_path / "m", tmp_path / "goroutines"], tmp_path / "run")
+    assert (measured.status, measured.output, measured.errors) == (0, "42\n", "")
+    assert share_under(folded(tmp_path / "m"), "main.work") > 0.05

@@ -17,7 +17,7 @@ from support.commands import error_line, pyprof_json, run
 from support.machines import Machine
 
 STORED = Path(__file__).parent / "measurement-v1"
-STORED_SAMPLES, STORED_SECONDS = 294, 1.504725411
+STORED_SAMPLES, STORED_SECONDS = 297, 1.504383487
 
 
 def processes(path):
@@ -58,7 +58,7 @@ def test_packed_records_decode(pairs, first_time):
     data = b"".join(leb128(step) + leb128(context) for step, context in pairs)
     samples = records.unpack_trace(data + b"\x05\x85", records.SAMPLE, first_time)
     assert samples["context"].tolist() == [context for _, context in pairs]
-    assert np.diff([first_time, *samples["time_ns"].tolist()]).tolist() == [step for step, _ in pairs]
+    assert np.diff([first_time, *samples["time_us"].tolist()]).tolist() == [step for step, _ in pairs]
 
 
 def test_version_1_opens_whole(tmp_path):

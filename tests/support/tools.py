@@ -15,6 +15,7 @@ PACKAGES = {
     "clang++": "clang",
     "java": "default-jdk-headless",
     "javac": "default-jdk-headless",
+    "go": "golang-go",
     "lmp": "lammps",
     "llvm-symbolizer": "llvm",
     "mpirun.openmpi": "openmpi-bin",
