@@ -28,13 +28,15 @@ class Block(NamedTuple):
     base: int
     offset: int  # of its records, in the file
     used: int
-    data: bytes  # empty for a trace, which is read only when wanted
+    data: bytes  # empty for a trace, which is read again when wanted
 
 
 def read_header(file: BinaryIO) -> dict[str, Any]:
     data = os.pread(file.fileno(), records.FILE_HEADER.itemsize, 0)
     if not any(data):
-        raise BadHeaderError("is empty: that process was killed as it started, or found no room or no free descriptor")
+        raise BadHeaderError(
+            "is empty: that process had no room (a full disk, --max-size) or no free descriptor, or was killed at once"
+        )
     if len(data) < records.FILE_HEADER.itemsize:
         raise BadHeaderError("is cut short, and nothing in it can be read")
     header, _ = records.split_record(data, records.FILE_HEADER)
@@ -62,6 +64,11 @@ class BlockScan:
         for start in range(0, length, CHUNK_BYTES):
             yield from self._chunk_blocks(start, min(CHUNK_BYTES, length - start))
 
+    def _is_in_use(self, chunk_start: int, position: int) -> bool:
+        """Every chunk is full, but the one that small blocks are being cut from and one that is just being added."""
+        is_last = chunk_start >= (self._header["chunk_count"] - 1) * CHUNK_BYTES
+        return chunk_start + position < self._header["next_block"] or not (position or is_last)
+
     def _chunk_blocks(self, start: int, length: int) -> Iterator[Block]:
         header_bytes = records.BLOCK.itemsize
         position = 0 if start else records.FILE_HEADER.itemsize
@@ -70,8 +77,7 @@ class BlockScan:
             header = os.pread(self._descriptor, header_bytes, start + position).ljust(header_bytes, b"\0")
             size, used, kind, thread, base = np.frombuffer(header, records.BLOCK).item()
             if not size:
-                in_use = start + position < self._header["next_block"]
-                self.is_damaged |= in_use and (self._header["next_block"] <= start + CHUNK_BYTES or any(header))
+                self.is_damaged |= self._is_in_use(start, position)
                 return
             if size % BLOCK_ALIGNMENT or position + size > CHUNK_BYTES or header_bytes + used > size:
                 self.is_damaged = True
@@ -79,7 +85,10 @@ class BlockScan:
             offset = start + position + header_bytes
             self.is_cut_short |= position + header_bytes + used > length
             if used:
-                data = b"" if kind == SAMPLES else os.pread(self._descriptor, used, offset)
+                data = os.pread(self._descriptor, used, offset)
+                if kind == SAMPLES:
+                    self.is_damaged |= b"\0\0" in data  # a lost page; no context is 0
+                    data = b""
                 yield Block(kind, thread, base, offset, used, data)
             position += size
 

@@ -80,7 +80,7 @@ def _collect(name: str) -> None:
 
     if not os.path.isfile(os.path.join(name, directory.MANIFEST)):
         raise LaunchError(f"{name} is not a measurement directory; give --collect the directory that -o named")
-    moved, left = collect(Path(name))
+    moved, left = collect(Path(name), job_is_over=True)
     _say(f"files collected on {os.uname().nodename}: {moved}; still in use or on other nodes: {left}")
 
 

@@ -63,6 +63,8 @@ def _unknown(name: str) -> LaunchError:
 
     from hpcscope.runtime.counters import COUNTERS
 
+    if name.startswith("PAPI_") and not difflib.get_close_matches(name, COUNTERS, cutoff=0.93):
+        return LaunchError(f"{name} matches no perf event; use a raw code or libpfm4's name, or see `pyrun -L`")
     known = {known.lower(): known for known in (*CLOCKS, *SWITCHES, *COUNTERS)}
     nearest = difflib.get_close_matches(name.lower(), known, n=1)
     hint = f"did you mean {known[nearest[0]]}? " if nearest else ""

@@ -29,7 +29,7 @@ class Manifest:
     # Only part of the run is measured: after a delay, for a duration (both in seconds), or once the program asks.
     delay: float | None = None
     duration: float | None = None
-    start_paused: bool = False
+    start_paused: bool = False  # in a database, also if the program paused the measurement without -ds
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Manifest":

@@ -140,6 +140,7 @@ class Process:
     warnings: list[str]  # damage to the file, and what the shim could not record, in plain English
     # Reads the trace piece by piece: ordered by thread, then by time.
     trace: Callable[[], Iterator[TracePiece]] = field(repr=False)
+    was_paused: bool = False  # by -ds or by the program
 
 
 @dataclass(frozen=True)

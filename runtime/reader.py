@@ -13,16 +13,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hpcscope.runtime import records
-from hpcscope.runtime.blocks import STILL_GOING, BadHeaderError, Block, BlockScan, read_header
+from hpcscope.runtime.blocks import BadHeaderError, Block, BlockScan, read_header
 from hpcscope.runtime.contents import Contents
 from hpcscope.runtime.linking import MISSING, IdIndex, Profile
-from hpcscope.runtime.liveness import host_name, is_alive
+from hpcscope.runtime.liveness import can_see, host_name, is_alive
 from hpcscope.runtime.model import Ending, Module, Process, Thread, TracePiece, Unreadable
 from hpcscope.runtime.waits import with_waits_in_progress
 
 ENDINGS = {records.constant("ENDING_EXIT"): Ending.EXITED, records.constant("ENDING_EXEC"): Ending.EXEC}
 LONGEST_RUN_NS = 2**55  # over a year
 LATEST_START_NS = 2**62
+LONGEST_EXIT_NS = 10**9
 BLOCKS_PER_TRACE_PIECE = 32
 
 
@@ -46,13 +47,18 @@ class Clock:
 
 
 def _ending(header: dict[str, Any]) -> Ending:
-    return ENDINGS.get(header["ending"]) or (Ending.RUNNING if is_alive(header) else Ending.UNFINISHED)
+    recorded = ENDINGS.get(header["ending"])
+    # After the exit handlers, stdio's last flush can still block.
+    lingers = recorded is Ending.EXITED and time.monotonic_ns() - header["end_ns"] > LONGEST_EXIT_NS
+    if (recorded is None or lingers) and is_alive(header):
+        return Ending.RUNNING
+    return recorded or Ending.UNFINISHED
 
 
-def _read_contents(file: BinaryIO, header: dict[str, Any]) -> tuple[Contents, BlockScan]:
+def _read_contents(file: BinaryIO, header: dict[str, Any], ending: Ending) -> tuple[Contents, BlockScan]:
     scan = BlockScan(file, header)
     contents = Contents.of(scan)
-    if header["ending"] == STILL_GOING:
+    if ending is Ending.RUNNING or (ending is Ending.UNFINISHED and not can_see(header)):
         # Values refer to contexts, and contexts to their parents and to definitions, which may lie earlier in the file
         # and have been added after we passed. So each is taken from a later pass than what refers to it.
         later = Contents.of(scan)
@@ -158,7 +164,7 @@ def _losses(header: dict[str, Any]) -> list[str]:
 def _read(path: Path, file: BinaryIO) -> Process:
     header = read_header(file)
     ending, clock = _ending(header), Clock(header)
-    contents, scan = _read_contents(file, header)
+    contents, scan = _read_contents(file, header, ending)
     profile = Profile(contents)
 
     times = ("start_ns", "last_ns", "call_start_ns", "end_ns")
@@ -171,6 +177,11 @@ def _read(path: Path, file: BinaryIO) -> Process:
     name = os.path.basename(commands[-1][0]) if commands else "?"
     warnings = [f"process {header['pid']} ({name}) {loss}" for loss in _losses(header)]
     warnings += [f"process {header['pid']} ({name}): {note}" for note in dict.fromkeys(contents.notes)]
+    if ending is Ending.UNFINISHED and (calls := sum(bool(record["call_context"]) for record in waiting.values())):
+        lost = "how long they went on waiting is not known; see `pyprof where`"
+        warnings.append(
+            f"process {header['pid']} ({name}) had threads inside calls when last seen ({calls}), and {lost}"
+        )
     if scan.is_cut_short or scan.is_damaged or contents.is_damaged or profile.is_damaged:
         warnings.append(f"{path} is {'cut short' if scan.is_cut_short else 'damaged'}; what could be read is shown")
 
@@ -192,6 +203,7 @@ def _read(path: Path, file: BinaryIO) -> Process:
         values=with_waits_in_progress(profile, waiting, header, clock.monotonic(end_ns)),
         warnings=warnings,
         trace=lambda: _trace(path, contents.samples, profile.context_index, clock),
+        was_paused=bool(header["pause_state"]),
     )
 
 

@@ -24,6 +24,7 @@ struct hs_file_header {
     int32_t rank; /* -1 without MPI */
     int32_t exit_status;
     uint64_t birth_ticks; /* the kernel's start time of the process, which tells reused pids apart */
+    uint64_t pid_namespace;
     uint64_t start_ns;
     uint64_t start_epoch_ns; /* CLOCK_REALTIME at start_ns */
     uint64_t end_ns;
@@ -44,7 +45,7 @@ struct hs_file_header {
     uint32_t next_context;
     uint32_t next_definition;
     uint32_t next_thread;
-    uint32_t reserved[15];
+    uint32_t reserved[13];
     char host[64];
 };
 
@@ -58,6 +59,7 @@ enum hs_block_kind {
     HS_BLOCK_VALUES,      /* hs_value records */
     HS_BLOCK_SAMPLES,     /* packed hs_sample records; base is the time that the first one counts from */
     HS_BLOCK_NOTE,        /* one line of text for the user; base is an errno that goes with it, or 0 */
+    HS_BLOCK_PADDING,     /* empty; fills a chunk, so that one that ends early is known to be damaged */
 };
 
 /* A record is written first and counted in `used` afterwards, so the file is valid at every instant. */
@@ -109,9 +111,9 @@ struct hs_thread {
     uint64_t dropped_samples; /* no room for their call paths */
     uint64_t dropped_trace_records;
     uint64_t call_start_ns;
-    uint64_t call_charged_ns; /* on the measured clock: the wait in the call is accounted for up to here */
+    uint64_t call_charged_ns; /* on the measured clock: waiting is accounted for up to here */
     uint32_t call_context;    /* the wrapped call that it is inside, or 0 */
-    uint32_t reserved;
+    uint32_t period_us;       /* of REALTIME; a thread that goes much longer without a sample is waiting */
     char name[16];
 };
 

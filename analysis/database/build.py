@@ -3,6 +3,7 @@
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -58,6 +59,7 @@ def build_database(
         for table in schema.TABLE_NAMES
     }
     origin = describe_origin(Built(process_rows, named.modules, files))
+    run = replace(run, start_paused=run.start_paused or merged.was_paused)
     write_manifest(directory, Manifest(run, merged.unreadable, origin, seals))
 
 

@@ -50,20 +50,23 @@ class Merged(NamedTuple):
     processes: list[tuple[ParkedProcess, Ticket]]  # each with the node of the merged tree for each of its contexts
     warnings: list[WarningRow]
     unreadable: int
+    was_paused: bool
 
 
 def merge_processes(processes: Iterable[Process | Unreadable], spool: Spool) -> Merged:
     merger = _Merger(spool)
     unreadable = 0
+    was_paused = False
     for process in processes:
         if isinstance(process, Unreadable):
             unreadable += 1
             merger.warnings.append(WarningRow(f"{DAMAGE}: unreadable", process.warning))
         else:
             merger.add(process)
+            was_paused |= process.was_paused
     merger.merge_batch()
     metrics = list(merger.metrics.values())
-    return Merged(merger.tree, list(merger.origins), metrics, merger.parked, merger.warnings, unreadable)
+    return Merged(merger.tree, list(merger.origins), metrics, merger.parked, merger.warnings, unreadable, was_paused)
 
 
 def _process_row(process: Process) -> ProcessRow:

@@ -180,7 +180,8 @@ def _overhead(selection: Selection) -> str:
         "wall time": selection.total_of(REALTIME),
     }
     shares = [f"{percent(min(1, selection.overhead_ns / base))} of {name}" for name, base in bases.items() if base]
-    return ", ".join([f"{spell(selection.overhead_ns, NANOSECONDS)} in the profiler", *shares])
+    spent = ", ".join([f"{spell(selection.overhead_ns, NANOSECONDS)} in the profiler", *shares])
+    return f"{spent}, plus signals" if selection.samples.any() else spent
 
 
 def _warnings(screen: Screen, warnings: list[str], again: Sequence[str], most_lines: int) -> list[Line]:

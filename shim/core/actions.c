@@ -7,6 +7,7 @@
 #include "core/real.h"
 #include "core/relay.h"
 #include "core/sample.h"
+#include "core/versions.h"
 
 /* What the program set, where the kernel has something else: relay_signal, if it asked for SA_ONSTACK. */
 static struct relayed_action {
@@ -144,16 +145,14 @@ static sighandler_t handler_as_set(int number, sighandler_t handler) {
 }
 
 /* These never ask for a signal stack, but they return the handler that they replace. */
-#define RETURNS_HANDLER(function, symbol)                                                                              \
-    EXPORT sighandler_t function(int number, sighandler_t handler) __asm__(#symbol);                                   \
-    WRAPS(symbol);                                                                                                     \
-    sighandler_t function(int number, sighandler_t handler) {                                                          \
-        sighandler_t previous = ((__typeof__(function) *)real_address(&real_##symbol))(number, handler);               \
-        return handler_as_set(number, previous);                                                                       \
+#define RETURNS_HANDLER(name)                                                                                          \
+    WRAPS(name);                                                                                                       \
+    GLIBC_WRAPPER(sighandler_t, name, int number, sighandler_t handler) {                                              \
+        return handler_as_set(number, ((__typeof__(wrap_##name) *)real_address(&real_##name))(number, handler));       \
     }
 
-RETURNS_HANDLER(wrap_signal, signal)
-RETURNS_HANDLER(wrap_bsd_signal, bsd_signal)
-RETURNS_HANDLER(wrap_sysv_signal, sysv_signal)
-RETURNS_HANDLER(wrap_strict_signal, __sysv_signal)
-RETURNS_HANDLER(wrap_sigset, sigset)
+RETURNS_HANDLER(signal)
+RETURNS_HANDLER(bsd_signal)
+RETURNS_HANDLER(sysv_signal)
+RETURNS_HANDLER(__sysv_signal)
+RETURNS_HANDLER(sigset)

@@ -59,10 +59,21 @@ static uint32_t function_context(struct thread *thread, uint32_t caller, const v
 static void settle_call(void *argument) {
     struct thread *thread = argument;
     if (!thread_claim(thread)) return;
-    uint64_t began_ns = now_ns();
     FOR_SOURCES_WITH(settle_call, source) source->settle_call(thread, source_state(source, thread));
-    thread->record->overhead_ns += now_ns() - began_ns;
     thread_unclaim(thread);
+}
+
+static void count_overhead(struct thread *thread, uint64_t spent_ns) {
+    enum { SURELY_PREEMPTED_NS = 700000 };
+    if (spent_ns < SURELY_PREEMPTED_NS) thread->record->overhead_ns += spent_ns;
+}
+
+/* One system call, where settling takes four. Most calls that are not very short were still on the CPU throughout. */
+static bool has_waited(struct thread *thread, uint64_t now) {
+    uint64_t lead_ns = now - clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    if (lead_ns - thread->call_lead_ns + SHORTEST_WAIT_NS < (uint64_t)2 * SHORTEST_WAIT_NS) return false;
+    thread->call_lead_ns = lead_ns;
+    return true;
 }
 
 static void set_call(struct thread *thread, const struct call *call, uint32_t context, uint64_t start_ns,
@@ -86,7 +97,7 @@ void call_forget_if_left(struct thread *thread, uintptr_t sp) {
     if (claim > CLAIM_UNINTERRUPTIBLE && was_left(thread, (const struct call *)claim, sp)) thread_unclaim(thread);
     if (thread->call && was_left(thread, thread->call, sp)) {
         settle_call(thread);
-        set_call(thread, NULL, 0, 0, 0);
+        set_call(thread, NULL, 0, 0, now_ns());
     }
 }
 
@@ -113,7 +124,7 @@ void hpcscope_call_enter(struct call *call, const void *function, frame *code, c
     call->outer_start_ns = thread->record->call_start_ns;
     uint64_t now = now_ns();
     set_call(thread, call, context, now, now);
-    thread->record->overhead_ns += now - began_ns;
+    count_overhead(thread, now - began_ns);
     thread_unclaim(thread);
 }
 
@@ -122,7 +133,10 @@ void hpcscope_call_leave(struct call *call) {
     /* A handler may have forked meanwhile. */
     if (!thread || thread != current_thread || call->epoch != store_epoch || !process_has_file()) return;
     uint64_t now = now_ns();
-    if (now - thread->record->call_start_ns >= SHORTEST_WAIT_NS) run_errand(thread, settle_call, thread);
+    if (now - thread->record->call_start_ns >= SHORTEST_WAIT_NS) {
+        if (has_waited(thread, now)) run_errand(thread, settle_call, thread);
+        count_overhead(thread, now_ns() - now);
+    }
     if (thread->record->call_context) {
         thread->record->last_context = thread->record->call_context;
         thread->record->last_ns = now;

@@ -145,6 +145,7 @@ static void write_header(struct hs_file_header *header, const struct identity *i
         .pid = identity->pid,
         .parent_pid = (int32_t)SYS(getppid),
         .birth_ticks = identity->birth_ticks,
+        .pid_namespace = identity->pid_namespace,
         .start_ns = now_ns(),
         .start_epoch_ns = clock_ns(CLOCK_REALTIME),
         .chunk_count = 1,

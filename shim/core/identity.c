@@ -5,10 +5,10 @@
 
 #include "core/sys.h"
 
-static uint64_t read_birth_ticks(void) {
+static uint64_t read_birth_ticks(const char *path) {
     enum { SPACES_FROM_NAME_TO_START_TIME = 20 };
     char line[512];
-    size_t length = sys_read_file("/proc/self/stat", line, sizeof line - 1);
+    size_t length = sys_read_file(path, line, sizeof line - 1);
     line[length] = 0;
     /* The name, in parentheses, may itself hold spaces and parentheses. */
     const char *field = line + length;
@@ -24,16 +24,30 @@ static uint64_t read_pid_namespace(void) {
     return text_take_number(&number);
 }
 
-struct identity identity_of_process(void) {
+static struct identity identity_of(long pid, const char *status_path) {
     struct identity identity = {
-        .pid = (int32_t)SYS(getpid),
-        .birth_ticks = read_birth_ticks(),
+        .pid = (int32_t)pid,
+        .birth_ticks = read_birth_ticks(status_path),
         .pid_namespace = read_pid_namespace(),
     };
     struct utsname names = {0};
     SYS(uname, &names);
     memcpy(identity.host, names.nodename, sizeof identity.host - 1);
     return identity;
+}
+
+struct identity identity_of_process(void) {
+    return identity_of(SYS(getpid), "/proc/self/stat");
+}
+
+struct identity identity_of_parent(void) {
+    long pid = SYS(getppid);
+    char path[32];
+    struct text text = TEXT_IN(path);
+    text_add(&text, "/proc/");
+    text_add_number(&text, (uint64_t)pid, 10);
+    text_add(&text, "/stat");
+    return identity_of(pid, path);
 }
 
 void identity_add_host(const struct identity *identity, struct text *text) {

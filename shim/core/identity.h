@@ -11,6 +11,7 @@ struct identity {
 };
 
 struct identity identity_of_process(void);
+struct identity identity_of_parent(void);
 
 void identity_add_host(const struct identity *identity, struct text *text);
 void identity_add_file_name(const struct identity *identity, struct text *text);

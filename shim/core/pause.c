@@ -1,8 +1,9 @@
 #include "core/pause.h"
 
-#include "core/file.h"
+#include "core/place.h"
 #include "core/process.h"
 #include "core/settings.h"
+#include "core/store.h"
 
 enum { PAUSED = 1 };
 
@@ -14,6 +15,12 @@ void pause_init(void) {
     if (store_header->window_end_ns) {
         settings.start_paused = store_header->pause_state & PAUSED;
         return;
+    }
+    /* A forked child has its parent's state already. */
+    if (store_epoch == 1) {
+        struct identity parent = identity_of_parent();
+        struct hs_file_header header = {0};
+        if (place_read(&parent, &header, sizeof header)) settings.start_paused = header.pause_state & PAUSED;
     }
     store_header->window_start_ns = monotonic_time(settings.start_epoch_ns);
     store_header->window_end_ns = settings.end_epoch_ns ? monotonic_time(settings.end_epoch_ns) : INT64_MAX;

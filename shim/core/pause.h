@@ -4,7 +4,7 @@
 
 #include "core/sys.h"
 
-/* For a newly opened file. A forked child is paused if its parent was, and an exec changes nothing. */
+/* For a newly opened file. A child is paused if its parent was, and an exec changes nothing. */
 void pause_init(void);
 
 bool is_measuring(uint64_t now);

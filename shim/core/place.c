@@ -52,6 +52,15 @@ long place_open(const struct identity *identity) {
     return descriptor;
 }
 
+bool place_read(const struct identity *identity, void *buffer, size_t bytes) {
+    static char path[sizeof final_path];
+    struct text text = TEXT_IN(path);
+    text_add(&text, settings.directory);
+    text_add(&text, "/");
+    identity_add_file_name(identity, &text);
+    return sys_read_file(path, buffer, bytes) == bytes;
+}
+
 static bool copy(long from, const char *to_path) {
     long bytes = SYS(lseek, from, 0, SEEK_END), offset = 0;
     long to = (uint64_t)bytes <= place_size_limit() ? SYS(openat, AT_FDCWD, to_path, OPEN_FLAGS | O_TRUNC, 0666) : -1;

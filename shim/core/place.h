@@ -8,6 +8,9 @@
 /* Opens the file, which exists already after an exec, and returns a descriptor or a negative number. */
 long place_open(const struct identity *identity);
 
+/* Reads the start of another process's file, if it has one. */
+bool place_read(const struct identity *identity, void *buffer, size_t bytes);
+
 const char *place_path(void);
 
 bool place_is_scratch(void);

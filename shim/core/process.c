@@ -61,12 +61,12 @@ static bool open_file(void) {
 
 static void finish_start(bool measured, uint64_t began_ns) {
     set_measured(measured);
-    if (measured) current_thread->record->overhead_ns += now_ns() - began_ns;
+    if (measured) current_thread->record->overhead_ns += clock_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns;
 }
 
 static void after_fork_in_child(void) {
     signal_mask mask = signals_block_all();
-    uint64_t began_ns = now_ns();
+    uint64_t began_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
     modules_after_fork();
     sample_signal_install();
     finish_start(threads_restart_in_child(open_file()), began_ns);
@@ -88,7 +88,7 @@ static void after_quick_exit_handlers(void) { process_ends(HS_ENDING_EXIT, -1); 
 static void start(char **environment) {
     started = true;
     int program_errno = errno;
-    uint64_t began_ns = now_ns();
+    uint64_t began_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
     real_resolve_all();
     if (settings_read(environment)) {
         sys_init();

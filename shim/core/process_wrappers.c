@@ -5,6 +5,7 @@
 
 #include "core/process.h"
 #include "core/real.h"
+#include "core/versions.h"
 
 #define EXITS(name)                                                                                                    \
     WRAPS(name);                                                                                                       \
@@ -17,28 +18,35 @@
 EXITS(_exit)
 EXITS(_Exit)
 
-/* A call that does not return in this process, unless it fails. */
-#define ENDS_PROGRAM(ending, name, parameters, arguments)                                                              \
-    WRAPS(name);                                                                                                       \
-    EXPORT int name parameters;                                                                                        \
-    int name parameters {                                                                                              \
+/* Makes a call that does not return in this process, unless it fails. */
+#define ENDS_PROGRAM(ending, call)                                                                                     \
+    ({                                                                                                                 \
         process_ends(ending, 0);                                                                                       \
-        int result = REAL(name) arguments;                                                                             \
+        int result = call;                                                                                             \
         process_goes_on(ending);                                                                                       \
-        return result;                                                                                                 \
-    }
+        result;                                                                                                        \
+    })
+
+WRAPS(daemon);
+
+GLIBC_WRAPPER(int, daemon, int keep_directory, int keep_files) {
+    return ENDS_PROGRAM(HS_ENDING_EXIT, REAL(daemon)(keep_directory, keep_files));
+}
+
+#define EXECS(name, parameters, arguments)                                                                             \
+    WRAPS(name);                                                                                                       \
+    EXPORT int name parameters { return ENDS_PROGRAM(HS_ENDING_EXEC, REAL(name) arguments); }
 
 typedef char *const strings[];
 
-ENDS_PROGRAM(HS_ENDING_EXIT, daemon, (int keep_directory, int keep_files), (keep_directory, keep_files))
-ENDS_PROGRAM(HS_ENDING_EXEC, execv, (const char *path, strings argv), (path, argv))
-ENDS_PROGRAM(HS_ENDING_EXEC, execvp, (const char *name, strings argv), (name, argv))
-ENDS_PROGRAM(HS_ENDING_EXEC, execve, (const char *path, strings argv, strings envp), (path, argv, envp))
-ENDS_PROGRAM(HS_ENDING_EXEC, execvpe, (const char *name, strings argv, strings envp), (name, argv, envp))
-ENDS_PROGRAM(HS_ENDING_EXEC, fexecve, (int file, strings argv, strings envp), (file, argv, envp))
+EXECS(execv, (const char *path, strings argv), (path, argv))
+EXECS(execvp, (const char *name, strings argv), (name, argv))
+EXECS(execve, (const char *path, strings argv, strings envp), (path, argv, envp))
+EXECS(execvpe, (const char *name, strings argv, strings envp), (name, argv, envp))
+EXECS(fexecve, (int file, strings argv, strings envp), (file, argv, envp))
 #if __GLIBC_PREREQ(2, 34)
-ENDS_PROGRAM(HS_ENDING_EXEC, execveat, (int folder, const char *path, strings argv, strings envp, int flags),
-             (folder, path, argv, envp, flags))
+EXECS(execveat, (int folder, const char *path, strings argv, strings envp, int flags),
+      (folder, path, argv, envp, flags))
 #endif
 
 enum list_form { WITH_PATH, WITH_SEARCH, WITH_ENVIRONMENT };

@@ -52,9 +52,15 @@ void sample_take(const siginfo_t *info, const ucontext_t *registers) {
     if (!thread_claim(thread)) return;
     thread->interruption.registers = registers;
     thread->interruption.time_ns = now_ns();
+    thread->interruption.cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
     thread->interruption.is_recorded = false;
+    FOR_SOURCES_WITH(before_signal, source) source->before_signal(thread, source_state(source, thread), info);
     FOR_SOURCES_WITH(on_signal, source) source->on_signal(thread, source_state(source, thread), info);
     thread->interruption.registers = NULL;
-    thread->record->overhead_ns += now_ns() - thread->interruption.time_ns;
+    /* A long time may include preemption, and is worth a look at the CPU clock. */
+    enum { LONG_NS = 100000 };
+    uint64_t spent_ns = now_ns() - thread->interruption.time_ns;
+    if (spent_ns > LONG_NS) spent_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - thread->interruption.cpu_ns;
+    thread->record->overhead_ns += spent_ns;
     thread_unclaim(thread);
 }

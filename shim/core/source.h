@@ -20,7 +20,9 @@ struct source {
     void (*settle_thread)(struct thread *thread, void *state);
     void (*settle_process)(struct thread *main_thread);
 
-    /* Runs in the handler of SAMPLE_SIGNAL, which may have been sent for another source. */
+    /* Runs in the handler of SAMPLE_SIGNAL, which may have been sent for another source. The first is for what
+     * belongs earlier in the trace than any sample. */
+    void (*before_signal)(struct thread *thread, void *state, const siginfo_t *info);
     void (*on_signal)(struct thread *thread, void *state, const siginfo_t *info);
 
     /* What has built up since the last event belongs to the wrapped call that the thread is in, which it is leaving or

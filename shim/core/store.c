@@ -31,6 +31,9 @@ static char *cut_from_shared_chunk(size_t least, size_t *size, enum file_use use
     if (store.shared_count == MOST_SHARED_CHUNKS && !file_fail(ENOMEM)) return NULL;
     char *chunk = file_add_chunk(*size, use);
     if (!chunk) return NULL;
+    if (start < HS_CHUNK_BYTES)
+        *(struct hs_block *)(store.shared + start) =
+            (struct hs_block){(uint32_t)(HS_CHUNK_BYTES - start), .kind = HS_BLOCK_PADDING};
     /* The old chunk stays mapped, but only the pages that are still written to come back into memory. */
     SYS(madvise, store.shared, HS_CHUNK_BYTES, MADV_DONTNEED);
     store.shared = chunk;

@@ -17,6 +17,7 @@ struct thread {
     int32_t tid;
     uintptr_t claim;         /* 0, CLAIM_UNINTERRUPTIBLE, or the address of the struct call that holds it */
     const struct call *call; /* the wrapped call that it is in */
+    uint64_t call_lead_ns;   /* of the wall clock over its CPU clock, when a call was last settled */
     int destructor_rounds;
     struct hs_thread *record;
     struct thread *previous, *next;
@@ -25,7 +26,7 @@ struct thread {
     struct trace samples;
     struct {
         const ucontext_t *registers; /* NULL outside the sample signal's handler */
-        uint64_t time_ns;
+        uint64_t time_ns, cpu_ns;
         bool is_recorded; /* not until a source asks for it */
         uint32_t context;
     } interruption;

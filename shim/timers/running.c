@@ -28,6 +28,7 @@ struct thread_timer {
 
     struct overflow_event user_clock;
     uint64_t user_period_ns, kernel_ns, kernel_ticks_ns;
+    uint64_t user_pc, user_cpu_ns; /* at its last signal */
 };
 
 static bool configure(char **environment) {
@@ -83,8 +84,7 @@ static void charge(void (*how)(struct thread *, struct metric *, uint64_t), stru
     for (size_t i = 0; i < metric_count; i++) how(thread, metrics[i], amount);
 }
 
-static uint64_t take_user_time(struct thread_timer *timer) {
-    uint64_t cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+static uint64_t take_user_time(struct thread_timer *timer, uint64_t cpu_ns) {
     if (cpu_ns < timer->due_ns) return 0;
     /* A gap of several periods means that the others ended in the kernel, unless we were resting. */
     uint64_t rested_ns = max_u64(timer->due_ns, timer->charged_until_ns) - timer->charged_until_ns;
@@ -95,13 +95,15 @@ static uint64_t take_user_time(struct thread_timer *timer) {
     return user_ns;
 }
 
-/* 0 unless this tick found the thread in the kernel. */
-static uint64_t take_kernel_time(struct thread_timer *timer) {
+/* 0 unless this tick found the thread in the kernel on the program's business. */
+static uint64_t take_kernel_time(struct thread_timer *timer, uint64_t cpu_ns, uintptr_t pc) {
     uint64_t user_ticks_ns = clock_ns(USER_TICKS_CLOCK), kernel_ticks_ns = clock_ns(TICKS_CLOCK) - user_ticks_ns;
     if (kernel_ticks_ns == timer->kernel_ticks_ns) return 0;
     timer->kernel_ticks_ns = kernel_ticks_ns;
+    /* Many ticks fall while the kernel delivers our own signal, and then the program has not moved on. */
+    if (pc == timer->user_pc && cpu_ns < timer->user_cpu_ns + timer->user_period_ns) return 0;
     /* Whole periods only, so that the next sample in user mode still finds its own. */
-    uint64_t cpu_ns = max_u64(clock_ns(CLOCK_THREAD_CPUTIME_ID), timer->charged_until_ns);
+    cpu_ns = max_u64(cpu_ns, timer->charged_until_ns);
     cpu_ns -= (cpu_ns - timer->charged_until_ns) % timer->user_period_ns;
     uint64_t kernel_ns = timer->kernel_ns + (cpu_ns > timer->due_ns ? take_elapsed(timer, cpu_ns) : 0);
     timer->kernel_ns = 0;
@@ -111,14 +113,20 @@ static uint64_t take_kernel_time(struct thread_timer *timer) {
 static void on_signal(struct thread *thread, void *state, const siginfo_t *info) {
     struct thread_timer *timer = state;
     bool is_tick = info->si_code == SI_TIMER && info->si_value.sival_ptr == timer;
+    uint64_t cpu_ns = thread->interruption.cpu_ns;
     if (timer->user_clock.ring) {
-        uint64_t user_ns = overflow_take(&timer->user_clock) ? take_user_time(timer) : 0;
-        uint64_t kernel_ns = is_tick ? take_kernel_time(timer) : 0;
+        uintptr_t pc = machine_program_counter(thread->interruption.registers);
+        uint64_t user_ns = 0;
+        if (overflow_take(&timer->user_clock)) {
+            timer->user_pc = pc;
+            timer->user_cpu_ns = cpu_ns;
+            user_ns = take_user_time(timer, cpu_ns);
+        }
+        uint64_t kernel_ns = is_tick ? take_kernel_time(timer, cpu_ns, pc) : 0;
         if (user_ns || kernel_ns) charge(sample_charge, thread, user_ns + kernel_ns);
         /* Whoever asks for such a rate accepts more overhead. */
         if (user_ns) timer->due_ns = timer->charged_until_ns + rest_ns(thread, timer) / 2;
     } else if (is_tick) {
-        uint64_t cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
         charge(sample_charge, thread, take_elapsed(timer, cpu_ns));
         schedule(thread, timer, cpu_ns);
     }

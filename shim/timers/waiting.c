@@ -72,11 +72,15 @@ static void start_thread(struct thread *thread, void *state) {
     uint64_t now = now_ns();
     *(struct thread_waits *)state =
         (struct thread_waits){now - clock_ns(thread_cpu_clock(thread)), now, measured_ns(now), 0};
+    thread->record->call_charged_ns = measured_ns(now);
+    thread->record->period_us = (uint32_t)(period_ns / 1000);
     add(thread, sample_off_cpu_context(thread), 0, false);
 }
 
-static void on_signal(struct thread *thread, void *state, const siginfo_t *info) {
-    if (info->si_code == SI_TIMER) settle(thread, state);
+static void before_signal(struct thread *thread, void *state, const siginfo_t *info) {
+    const struct thread_waits *waits = state;
+    uint64_t lead_ns = thread->interruption.time_ns - thread->interruption.cpu_ns;
+    if (info->si_code == SI_TIMER || lead_ns > waits->lead_ns + period_ns) settle(thread, state);
 }
 
 static void on_exec(struct thread *thread, void *state, bool starting) {
@@ -89,6 +93,6 @@ SOURCE(source) = {
     .start_thread = start_thread,
     .settle_thread = settle,
     .settle_call = settle,
-    .on_signal = on_signal,
+    .before_signal = before_signal,
     .on_exec = on_exec,
 };

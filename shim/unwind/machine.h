@@ -15,12 +15,16 @@ static inline uintptr_t machine_strip_return(uintptr_t address) { return address
 static inline uintptr_t machine_stack_pointer(const ucontext_t *context) {
     return (uintptr_t)context->uc_mcontext.gregs[REG_RSP];
 }
+static inline uintptr_t machine_program_counter(const ucontext_t *context) {
+    return (uintptr_t)context->uc_mcontext.gregs[REG_RIP];
+}
 static inline long machine_call_result(const ucontext_t *context) { return context->uc_mcontext.gregs[REG_RAX]; }
 #else
 enum { REGISTER_FP = 29, REGISTER_RETURN = 30, REGISTER_SP = 31, REGISTER_COUNT = 32 };
 enum { REGISTERS_KEPT_BY_CALLS = 0x3ff80000 };
 enum { CALLS_PUSH_RETURN = false, RED_ZONE_BYTES = 0 };
 static inline uintptr_t machine_stack_pointer(const ucontext_t *context) { return context->uc_mcontext.sp; }
+static inline uintptr_t machine_program_counter(const ucontext_t *context) { return context->uc_mcontext.pc; }
 static inline long machine_call_result(const ucontext_t *context) { return (long)context->uc_mcontext.regs[0]; }
 /* Removes the pointer-authentication code. The instruction, xpaclri, does nothing on processors without it. */
 static inline uintptr_t machine_strip_return(uintptr_t address) {

@@ -15,7 +15,7 @@ void machine_registers(const ucontext_t *context, struct registers *registers) {
                                               REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP};
     for (int number = 0; number < REGISTER_COUNT; number++)
         registers->value[number] = (uint64_t)context->uc_mcontext.gregs[slots[number]];
-    registers->pc = (uintptr_t)context->uc_mcontext.gregs[REG_RIP];
+    registers->pc = machine_program_counter(context);
     registers->interrupted = true;
     registers->known = REGISTER_BIT(REGISTER_COUNT) - 1;
 }

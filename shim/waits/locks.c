@@ -8,7 +8,7 @@
 /* Most locks are free, and a try that gets one has nothing to record. Its other answers are the full call's too. */
 #define BLOCKS_IF_BUSY(name, attempt, busy, may_try)                                                                   \
     WRAPS(name);                                                                                                       \
-    WRAPPER(long, name, PLAIN_PARAMETERS) {                                                                            \
+    GLIBC_WRAPPER(long, name, PLAIN_PARAMETERS) {                                                                      \
         int result = (may_try) ? attempt((void *)a) : (busy);                                                          \
         return result == (busy) ? INSIDE(name, PLAIN_CALL(name)) : result;                                             \
     }
@@ -31,10 +31,8 @@ BLOCKS_VERSION(pthread_cond_timedwait, "GLIBC_2.3.2")
 BLOCKS(pthread_mutex_timedlock) BLOCKS(pthread_rwlock_timedrdlock) BLOCKS(pthread_rwlock_timedwrlock)
 BLOCKS(pthread_barrier_wait) BLOCKS(pthread_join) BLOCKS(pthread_timedjoin_np) BLOCKS(sem_wait) BLOCKS(sem_timedwait)
 BLOCKS(mtx_timedlock) BLOCKS(cnd_wait) BLOCKS(cnd_timedwait) BLOCKS(thrd_join)
-#if __GLIBC_PREREQ(2, 30)
 BLOCKS(pthread_cond_clockwait) BLOCKS(pthread_mutex_clocklock) BLOCKS(sem_clockwait)
-BLOCKS(pthread_rwlock_clockrdlock) BLOCKS(pthread_rwlock_clockwrlock)
-#endif
+BLOCKS(pthread_rwlock_clockrdlock) BLOCKS(pthread_rwlock_clockwrlock) BLOCKS(pthread_clockjoin_np)
 
 /* C++'s futures and atomics, Rust's locks and LLVM's OpenMP wait through this. */
 WRAPS(syscall);
@@ -46,7 +44,7 @@ __attribute__((noinline)) static long wait_on_futex(PLAIN_PARAMETERS) {
     return INSIDE(syscall, ((system_call *)real_address(&real_syscall))(SYS_futex, a, b, c, d, e, f));
 }
 
-WRAPPER(long, syscall, long number, PLAIN_PARAMETERS) {
+GLIBC_WRAPPER(long, syscall, long number, PLAIN_PARAMETERS) {
     int operation = (int)b & FUTEX_CMD_MASK;
     if (number == SYS_futex &&
         (operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET || operation == FUTEX_LOCK_PI))

@@ -24,6 +24,10 @@ BLOCKS_UNLESS(fgetc, has_input(a, 1))
 BLOCKS_UNLESS(getc, has_input(a, 1))
 BLOCKS_UNLESS(_IO_getc, has_input(a, 1))
 BLOCKS_UNLESS(getchar, has_input((long)stdin, 1))
+BLOCKS_UNLESS(fgetc_unlocked, has_input(a, 1))
+BLOCKS_UNLESS(getc_unlocked, has_input(a, 1))
+BLOCKS_UNLESS(getchar_unlocked, has_input((long)stdin, 1))
+BLOCKS_UNLESS(__fgets_unlocked_chk, has_input(d, (size_t)(int)c))
 BLOCKS_UNLESS(fgets, has_input(c, (size_t)(int)b))
 BLOCKS_UNLESS(fgets_unlocked, has_input(c, (size_t)(int)b))
 BLOCKS_UNLESS(__fgets_chk, has_input(d, (size_t)(int)c))
@@ -36,6 +40,9 @@ BLOCKS_UNLESS(fputc, has_room(b, 1))
 BLOCKS_UNLESS(putc, has_room(b, 1))
 BLOCKS_UNLESS(_IO_putc, has_room(b, 1))
 BLOCKS_UNLESS(putchar, has_room((long)stdout, 1))
+BLOCKS_UNLESS(fputc_unlocked, has_room(b, 1))
+BLOCKS_UNLESS(putc_unlocked, has_room(b, 1))
+BLOCKS_UNLESS(putchar_unlocked, has_room((long)stdout, 1))
 BLOCKS_UNLESS(fwrite, has_room(d, SIZE(b, c)))
 BLOCKS_UNLESS(fwrite_unlocked, has_room(d, SIZE(b, c)))
 
@@ -50,7 +57,7 @@ BLOCKS(fgetwc) BLOCKS(getwc) BLOCKS(fgetws) BLOCKS(fputwc) BLOCKS(putwc) BLOCKS(
 #define FORMATS(name, twin, parameters, last, ...)                                                                     \
     BLOCKS(twin)                                                                                                       \
     WRAPS(name);                                                                                                       \
-    WRAPPER(int, name, UNPACK parameters, ...) {                                                                       \
+    GLIBC_WRAPPER(int, name, UNPACK parameters, ...) {                                                                       \
         va_list rest;                                                                                                  \
         va_start(rest, last);                                                                                          \
         int (*real)(UNPACK parameters, va_list) = real_address(&real_##twin);                                          \
@@ -66,9 +73,9 @@ BLOCKS(fgetwc) BLOCKS(getwc) BLOCKS(fgetws) BLOCKS(fputwc) BLOCKS(putwc) BLOCKS(
 FORMATS_1(printf, vprintf) FORMATS_2(fprintf, vfprintf) FORMATS_2(dprintf, vdprintf)
 FORMATS_2(__printf_chk, __vprintf_chk) FORMATS_3(__fprintf_chk, __vfprintf_chk)
 FORMATS_1(wprintf, vwprintf) FORMATS_2(fwprintf, vfwprintf)
+FORMATS_3(__dprintf_chk, __vdprintf_chk) FORMATS_2(__wprintf_chk, __vwprintf_chk)
+FORMATS_3(__fwprintf_chk, __vfwprintf_chk)
 FORMATS_1(scanf, vscanf) FORMATS_2(fscanf, vfscanf)
 FORMATS_1(__isoc99_scanf, __isoc99_vscanf) FORMATS_2(__isoc99_fscanf, __isoc99_vfscanf)
-#if __GLIBC_PREREQ(2, 38)
 FORMATS_1(__isoc23_scanf, __isoc23_vscanf) FORMATS_2(__isoc23_fscanf, __isoc23_vfscanf)
-#endif
     /* clang-format on */

@@ -1,6 +1,4 @@
 /* The system calls that may block. docs/usage.md lists them for users. */
-#include <features.h>
-
 #include "waits/wrapper.h"
 
 __attribute__((constructor)) static void on_load(void) {
@@ -12,11 +10,11 @@ __attribute__((constructor)) static void on_load(void) {
 /* clang-format off */
 /* Sleeping */
 BLOCKS(sleep) BLOCKS(usleep) BLOCKS(nanosleep) BLOCKS(clock_nanosleep) BLOCKS(thrd_sleep) BLOCKS(pause)
-BLOCKS(sigsuspend) BLOCKS(sigwait) BLOCKS(sigwaitinfo) BLOCKS(sigtimedwait) BLOCKS(sched_yield)
+BLOCKS(sigwait) BLOCKS(sigwaitinfo) BLOCKS(sigtimedwait) BLOCKS(sched_yield)
 
 /* Waiting for descriptors */
-BLOCKS(poll) BLOCKS(__poll_chk) BLOCKS(ppoll) BLOCKS(__ppoll_chk) BLOCKS(select) BLOCKS(pselect) BLOCKS(epoll_wait)
-BLOCKS(epoll_pwait)
+BLOCKS(poll) BLOCKS(__poll_chk) BLOCKS(select) BLOCKS(epoll_wait)
+
 
 /* Files */
 BLOCKS(read) BLOCKS(__read_chk) BLOCKS(readv) BLOCKS(pread) BLOCKS(pread64) BLOCKS(__pread_chk) BLOCKS(__pread64_chk)
@@ -26,6 +24,7 @@ BLOCKS(__open_2) BLOCKS(__open64_2) BLOCKS(openat) BLOCKS(openat64) BLOCKS(creat
 BLOCKS(fsync) BLOCKS(fdatasync) BLOCKS(sync) BLOCKS(syncfs) BLOCKS(msync) BLOCKS(flock) BLOCKS(lockf) BLOCKS(lockf64)
 BLOCKS(fcntl) BLOCKS(fcntl64) BLOCKS(sendfile) BLOCKS(sendfile64) BLOCKS(splice) BLOCKS(copy_file_range)
 BLOCKS(aio_suspend) BLOCKS(aio_suspend64) BLOCKS(eventfd_read)
+BLOCKS(__openat_2) BLOCKS(__openat64_2)
 
 /* Sockets and queues */
 BLOCKS(accept) BLOCKS(accept4) BLOCKS(connect) BLOCKS(getaddrinfo) BLOCKS(recv) BLOCKS(__recv_chk) BLOCKS(recvfrom)
@@ -35,8 +34,8 @@ BLOCKS(semop) BLOCKS(semtimedop)
 
 /* Other processes */
 BLOCKS(wait) BLOCKS(wait3) BLOCKS(wait4) BLOCKS(waitid) BLOCKS(waitpid) BLOCKS(system)
-/* clang-format on */
 
-#if __GLIBC_PREREQ(2, 35)
-        BLOCKS(epoll_pwait2)
-#endif
+/* Waiting with another signal mask */
+BLOCKS_WITH_MASK(sigsuspend) BLOCKS_WITH_MASK(ppoll) BLOCKS_WITH_MASK(__ppoll_chk) BLOCKS_WITH_MASK(pselect)
+BLOCKS_WITH_MASK(epoll_pwait) BLOCKS(epoll_pwait2)
+    /* clang-format on */

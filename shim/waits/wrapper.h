@@ -4,6 +4,7 @@
 
 #include "core/call.h"
 #include "core/real.h"
+#include "core/versions.h"
 
 /* The core is in the library that is preloaded before this one. */
 #pragma weak hpcscope_call_enter
@@ -26,18 +27,21 @@ typedef long plain_function(long, long, long, long, long, long);
         result_;                                                                                                       \
     })
 
-/* The name goes to the assembler directly, past libc's declarations. */
-#define WRAPPER(type, name, ...)                                                                                       \
-    EXPORT type wrap_##name(__VA_ARGS__) __asm__(#name);                                                               \
-    type wrap_##name(__VA_ARGS__)
-
 #define BLOCKS_VERSION(name, version)                                                                                  \
     WRAPS_VERSION(name, version);                                                                                      \
-    WRAPPER(long, name, PLAIN_PARAMETERS) { return INSIDE(name, PLAIN_CALL(name)); }
+    GLIBC_WRAPPER(long, name, PLAIN_PARAMETERS) { return INSIDE(name, PLAIN_CALL(name)); }
 
 #define BLOCKS(name) BLOCKS_VERSION(name, NULL)
+
+/* The core wraps these too, and its search for the next definition would pass over versions. */
+#define BLOCKS_WITH_MASK(name)                                                                                         \
+    WRAPS(name);                                                                                                       \
+    EXPORT long wrap_##name(PLAIN_PARAMETERS) __asm__(#name);                                                          \
+    long wrap_##name(PLAIN_PARAMETERS) { return INSIDE(name, PLAIN_CALL(name)); }
 
 /* For calls that are often quick and can be seen to be so beforehand. The condition is about the arguments a to f. */
 #define BLOCKS_UNLESS(name, condition)                                                                                 \
     WRAPS(name);                                                                                                       \
-    WRAPPER(long, name, PLAIN_PARAMETERS) { return (condition) ? PLAIN_CALL(name) : INSIDE(name, PLAIN_CALL(name)); }
+    GLIBC_WRAPPER(long, name, PLAIN_PARAMETERS) {                                                                      \
+        return (condition) ? PLAIN_CALL(name) : INSIDE(name, PLAIN_CALL(name));                                        \
+    }

@@ -167,6 +167,7 @@ def test_lists_events():
         (["-e", "CPUTIME@f10", "-e", "CPUTIME@f20", "true"], 125, "twice"),
         (["-e", "page-fault", "true"], 125, "did you mean page-faults?"),
         (["-e", "papi_tot_cyc", "true"], 125, "did you mean PAPI_TOT_CYC?"),
+        (["-e", "PAPI_FP_OPS", "true"], 125, "matches no perf event"),
         (["-e", "cycles@5", "true"], 125, "out of range"),
         (["-e", "cpu-migrations", "true"], 125, "inside the kernel"),
         (["-e", "context-switches@5", "true"], 125, "takes no rate"),

@@ -17,7 +17,7 @@ from support.commands import error_line, pyprof_json, run
 from support.machines import Machine
 
 STORED = Path(__file__).parent / "measurement-v1"
-STORED_SAMPLES, STORED_SECONDS = 297, 1.504383487
+STORED_SAMPLES, STORED_SECONDS = 297, 1.504123702
 
 
 def processes(path):

@@ -108,6 +108,13 @@ def test_ten_kilohertz_with_kernel_time_in_its_place(folder):
 
 
 @pytest.mark.usefixtures("with_perf_events")
+def test_our_own_signals_do_not_take_the_programs_kernel_time(tmp_path):
+    program = Machine().build(tmp_path / "events", "shim/events.c")
+    share = float(Machine().measure(tmp_path / "m", program, "mixed", options=["-e", "CPUTIME@f10000"]).stdout)
+    assert share_under(folded(tmp_path / "m"), "mixed", "read") == pytest.approx(share, rel=0.35)
+
+
+@pytest.mark.usefixtures("with_perf_events")
 def test_a_high_rate_sees_through_a_rhythm_of_the_tick(tmp_path):
     program = Machine().build(tmp_path / "rhythm", "shim/rhythm.c")
     Machine().measure(tmp_path / "m", program, events.tick_us() / 1e6, 1, options=["-e", "CPUTIME@f2000"])

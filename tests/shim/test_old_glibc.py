@@ -102,7 +102,8 @@ def test_libraries_need_only_glibc_and_nothing_newer(package):
     assert "libhpcscope.so" in [library.name for library in libraries]
     for library in libraries:
         listing = output_of(need("readelf"), "--wide", "--dynamic", "--version-info", library)
-        versions = {tuple(map(int, version.split("."))) for version in re.findall(r"Name: GLIBC_([\d.]+)", listing)}
+        needs = re.findall(r"Name: GLIBC_([\d.]+)", listing.partition("Version needs section")[2])
+        versions = {tuple(map(int, version.split("."))) for version in needs}
         assert max(versions, default=OLDEST) <= OLDEST, library.name
         assert "GLIBC_PRIVATE" not in listing, library.name
         for needed in re.findall(r"\(NEEDED\).*\[(.*)\]", listing):

@@ -1,5 +1,7 @@
 """Measuring part of a run."""
 
+import platform
+
 import pytest
 
 from support.commands import folded, pyprof_json, run
@@ -22,7 +24,12 @@ def phases(measurement, *selection):
 
 @pytest.mark.parametrize(
     ("compiler", "flags"),
-    [("gcc", ["-std=gnu99"]), ("gcc", ["-fno-pie", "-no-pie"]), ("clang", ["-fno-pie", "-no-pie"]), ("g++", [])],
+    [
+        ("gcc", ["-std=gnu99", "-DSPAWNS", *["-masm=intel"] * (platform.machine() == "x86_64")]),
+        ("gcc", ["-fno-pie", "-no-pie"]),
+        ("clang", ["-fno-pie", "-no-pie"]),
+        ("g++", []),
+    ],
 )
 def test_start_and_stop(tmp_path, include, compiler, flags):
     program = build(tmp_path / "phases", "shim/phases.c", compiler=compiler, flags=[*OPTIMISED, include, *flags])
@@ -50,6 +57,7 @@ def test_hpctoolkits_calls_and_no_ds(tmp_path, include):
     )
     run("pyrun", "-o", tmp_path / "m", program)
     assert phases(tmp_path / "m") == [*[pytest.approx(0.2, abs=0.05)] * 3, 0]
+    assert not pyprof_json("summary", tmp_path / "m")["whole_run"]
 
 
 def test_delay_and_duration_span_processes(tmp_path):

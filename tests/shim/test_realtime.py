@@ -1,13 +1,21 @@
 """Wall-clock time, against the program's own reading of the clock."""
 
+import re
 import subprocess
 import time
+from collections import defaultdict
 
+import numpy as np
 import pytest
 
+from hpcscope._native import library_path
+from hpcscope.runtime.measurement import open_measurement
+from hpcscope.runtime.model import Label
+from hpcscope.runtime.reader import read_process
 from support.commands import BIN, folded, pyprof_json, run
 from support.machines import Machine
 from support.profiles import seconds_under
+from support.tools import need
 
 CALLS = {
     "sleeps": "usleep",
@@ -81,3 +89,42 @@ def test_a_wait_in_progress_is_counted(tmp_path):
         time.sleep(0.5)
         while_running = seconds_under(folded(tmp_path / "m"), "read")
     assert 0.4 < while_running < seconds_under(folded(tmp_path / "m"), "read")
+
+
+def test_the_trace_shows_how_long_each_wait_lasted(waits):
+    main = min(map(read_process, open_measurement(waits[0]).process_files()), key=lambda process: process.start_ns)
+    (piece,) = (piece for piece in main.trace() if piece.thread == 0)
+    is_off_cpu = main.contexts.origin[piece.context[:-1]] == main.origins.index(Label("<off-cpu>"))
+    assert np.diff(piece.time_ns)[is_off_cpu].max() > 0.09e9
+
+
+def test_an_unwrapped_wait_in_progress_is_off_cpu(tmp_path):
+    source = tmp_path / "stuck.c"
+    source.write_text(
+        "#include <unistd.h>\n#include <sys/syscall.h>\n"
+        'int main(void) { char byte; write(1, "\\n", 1); syscall(SYS_read, 0, &byte, 1); }'
+    )
+    command = [BIN / "pyrun", "-e", "REALTIME", "-o", tmp_path / "m", Machine().build(tmp_path / "stuck", source)]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        time.sleep(0.3)
+        assert seconds_under(folded(tmp_path / "m"), "<off-cpu>") > 0.29
+
+
+def exported(library):
+    """Each function's versions."""
+    listing = subprocess.run([need("readelf"), "-W", "--dyn-syms", library], capture_output=True, text=True, check=True)
+    versions = defaultdict(set)
+    for name, version in re.findall(r" \d+ (\w+)@@?(GLIBC_[\d.]+)$", listing.stdout, re.MULTILINE):
+        versions[name].add(version)
+    return versions
+
+
+def test_wrappers_have_every_version_that_glibc_has(machine):
+    libc = subprocess.run([machine.compiler, "-print-file-name=libc.so.6"], capture_output=True, text=True, check=True)
+    theirs = exported(libc.stdout.strip())
+    ours = exported(machine.shim or library_path("libhpcscope")) | exported(
+        machine.waits or library_path("libhpcscope-waits")
+    )
+    assert len(ours.keys() & theirs.keys()) > 150
+    assert {name: theirs[name] - versions for name, versions in ours.items() if theirs[name] - versions} == {}

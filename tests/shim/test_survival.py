@@ -210,3 +210,52 @@ def test_collecting_follows_no_foreign_link(growing, tmp_path):
     file.symlink_to(precious)
     run("pyrun", "--collect", job.output)
     assert precious.exists()
+
+
+def test_a_live_process_in_a_container_keeps_its_scratch_file(growing, tmp_path):
+    container = [need("unshare"), "--map-root-user", "--pid", "--fork", "--mount-proc"]
+    if subprocess.run([*container, "true"], check=False).returncode:
+        pytest.skip("cannot make a pid namespace here")
+    script = f"echo; read line; exec '{growing}' 0.3"
+    command = [*container, BIN / "pyrun", "--scratch", tmp_path / "s", "-o", tmp_path / "m", "sh", "-c", script]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        assert "still running" in " ".join(pyprof_json("summary", tmp_path / "m")["warnings"])
+        process.communicate(b"\n")
+    summary = pyprof_json("summary", tmp_path / "m")
+    assert summary["complete"]
+    assert summary["metrics"]["CPUTIME"] > 0.3
+
+
+def test_every_lost_page_is_noticed(growing, tmp_path):
+    """As after a node's death, when some pages had not been written back."""
+    run("pyrun", *FAST, "-o", tmp_path / "m", growing, 1.5)
+    (path,) = open_measurement(tmp_path / "m").process_files()
+    whole = path.read_bytes()
+    assert len(whole) > 65536
+
+    def profile(process):
+        columns = [*process.contexts, *process.values, *(piece.context for piece in process.trace())]
+        return [column.tolist() for column in columns]
+
+    intact = profile(read_process(path))
+    for start in range(4096, len(whole), 4096):
+        path.write_bytes(whole[:start] + bytes(4096) + whole[start + 4096 :])
+        process = read_process(path)
+        # A page inside the vDSO's image holds nothing of the profile.
+        assert any(path.name in warning for warning in process.warnings) or profile(process) == intact, start
+
+
+def test_a_process_that_hangs_in_its_last_flush_is_still_running(tmp_path):
+    source = tmp_path / "flush.c"
+    source.write_text(
+        "#include <stdio.h>\nchar buffer[1 << 22];\n"
+        'int main(void) { setvbuf(stdout, buffer, _IOFBF, sizeof buffer); printf("%2000000d", 1); }'
+    )
+    command = [BIN / "pyrun", "-o", tmp_path / "m", Machine().build(tmp_path / "flush", source)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        process.stdout.read(1)
+        time.sleep(1.1)
+        assert not pyprof_json("summary", tmp_path / "m")["complete"]
+        process.communicate()
+    assert pyprof_json("summary", tmp_path / "m")["complete"]

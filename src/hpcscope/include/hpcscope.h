@@ -9,7 +9,8 @@
 /* Takes the address from the global offset table. In a program that is not position-independent, the linker would
  * settle a plain weak reference as 0. */
 #if defined(__linux__) && defined(__x86_64__) && defined(__GNUC__) && !defined(__CUDA_ARCH__)
-#define HPCSCOPE_FIND_(name, function) __asm__(".weak " name "; movq " name "@GOTPCREL(%%rip), %0" : "=r"(function))
+#define HPCSCOPE_FIND_(name, function)                                                                                 \
+    __asm__(".weak " name "; {movq " name "@GOTPCREL(%%rip), %0|mov %0, [rip + " name "@GOTPCREL]}" : "=r"(function))
 #elif defined(__linux__) && defined(__aarch64__) && defined(__GNUC__) && !defined(__CUDA_ARCH__)
 #define HPCSCOPE_FIND_(name, function)                                                                                 \
     __asm__(".weak " name "; adrp %0, :got:" name "; ldr %0, [%0, :got_lo12:" name "]" : "=r"(function))

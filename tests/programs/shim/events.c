@@ -34,7 +34,22 @@ FRAME static void in_kernel_mode(void) {
     FOR_SECONDS(0.2) if (read(zeros, buffer, sizeof buffer) != sizeof buffer) exit(1);
 }
 
-int main(void) {
+/* About a tenth of this is one system call. Prints the share. */
+FRAME static void mixed(void) {
+    static char buffer[1 << 22];
+    int zeros = open("/dev/zero", O_RDONLY);
+    double in_kernel = 0, start = thread_seconds(), took = 0.0003;
+    FOR_SECONDS(2) {
+        burn(took * 9 * (0.5 + drand48()));
+        double before = thread_seconds();
+        if (read(zeros, buffer, sizeof buffer) != sizeof buffer) exit(1);
+        in_kernel += took = thread_seconds() - before;
+    }
+    printf("%f\n", in_kernel / (thread_seconds() - start));
+}
+
+int main(int argc, char **argv) {
+    if (argc > 1 && strcmp(argv[1], "mixed") == 0) return mixed(), 0;
     pthread_t thread;
     many_faults();
     pthread_create(&thread, NULL, few_faults, NULL);

@@ -2,6 +2,7 @@
 #include "work.h"
 
 #include <hpcscope.h>
+#include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -22,15 +23,23 @@ FRAME static void inside(void) { phase(); }
 FRAME static void in_child(void) { phase(); }
 FRAME static void after(void) { phase(); }
 
-int main(void) {
+int main(int argc, char **argv) {
+    if (argc > 1) return in_child(), 0;
     before();
     hpcscope_start();
     hpcscope_start();
     inside();
+#ifdef SPAWNS
+    pid_t child;
+    posix_spawn(&child, argv[0], NULL, NULL, (char *[]){argv[0], "child", NULL}, environ);
+    wait(NULL);
+#else
+    (void)argv;
     if (fork() == 0) {
         in_child();
         _exit(0);
     }
+#endif
     hpcscope_stop();
     wait(NULL);
     after();
