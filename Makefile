@@ -33,11 +33,17 @@ $(VENV)/linters: pyproject.toml | install
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[lint]'
 	touch $@
 
-test: install
-	$(BIN)/pytest -m 'not full' $(TESTS)
+# Tests of where time goes get the machine to themselves. The others run two at a time.
+TIMED_TESTS := tests/shim tests/test_lammps.py
 
-test-full: install
-	$(BIN)/pytest $(TESTS)
+test: SELECTION := -m 'not full'
+test test-full: install
+ifdef TESTS
+	$(BIN)/pytest $(SELECTION) $(TESTS)
+else
+	$(BIN)/pytest $(SELECTION) -n 2 --dist loadfile $(addprefix --ignore=,$(TIMED_TESTS))
+	$(BIN)/pytest $(SELECTION) $(TIMED_TESTS)
+endif
 
 bench: install
 	for benchmark in benchmarks/*.py; do echo "== $$benchmark"; PYTHONPATH=tests $(BIN)/python $$benchmark || exit; done

@@ -62,17 +62,17 @@ class BlockScan:
         last_chunk = (self._header["chunk_count"] - 1) * CHUNK_BYTES
         self.is_cut_short = length < self._header["next_block"] or length <= last_chunk
         for start in range(0, length, CHUNK_BYTES):
-            yield from self._chunk_blocks(start, min(CHUNK_BYTES, length - start))
+            yield from self._chunk_blocks(start)
 
     def _is_in_use(self, chunk_start: int, position: int) -> bool:
         """Every chunk is full, but the one that small blocks are being cut from and one that is just being added."""
         is_last = chunk_start >= (self._header["chunk_count"] - 1) * CHUNK_BYTES
         return chunk_start + position < self._header["next_block"] or not (position or is_last)
 
-    def _chunk_blocks(self, start: int, length: int) -> Iterator[Block]:
+    def _chunk_blocks(self, start: int) -> Iterator[Block]:
         header_bytes = records.BLOCK.itemsize
         position = 0 if start else records.FILE_HEADER.itemsize
-        while position + header_bytes <= length:
+        while position + header_bytes <= CHUNK_BYTES:
             # The header is read first: all that it counts as used was written before it was.
             header = os.pread(self._descriptor, header_bytes, start + position).ljust(header_bytes, b"\0")
             size, used, kind, thread, base = np.frombuffer(header, records.BLOCK).item()
@@ -83,9 +83,9 @@ class BlockScan:
                 self.is_damaged = True
                 return
             offset = start + position + header_bytes
-            self.is_cut_short |= position + header_bytes + used > length
             if used:
                 data = os.pread(self._descriptor, used, offset)
+                self.is_cut_short |= len(data) < used
                 if kind == SAMPLES:
                     self.is_damaged |= b"\0\0" in data  # a lost page; no context is 0
                     data = b""

@@ -43,6 +43,24 @@ enum return_site machine_return_site(uintptr_t address, uintptr_t *target) {
     return (code[0] & 0xfefff000) == 0xd63f0000 ? SITE_INDIRECT_CALL : SITE_INVALID; /* blr, with or without a key */
 }
 
+int32_t machine_leaf_frame_bytes(uintptr_t function, uintptr_t pc) {
+    uint32_t code[8] = {0}, next = 0;
+    size_t count = min_u64(COUNT(code), (pc - function) / 4);
+    if (!memory_copy(&next, pc, sizeof next) || next == 0xd65f03c0) return 0; /* ret */
+    int32_t bytes = 0;
+    memory_copy(code, function, count * 4);
+    for (size_t i = 0; i < count; i++) {
+        uint32_t instruction = code[i];
+        bool is_hint = (instruction & 0xfffff01f) == 0xd503201f;
+        if ((instruction & 0x1c000000) == 0x14000000 && !is_hint) break; /* a branch */
+        if ((instruction & 0xff8003ff) == 0xd10003ff)                    /* sub sp, sp, #n */
+            bytes += (int32_t)((instruction >> 10 & 0xfff) << (instruction >> 22 & 1 ? 12 : 0));
+        if ((instruction & 0xffc003e0) == 0xa98003e0 || (instruction & 0xffc003e0) == 0x6d8003e0) /* stp, [sp, #n]! */
+            bytes -= (int32_t)sign_extend(instruction >> 15, 7) * 8;
+    }
+    return bytes;
+}
+
 uintptr_t machine_stub_target(uintptr_t address) {
     uint32_t code[3] = {0};
     if (!memory_copy(code, address, sizeof code)) return 0;

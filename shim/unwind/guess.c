@@ -99,11 +99,14 @@ static bool try_link_register(struct walk *walk, struct position *position) {
     if (!registers->interrupted || CALLS_PUSH_RETURN) return false;
     uintptr_t address = machine_strip_return(registers->value[REGISTER_RETURN]), sp = registers->value[REGISTER_SP];
     if (!is_in_module(walk, address) || !could_return_to(walk, address, position)) return false;
-    /* The register also points into this very function, once that has made a call of its own. */
     uintptr_t target = 0;
-    if (machine_return_site(address, &target) == SITE_DIRECT_CALL && target < address && address <= registers->pc &&
-        !machine_stub_target(target))
-        return false;
+    if (machine_return_site(address, &target) == SITE_DIRECT_CALL) {
+        uintptr_t behind_stub = machine_stub_target(target), function = behind_stub ? behind_stub : target;
+        /* The register also points into this very function, once that has made a call of its own. */
+        if (function < address && address <= registers->pc && !behind_stub) return false;
+        if (starts_function(walk, function, position))
+            sp += (uintptr_t)machine_leaf_frame_bytes(function, registers->pc);
+    }
     for (uintptr_t above = sp; above <= sp + MOST_LOCALS_BYTES; above += 16)
         if (try_caller(walk, position, address, above, registers->value[REGISTER_FP])) return true;
     return false;

@@ -80,6 +80,10 @@ enum return_site { SITE_INVALID, SITE_DIRECT_CALL, SITE_INDIRECT_CALL, SITE_SIGN
 /* Looks at the code around a supposed return address. Sets `*target` for a direct call. */
 enum return_site machine_return_site(uintptr_t address, uintptr_t *target);
 
+/* For code that leaves its return address in a register: how far the first few instructions of the function have
+ * lowered the stack pointer by the time it is at `pc`. */
+int32_t machine_leaf_frame_bytes(uintptr_t function, uintptr_t pc);
+
 /* Where a PLT stub leads, or 0 if this is not one. */
 uintptr_t machine_stub_target(uintptr_t address);
 

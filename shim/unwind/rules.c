@@ -77,10 +77,14 @@ static void remember(uint64_t key, struct rule rule) {
 static struct rule rule_in_module(const struct module *module, uintptr_t address, uint32_t generation) {
     struct rule rule = {.code = module->is_ours ? 0 : frame_in_module(module->number, address - module->bias)};
     struct table_entry entry;
-    if (tables_find(module->unwind_index, module->unwind_tables, address, &entry))
-        rule.details = rule_details(simplify(&entry, &rule.offsets), address - entry.function, generation);
-    else
+    if (!tables_find(module->unwind_index, module->unwind_tables, address, &entry)) {
         rule.details = rule_details(RULE_NO_TABLES, 0, generation);
+        return rule;
+    }
+    rule.details = rule_details(simplify(&entry, &rule.offsets), address - entry.function, generation);
+    /* The link register is right even if the stack has moved, so nothing else would show the tables to be wrong. */
+    if (entry.is_blank && rule_kind(rule) == RULE_LINK_REGISTER)
+        rule.offsets = rule_offsets(machine_leaf_frame_bytes(entry.function, address), 0, 0);
     return rule;
 }
 

@@ -256,6 +256,9 @@ bool tables_find(struct cursor index, struct cursor tables, uintptr_t address, s
     if (address - entry->function >= read_number(&record, common.pointer_encoding)) return false;
     if (common.has_augmentation_data) cursor_take(&record, cursor_uleb(&record));
 
+    struct cursor first = record;
+    entry->is_blank = cursor_byte(&first) == CFA_NOP;
+
     struct interpreter state; /* not cleared as a whole: the remembered rows are large */
     state.common = &common;
     state.location = entry->function;

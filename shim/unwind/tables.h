@@ -34,6 +34,7 @@ struct table_row {
 struct table_entry {
     uintptr_t function; /* run-time address of its first instruction */
     uint32_t return_column;
+    bool is_blank; /* it says nothing of its own, as when assembly has only .cfi_startproc */
     struct table_row row;
 };
 

@@ -59,6 +59,11 @@ enum return_site machine_return_site(uintptr_t address, uintptr_t *target) {
     return SITE_INVALID;
 }
 
+int32_t machine_leaf_frame_bytes(uintptr_t function, uintptr_t pc) {
+    (void)function, (void)pc;
+    return 0;
+}
+
 uintptr_t machine_stub_target(uintptr_t address) {
     static const uint8_t endbr64[] = {0xf3, 0x0f, 0x1e, 0xfa};
     uint8_t code[11] = {0};

@@ -55,7 +55,13 @@ def test_the_program_inherits_nothing_from_python():
     options = {"env": {"PATH": os.defpath}, "capture_output": True, "text": True, "check": True}
     alone = subprocess.run(command, **options).stdout.splitlines()
     measured = subprocess.run([BIN / "pyrun", *command], **options).stdout.splitlines()
-    assert [line for line in measured if not line.startswith(("HPCSCOPE_", "LD_PRELOAD="))] == alone
+
+    def visible(lines):
+        """Leaves out our settings, and glibc's own two signals, which `make` hands down as ignored."""
+        kept = [line for line in lines if not line.startswith(("HPCSCOPE_", "LD_PRELOAD="))]
+        return [int(line.split()[1], 16) & ~(3 << 31) if line.startswith("Sig") else line for line in kept]
+
+    assert visible(measured) == visible(alone)
 
 
 def test_runs_with_stderr_closed():

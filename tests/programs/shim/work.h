@@ -34,8 +34,20 @@ INLINED void spin(long rounds) {
     }
 }
 
+struct deadline {
+    double cpu, wall;
+};
+
+/* Reads the CPU clock seldom. Each reading lets the scheduler step in, and on a busy machine a thread that always
+ * yields between ticks draws no samples. */
+INLINED int is_before(struct deadline *deadline) {
+    double now = seconds_on(CLOCK_MONOTONIC);
+    if (now >= deadline->wall) deadline->wall = now + deadline->cpu - thread_seconds();
+    return now < deadline->wall;
+}
+
 /* Repeats the statement that follows. */
-#define FOR_SECONDS(seconds) for (double end_ = thread_seconds() + (seconds); thread_seconds() < end_;)
+#define FOR_SECONDS(seconds) for (struct deadline end_ = {thread_seconds() + (seconds), 0}; is_before(&end_);)
 
 INLINED void burn(double seconds) { FOR_SECONDS(seconds) spin(200000); }
 
