@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from hpcscope.structure.arrays import is_among
 
 UNKNOWN = -1  # as a scope or a file; an unknown line is 0
+SCALABLE = -1  # as a vector width: the processor chooses it
 
 Addresses = NDArray[np.uint64]
 Column = NDArray[np.int32]
@@ -18,6 +19,7 @@ Column = NDArray[np.int32]
 class ScopeKind(enum.IntEnum):
     FUNCTION = 0
     INLINED = 1
+    LOOP = 2
 
 
 def _empty_column() -> Column:
@@ -26,7 +28,11 @@ def _empty_column() -> Column:
 
 @dataclass(frozen=True, eq=False)
 class Scopes:
-    """Functions and the calls inlined into them, one a row. Parents come before their children."""
+    """Functions, the calls inlined into them and the loops of both, one a row. Parents come before their children.
+
+    A loop's `file` and `line` are those of its loop statement. An inlined call keeps the place of its call, whatever
+    loops lie between it and its caller.
+    """
 
     parent: Column = field(default_factory=_empty_column)  # a row; -1 for a function
     kind: Column = field(default_factory=_empty_column)  # a ScopeKind
@@ -35,6 +41,7 @@ class Scopes:
     line: Column = field(default_factory=_empty_column)
     call_file: Column = field(default_factory=_empty_column)  # where an inlined scope was called from
     call_line: Column = field(default_factory=_empty_column)
+    vector_bits: Column = field(default_factory=_empty_column)  # of a loop's widest vectors, or SCALABLE; else 0
 
     def __len__(self) -> int:
         return len(self.parent)
@@ -67,6 +74,7 @@ class Structure:
     spans: Located = field(default_factory=lambda: Located(_empty_column(), _empty_column(), _empty_column()))
     analysed: Addresses | None = None  # the only addresses that it can locate, sorted; None for a whole binary
     has_lines: bool = False  # whether the binary has line information at all
+    has_loops: bool = False  # whether loops were looked for
     problem: str | None = None  # why the binary could not be used; then everything is unknown
     warning: str | None = None  # why some of what should be known is not
 

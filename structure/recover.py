@@ -29,7 +29,7 @@ class _Sources(NamedTuple):
     warning: str | None = None
 
 
-def recover(elf: ElfFile, addresses: Addresses | None) -> Structure:
+def recover(elf: ElfFile, addresses: Addresses | None, *, loops: bool = True) -> Structure:
     """The structure at these addresses, or of the whole binary."""
     functions, decoder, warning = _open_sources(elf)
     analysed = None if addresses is None else sorted_unique(addresses)
@@ -62,13 +62,14 @@ def recover(elf: ElfFile, addresses: Addresses | None) -> Structure:
         line=per_scope(definition.line for definition in definitions),
         call_file=pick(file_indices, padded("call_file", UNKNOWN)),
         call_line=padded("call_line", 0),
+        vector_bits=np.zeros(len(parent), np.int32),
     )
     located = Located(locations["scope"], pick(file_indices, locations["file"]), locations["line"])
     span_starts, spans = _step_function(points, located, isolated=analysed is not None)
     if decoder.damage:
         cause = f"has damaged debug information ({decoder.damage}), so some lines and inlined calls are missing"
         warning = str(UnusableBinaryError(elf.path, cause))
-    return Structure(names, files, scopes, span_starts, spans, analysed, decoder.has_lines, warning=warning)
+    return Structure(names, files, scopes, span_starts, spans, analysed, decoder.has_lines, loops, warning=warning)
 
 
 def _open_sources(elf: ElfFile) -> _Sources:

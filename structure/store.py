@@ -84,6 +84,7 @@ def _encode(binary: Fingerprint, structure: Structure) -> bytes:
         "names": structure.names,
         "files": structure.files,
         "has_lines": structure.has_lines,
+        "has_loops": structure.has_loops,
         "warning": structure.warning,
         "scopes": len(structure.scopes),
         "spans": len(structure.starts),
@@ -119,6 +120,7 @@ def _decode(compressed: bytes) -> tuple[Fingerprint, Structure]:
         starts=column("<u8", "spans").astype(np.uint64),
         analysed=None if header["analysed"] is None else column("<u8", "analysed").astype(np.uint64),
         has_lines=bool(header["has_lines"]),
+        has_loops=bool(header["has_loops"]),
         warning=header["warning"] and str(header["warning"]),
     )
     if not _is_consistent(structure):

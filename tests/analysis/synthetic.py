@@ -105,7 +105,7 @@ def _structure(code, file):
     return Structure(
         names=names,
         files=[str(file)],
-        scopes=Scopes(*np.array(scopes, np.int32).reshape(-1, 7).T),
+        scopes=Scopes(*np.array(scopes, np.int32).reshape(-1, 7).T, np.zeros(len(scopes), np.int32)),
         starts=np.arange(len(code), dtype=np.uint64),
         spans=Located(*np.array(spans, np.int32).reshape(-1, 3).T),
         has_lines=True,

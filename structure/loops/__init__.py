@@ -1,0 +1,1 @@
+"""Loop nests from machine code. docs/loops.md describes the method."""
