@@ -64,6 +64,14 @@ class Located(NamedTuple):
         return Located(pick(self.scope, rows), pick(self.file, rows), pick(self.line, rows, 0))
 
 
+class Call(NamedTuple):
+    """A call instruction. The scope at its site is the caller."""
+
+    site: int
+    callee: str | None  # None for a call through a register
+    target: int | None  # the callee's entry, if it is in this binary
+
+
 @dataclass(frozen=True, eq=False)
 class Structure:
     names: list[str] = field(default_factory=list)
@@ -77,6 +85,8 @@ class Structure:
     has_loops: bool = False  # whether loops were looked for
     problem: str | None = None  # why the binary could not be used; then everything is unknown
     warning: str | None = None  # why some of what should be known is not
+    kernels: list[int] = field(default_factory=list)  # in a GPU binary, the entries of what the host can launch
+    calls: list[Call] = field(default_factory=list)  # in a GPU binary with loops, the static call graph
 
     def locate(self, addresses: Addresses) -> Located:
         rows = np.searchsorted(self.starts, np.asarray(addresses, np.uint64), side="right") - 1

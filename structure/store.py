@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from hpcscope.errors import FormatTooNewError, HpcscopeError
 from hpcscope.runtime.model import Module
-from hpcscope.structure.model import UNKNOWN, Column, Located, ScopeKind, Scopes, Structure
+from hpcscope.structure.model import UNKNOWN, Call, Column, Located, ScopeKind, Scopes, Structure
 
 SUFFIX = ".pystruct"
 MAGIC = b"HPCSTRUC"
@@ -86,6 +86,8 @@ def _encode(binary: Fingerprint, structure: Structure) -> bytes:
         "has_lines": structure.has_lines,
         "has_loops": structure.has_loops,
         "warning": structure.warning,
+        "kernels": structure.kernels,
+        "calls": structure.calls,
         "scopes": len(structure.scopes),
         "spans": len(structure.starts),
         "analysed": None if structure.analysed is None else len(structure.analysed),
@@ -122,6 +124,8 @@ def _decode(compressed: bytes) -> tuple[Fingerprint, Structure]:
         has_lines=bool(header["has_lines"]),
         has_loops=bool(header["has_loops"]),
         warning=header["warning"] and str(header["warning"]),
+        kernels=[int(entry) for entry in header.get("kernels", [])],
+        calls=[Call(int(site), name and str(name), to and int(to)) for site, name, to in header.get("calls", [])],
     )
     if not _is_consistent(structure):
         raise ValueError("an index is out of range")
