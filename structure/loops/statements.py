@@ -1,0 +1,186 @@
+"""Decides which loop statement, in which function or inlined call, each loop of the machine code comes from."""
+
+from bisect import bisect_left, bisect_right
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from hpcscope.structure.loops.graph import FlowGraph, widest
+from hpcscope.structure.loops.nesting import MAX_DEPTH, NO_LOOP, Nest
+from hpcscope.structure.model import UNKNOWN, Structure
+
+
+class Place(NamedTuple):
+    scope: int
+    file: int
+    line: int
+
+
+NOWHERE = Place(UNKNOWN, UNKNOWN, 0)
+
+
+@dataclass(eq=False)
+class SourceLoop:
+    """All the copies that the compiler made of one loop."""
+
+    place: Place  # its line is 0 if the code has none
+    header: int  # the address of the first copy
+    parent: "SourceLoop | None" = None
+    vector_bits: int = 0
+    body: set[Place] = field(default_factory=set)  # the later lines of its scope that it runs outside inner loops
+
+    def outwards(self) -> Iterator["SourceLoop"]:
+        loop: SourceLoop | None = self
+        while loop:
+            yield loop
+            loop = loop.parent
+
+
+class SourceMap:
+    """A loop-free Structure as lists, for one question at a time."""
+
+    def __init__(self, structure: Structure) -> None:
+        scopes = structure.scopes
+        self._starts: list[int] = [0, *structure.starts.tolist()]
+        self._spans = [[unknown, *column.tolist()] for unknown, column in zip(NOWHERE, structure.spans, strict=True)]
+        self.parents: list[int] = scopes.parent.tolist()
+        self.files: list[int] = scopes.file.tolist()
+        self._call_files: list[int] = scopes.call_file.tolist()
+        self._call_lines: list[int] = scopes.call_line.tolist()
+
+    def at(self, address: int) -> Place:
+        row = bisect_right(self._starts, address) - 1
+        scopes, files, lines = self._spans
+        return Place(scopes[row], files[row], lines[row])
+
+    def pieces(self, start: int, end: int) -> Iterator[tuple[Place, int]]:
+        """The places in a range of addresses, and how many bytes each has."""
+        first, last = bisect_right(self._starts, start), bisect_left(self._starts, end)
+        scopes, files, lines = self._spans
+        for row, piece_end in enumerate([*self._starts[first:last], end], first - 1):
+            yield Place(scopes[row], files[row], lines[row]), piece_end - start
+            start = piece_end
+
+    def outwards(self, place: Place) -> Iterator[Place]:
+        """The place, and those of the inlined calls that lead to it."""
+        while place.scope != UNKNOWN:
+            yield place
+            place = Place(self.parents[place.scope], self._call_files[place.scope], self._call_lines[place.scope])
+
+    def seen_from(self, scope: int, place: Place) -> Place:
+        if place.scope == scope:
+            return place
+        return next((caller for caller in self.outwards(place) if caller.scope == scope), NOWHERE)
+
+    def holds(self, outer: int, inner: int) -> bool:
+        while inner > outer:
+            inner = self.parents[inner]
+        return inner == outer
+
+    def common_scope(self, scopes: Iterable[int]) -> int:
+        """The innermost scope that holds them all. Those in another function than the first are ignored."""
+        common = UNKNOWN
+        for scope in scopes:
+            one, other = common, scope
+            while one != other:
+                one, other = min(one, other), self.parents[max(one, other)]
+            if one != UNKNOWN:
+                common = one
+            elif common == UNKNOWN:
+                common = scope
+        return common
+
+
+@dataclass
+class _Evidence:
+    """The places of one machine loop's code, as far as they have lines."""
+
+    exits: list[Place] = field(default_factory=list)
+    latches: list[Place] = field(default_factory=list)
+    own_bytes: Counter[Place] = field(default_factory=Counter)
+    inner_statements: list[Place] = field(default_factory=list)
+    vector_bits: int = 0
+
+
+def source_loops(graph: FlowGraph, nest: Nest, source: SourceMap) -> list[SourceLoop]:
+    """The source loop of each loop of the nest. Copies share one."""
+    evidence = _gather(graph, nest, source)
+    copies: list[SourceLoop] = []
+    known: dict[Place, SourceLoop] = {}
+    for index in reversed(range(len(evidence))):
+        found, header = evidence[index], graph.starts[nest.headers[index]]
+        place = _statement(found, source)
+        if place.line:
+            loop = known.setdefault(place, SourceLoop(place, header))
+            body = (source.seen_from(place.scope, one) for one in found.own_bytes)
+            loop.body.update(one for one in body if one.file == place.file and one.line > place.line)
+            if nest.parents[index] != NO_LOOP:
+                evidence[nest.parents[index]].inner_statements.append(place)
+        else:
+            loop = SourceLoop(Place(source.at(header).scope, UNKNOWN, 0), header)
+        loop.header = min(loop.header, header)
+        loop.vector_bits = widest(loop.vector_bits, found.vector_bits)
+        copies.append(loop)
+    copies.reverse()
+    _link(copies, nest)
+    return copies
+
+
+def _gather(graph: FlowGraph, nest: Nest, source: SourceMap) -> list[_Evidence]:
+    evidence = [_Evidence() for _ in nest.headers]
+    for block, loop in enumerate(nest.innermost):
+        start, end = graph.starts[block], graph.ends[block]
+        if loop == NO_LOOP or start == end:
+            continue
+        found = evidence[loop]
+        found.vector_bits = widest(found.vector_bits, graph.vector_bits[block])
+        place = NOWHERE
+        for place, size in source.pieces(start, end):
+            if place.line:
+                found.own_bytes[place] += size
+        if not place.line:
+            continue
+        for target in graph.successors[block]:
+            if target == nest.headers[loop]:
+                found.latches.append(place)
+            for left in _loops_left(nest, loop, nest.innermost[target]):
+                evidence[left].exits.append(place)
+    return evidence
+
+
+def _loops_left(nest: Nest, source: int, target: int) -> Iterator[int]:
+    while source != target:
+        if source > target:
+            yield source
+            source = nest.parents[source]
+        else:
+            target = nest.parents[target]
+
+
+def _statement(found: _Evidence, source: SourceMap) -> Place:
+    """A loop's own test comes before any `break`, so the first line that can leave the loop is its statement's."""
+    tests = found.exits or found.latches or list(found.own_bytes)
+    scope = source.common_scope(place.scope for place in (*tests, *found.inner_statements))
+    if scope == UNKNOWN:
+        return NOWHERE
+    # The test may lie in an inlined call, as in `while (!done())`. Stray instructions of callers are a minority.
+    total = found.own_bytes.total()
+    while source.parents[scope] != UNKNOWN and not found.inner_statements:
+        if 2 * sum(size for place, size in found.own_bytes.items() if source.holds(scope, place.scope)) >= total:
+            break
+        scope = source.parents[scope]
+    seen = (source.seen_from(scope, place) for place in tests)
+    with_lines = (place for place in seen if place.line and place.file != UNKNOWN)
+    return min(with_lines, key=lambda place: (place.file != source.files[scope], place.line), default=NOWHERE)
+
+
+def _link(copies: list[SourceLoop], nest: Nest) -> None:
+    """The deepest copy decides where a loop nests: peeling an outer loop leaves copies of inner ones outside it."""
+    for index in sorted(range(len(copies)), key=lambda index: -nest.depths[index]):
+        loop = copies[index]
+        around = [copies[outer] for outer in _loops_left(nest, nest.parents[index], NO_LOOP)]
+        if loop.parent is None and around and loop not in around:
+            chain = [outer for outer, _ in zip(around[0].outwards(), range(MAX_DEPTH), strict=False)]
+            if loop not in chain and len(chain) < MAX_DEPTH:
+                loop.parent = around[0]
