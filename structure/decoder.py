@@ -1,7 +1,8 @@
 """The C library of structure/native, with numpy arrays on this side."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,12 +39,38 @@ class Declaration(NamedTuple):
     is_fortran: bool
 
 
+class Skeleton(NamedTuple):
+    compile_directory: str
+    name: str
+
+
+Sections = Mapping[str, memoryview]
+# Offers sections to its second argument until that accepts them, and else returns why none would do.
+SplitFinder = Callable[[Skeleton, Callable[[Sections], bool]], str | None]
+
+
 def _as_bytes(view: memoryview) -> tuple[Any, int]:
     return ffi.from_buffer("uint8_t[]", view), len(view)
 
 
+def _described(sections: Sections) -> Any:
+    return ffi.new("struct hs_dwarf_sections *", {name: _as_bytes(view) for name, view in sections.items()})
+
+
+def _items(array: Any, struct: str) -> Any:
+    return ffi.cast(f"{struct} *", array.data)[0 : array.size // ffi.sizeof(struct)]
+
+
 def _string(pointer: Any) -> bytes:
     return bytes(ffi.string(pointer)) if pointer else b""
+
+
+def _parts_of(file: Any) -> tuple[bytes, bytes, bytes]:
+    return _string(file.compile_directory), _string(file.directory), _string(file.name)
+
+
+def _path(*parts: bytes) -> str:
+    return os.fsdecode(os.path.normpath(os.path.join(*parts)))
 
 
 def _copy(array: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
@@ -60,16 +87,39 @@ def frame_ranges(eh_frame: memoryview, address: int) -> NDArray[np.void]:
 class Decoder:
     """One binary's DWARF. structure/native/api.h describes the calls and their records."""
 
-    def __init__(self, sections: Mapping[str, memoryview], code_start: int, code_end: int) -> None:
-        self._sections = sections  # C points into them
-        described = ffi.new("struct hs_dwarf_sections *", {name: _as_bytes(view) for name, view in sections.items()})
-        handle = _library.hs_dwarf_open(described, code_start, code_end)
+    def __init__(
+        self,
+        sections: Sections,
+        code_start: int,
+        code_end: int,
+        supplement: Sections | None = None,
+        find_split: SplitFinder | None = None,
+    ) -> None:
+        self.absences: list[str] = []  # why other files, which hold some of the entries, could not be used
+        self._inputs = [sections, supplement]  # C points into them
+        self._find_split = find_split
+        shared = _described(supplement) if supplement else ffi.NULL
+        handle = _library.hs_dwarf_open(_described(sections), shared, code_start, code_end)
         if not handle:
             raise MemoryError
         self._handle = ffi.gc(handle, _library.hs_dwarf_close)
 
     def _results(self) -> Any:
         return _library.hs_dwarf_results(self._handle)
+
+    def _attach_split_units(self, addresses: Any, count: int) -> None:
+        if not self._find_split:
+            return
+        _library.hs_dwarf_find_skeletons(self._handle, addresses, count)
+        results = self._results()
+        for found in _items(results.skeletons, "struct hs_skeleton"):
+            skeleton = Skeleton(os.fsdecode(_string(found.compile_directory)), os.fsdecode(_string(found.name)))
+            if absence := self._find_split(skeleton, partial(self._attach, found.unit)):
+                self.absences.append(absence)
+
+    def _attach(self, unit: int, sections: Sections) -> bool:
+        self._inputs.append(sections)
+        return bool(_library.hs_dwarf_attach(self._handle, unit, _described(sections)))
 
     @property
     def has_lines(self) -> bool:
@@ -80,6 +130,7 @@ class Decoder:
         return _string(self._results().damage).decode()
 
     def boundaries(self) -> Addresses:
+        self._attach_split_units(ffi.NULL, 0)
         _library.hs_dwarf_find_boundaries(self._handle)
         results = self._results()
         return _copy(results.boundaries, np.dtype(np.uint64))
@@ -88,6 +139,8 @@ class Decoder:
         """A location for each of the sorted addresses, and the scopes that the locations refer to."""
         locations = np.empty(len(addresses), LOCATION)
         wanted = ffi.from_buffer("uint64_t[]", np.ascontiguousarray(addresses, np.uint64))
+        if len(wanted):
+            self._attach_split_units(wanted, len(wanted))
         _library.hs_dwarf_locate(self._handle, wanted, len(wanted), ffi.from_buffer("struct hs_location[]", locations))
         results = self._results()
         return locations, _copy(results.scopes, SCOPE)
@@ -105,10 +158,20 @@ class Decoder:
             is_fortran=bool(found.is_fortran),
         )
 
+    def functions_beside(self, offset: int) -> list[int]:
+        """The functions that are defined in the unit of this declaration."""
+        _library.hs_dwarf_find_functions(self._handle, offset)
+        results = self._results()
+        return list(_items(results.functions, "uint64_t"))
+
+    def path_of(self, file: int) -> str | None:
+        results = self._results()
+        return _path(*_parts_of(_items(results.files, "struct hs_file")[file])) if file >= 0 else None
+
     def files(self) -> list[str]:
         """The paths of the files referred to so far. Each unit has its own entries, so paths repeat."""
         results = self._results()
-        files = ffi.cast("struct hs_file *", results.files.data)[0 : results.files.size // ffi.sizeof("struct hs_file")]
-        parts = [(_string(file.compile_directory), _string(file.directory), _string(file.name)) for file in files]
-        paths = {part: os.fsdecode(os.path.normpath(os.path.join(*part))) for part in set(parts)}
+        files = _items(results.files, "struct hs_file")
+        parts = [_parts_of(file) for file in files]
+        paths = {part: _path(*part) for part in set(parts)}
         return [paths[part] for part in parts]

@@ -1,10 +1,15 @@
 """A binary's DWARF: where it is, and the source names of what it declares."""
 
+import os
 import re
 
-from hpcscope.structure.decoder import SECTIONS, Declaration, Decoder
-from hpcscope.structure.elf import ElfFile
+from hpcscope.errors import HpcscopeError
+from hpcscope.structure.companions import open_supplement
+from hpcscope.structure.decoder import SECTIONS, Declaration, Decoder, Sections
+from hpcscope.structure.elf import ElfFile, UnusableBinaryError
 from hpcscope.structure.names import ANONYMOUS_NAMESPACE, LAMBDA, as_text, readable
+from hpcscope.structure.regions import region_of
+from hpcscope.structure.splitdwarf import SplitUnits
 
 MAX_QUALIFIERS = 64
 UNNAMED_TYPE = "{unnamed type}"
@@ -14,21 +19,45 @@ _SYMBOL = re.compile(r"_Z\w+|[\w$]*\.[\w.]+")
 _SPACED_ANGLES = re.compile(r"(?<=>) (?=>)")
 
 
-def has_dwarf(elf: ElfFile) -> bool:
-    return elf.section(".debug_info") is not None
-
-
-def open_decoder(elf: ElfFile) -> Decoder:
-    sections = {name: elf.contents(section) for name in SECTIONS if (section := elf.section(f".debug_{name}"))}
-    code = [section for section in elf.sections if section.is_code]
+def open_decoder(elf: ElfFile, debug_file: ElfFile | None = None) -> Decoder:
+    holder = debug_file or elf
+    supplement, absences = None, []
+    try:
+        supplement = _sections_of(shared) if (shared := open_supplement(holder)) else None
+    except (HpcscopeError, OSError) as error:
+        absences.append(cause_of(error))
+    code = [section for section in holder.sections if section.is_code]
     start = min((section.address for section in code), default=0)
-    return Decoder(sections, start, max((section.end for section in code), default=0))
+    end = max((section.end for section in code), default=0)
+    decoder = Decoder(_sections_of(holder), start, end, supplement, SplitUnits([elf.path, holder.path]))
+    decoder.absences += absences
+    return decoder
+
+
+def cause_of(error: Exception) -> str:
+    return f"{error.filename}: {error.strerror}" if isinstance(error, OSError) else str(error)
+
+
+def shortfall(elf: ElfFile, decoder: Decoder) -> str | None:
+    """Why the decoder's answers so far are incomplete, if they are."""
+    if decoder.absences:
+        others = f" (and {len(decoder.absences) - 1} more files)" if decoder.absences[1:] else ""
+        return f"{os.path.basename(elf.path)} lacks some inlined calls or their names: {decoder.absences[0]}{others}"
+    if decoder.damage:
+        cause = f"has damaged debug information ({decoder.damage}), so some lines and inlined calls are missing"
+        return str(UnusableBinaryError(elf.path, cause))
+    return None
+
+
+def _sections_of(elf: ElfFile) -> Sections:
+    return {name: elf.debug_contents(name) for name in SECTIONS}
 
 
 class Declarations:
     def __init__(self, decoder: Decoder) -> None:
         self._decoder = decoder
         self._known: dict[int, Declaration] = {}
+        self._functions_by_file: dict[int, list[int]] = {}
 
     def __getitem__(self, offset: int) -> Declaration:
         if offset not in self._known:
@@ -40,7 +69,9 @@ class Declarations:
         parts: list[str] = []
         while len(parts) < MAX_QUALIFIERS:
             if symbol := _symbol_of(declaration):
-                parts.append(readable(symbol))
+                name = readable(symbol)
+                # What is declared inside a region belongs to the function around that.
+                parts.append(region.host if parts and (region := region_of(name)) else name)
                 break
             part = _unqualified_name(declaration, parts[-1] if parts else "")
             if not part:
@@ -49,7 +80,46 @@ class Declarations:
             if not declaration.container:
                 break
             declaration = self[declaration.container]
-        return "::".join(reversed(parts)) or None
+        return "::".join(filter(None, reversed(parts))) or None
+
+    def hosted(self, offset: int, name: str) -> tuple[str, int]:
+        """The name and line of a function. An OpenMP region gets its host's source name, and its directive's line."""
+        declaration, region = self[offset], region_of(name)
+        if not region:
+            return name, declaration.line
+        line = declaration.line
+        if region.is_inner_body:
+            line = max((self[one].line for one in self._defined_above(offset) if self._is_region(one)), default=line)
+        # A Fortran symbol, such as `MAIN__`, is not the source name.
+        host = self._host_around(offset) if declaration.is_fortran else 0 if region.host else self._host_above(offset)
+        return ((host and self.name_of(self[host])) or region.host) + region.suffix, line
+
+    def _is_region(self, offset: int) -> bool:
+        return region_of(as_text(self[offset].name or self[offset].linkage_name)) is not None
+
+    def _host_around(self, offset: int) -> int:
+        for _ in range(MAX_QUALIFIERS):
+            offset = self[offset].container
+            if not offset or not self._is_region(offset):
+                break
+        return offset if offset and not self[offset].is_namespace else 0
+
+    def _host_above(self, offset: int) -> int:
+        """clang does not record the host, so it is the last function to begin above the region that is no lambda."""
+        names = {one: self.name_of(self[one]) for one in self._defined_above(offset) if not self._is_region(one)}
+        hosts = [one for one, name in names.items() if name and "{lambda" not in name]
+        # The instances of a template share a line. Each is followed by its own regions.
+        return max(hosts, key=lambda one: (self[one].line, one < offset, one), default=0)
+
+    def _defined_above(self, offset: int) -> list[int]:
+        file, line = self[offset].file, self[offset].line
+        if file < 0:
+            return []
+        if file not in self._functions_by_file:
+            # A unit can list one file twice.
+            functions, path_of = self._decoder.functions_beside(offset), self._decoder.path_of
+            self._functions_by_file[file] = [one for one in functions if path_of(self[one].file) == path_of(file)]
+        return [one for one in self._functions_by_file[file] if 0 < self[one].line < line]
 
 
 def _symbol_of(declaration: Declaration) -> str | None:

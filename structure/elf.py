@@ -4,7 +4,7 @@ import io
 import mmap
 import os
 import stat
-import zlib
+import struct
 from collections.abc import Iterator
 from typing import IO, Any, NamedTuple, cast
 
@@ -16,13 +16,14 @@ from elftools.elf.elffile import ELFFile
 from numpy.typing import NDArray
 
 from hpcscope.errors import HpcscopeError
+from hpcscope.structure.compression import MAX_INFLATED_BYTES, METHODS
 from hpcscope.structure.names import as_text
 
 X86_64 = "EM_X86_64"
 AARCH64 = "EM_AARCH64"
 
-MAX_INFLATED_BYTES = 16 << 30
-MAX_ZLIB_RATIO = 1032
+# The header of a `.zdebug` section, the GNU form of compression that came before SHF_COMPRESSED.
+_GNU_COMPRESSED = struct.Struct(">4xQ")
 
 
 class UnusableBinaryError(HpcscopeError):
@@ -63,10 +64,11 @@ class Strings:
 
 
 class ElfFile:
-    """A linked 64-bit little-endian binary."""
+    """A 64-bit little-endian binary. With `linked=False`, also a file that only holds DWARF for one."""
 
-    def __init__(self, path: str, image: bytes | mmap.mmap, mtime_ns: int = 0) -> None:
+    def __init__(self, path: str, image: bytes | mmap.mmap, mtime_ns: int = 0, *, linked: bool = True) -> None:
         self.path = path
+        self._is_linked = linked
         self.size = len(image)
         self.mtime_ns = mtime_ns
         self._image = memoryview(image)
@@ -83,7 +85,7 @@ class ElfFile:
         self.build_id = self._read_build_id()
 
     @classmethod
-    def open(cls, path: str) -> "ElfFile":
+    def open(cls, path: str, *, linked: bool = True) -> "ElfFile":
         # Opening a named pipe would otherwise wait for a writer.
         descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
         try:
@@ -92,7 +94,11 @@ class ElfFile:
             image = mmap.mmap(descriptor, 0, prot=mmap.PROT_READ) if mappable else b""
         finally:
             os.close(descriptor)
-        return cls(path, image, status.st_mtime_ns)
+        return cls(path, image, status.st_mtime_ns, linked=linked)
+
+    @property
+    def image(self) -> memoryview:
+        return self._image
 
     def damaged(self, detail: str) -> UnusableBinaryError:
         return UnusableBinaryError(self.path, f"is damaged ({detail})")
@@ -111,7 +117,26 @@ class ElfFile:
 
     def contents(self, section: Section) -> memoryview:
         stored = self._bytes(section.offset, section.size, section.name)
-        return self._inflate(section, stored) if section.flags & SH_FLAGS.SHF_COMPRESSED else stored
+        if section.flags & SH_FLAGS.SHF_COMPRESSED:
+            layout = self._structs.Elf_Chdr
+            header = self._parse(layout, section.offset, section.name)
+            return self._inflate(section, header.ch_type, header.ch_size, stored[layout.sizeof() :])
+        if section.name.startswith(".zdebug_") and len(stored) >= _GNU_COMPRESSED.size:
+            (size,) = _GNU_COMPRESSED.unpack_from(stored)
+            return self._inflate(section, "ELFCOMPRESS_ZLIB", size, stored[_GNU_COMPRESSED.size :])
+        return stored
+
+    def debug_sections(self, name: str) -> list[Section]:
+        names = f".debug_{name}", f".zdebug_{name}"
+        return [one for one in self.sections if one.name in names and one.type != "SHT_NOBITS"]
+
+    def debug_contents(self, name: str) -> memoryview:
+        """The bytes of `.debug_NAME`, if any. A `.dwo` file has a section of the same name for each type unit."""
+        sections = self.debug_sections(name)
+        if sum(section.size for section in sections) > self.size and len(sections) > 1:
+            raise self.damaged(f"its sections named {sections[0].name} overlap")
+        parts = [self.contents(section) for section in sections]
+        return parts[0] if len(parts) == 1 else memoryview(b"".join(parts))
 
     def records(self, section: Section, dtype: np.dtype[np.void]) -> NDArray[np.void]:
         contents = self.contents(section)
@@ -121,7 +146,7 @@ class ElfFile:
         if self.machine not in (X86_64, AARCH64) or elf.elfclass != 64 or not elf.little_endian:
             cause = f"is a {elf.elfclass}-bit binary for {str(self.machine).removeprefix('EM_')}"
             raise UnusableBinaryError(self.path, cause, "name one for 64-bit x86-64 or little-endian AArch64")
-        if elf["e_type"] not in ("ET_EXEC", "ET_DYN"):
+        if self._is_linked and elf["e_type"] not in ("ET_EXEC", "ET_DYN"):
             raise UnusableBinaryError(self.path, "is not a linked binary", "name an executable or a shared library")
         if elf["e_shoff"] == 0:
             raise UnusableBinaryError(self.path, "has no section headers", "use a build that keeps them")
@@ -150,7 +175,9 @@ class ElfFile:
         layout = self._structs.Elf_Nhdr
         for section in self.sections_of_type("SHT_NOTE"):
             offset, end = section.offset, section.offset + section.size
-            while section.flags & SH_FLAGS.SHF_ALLOC and offset + layout.sizeof() <= end:
+            # A running program can see only the notes that are loaded.
+            counts = section.flags & SH_FLAGS.SHF_ALLOC or not self._is_linked
+            while counts and offset + layout.sizeof() <= end:
                 note = self._parse(layout, offset, section.name)
                 owner = offset + layout.sizeof()
                 payload = owner + _padded(note.n_namesz)
@@ -159,19 +186,15 @@ class ElfFile:
                 offset = payload + _padded(note.n_descsz)
         return ""
 
-    def _inflate(self, section: Section, stored: memoryview) -> memoryview:
-        layout = self._structs.Elf_Chdr
-        header = self._parse(layout, section.offset, section.name)
-        if header.ch_type != "ELFCOMPRESS_ZLIB":
-            cause = f"has {section.name} compressed with something other than zlib"
+    def _inflate(self, section: Section, method: str | int, size: int, stream: memoryview) -> memoryview:
+        if method not in METHODS:
+            cause = f"has {section.name} compressed with something other than zlib or zstd"
             raise UnusableBinaryError(self.path, cause, "convert it with `objcopy --compress-debug-sections=zlib`")
-        if header.ch_size > min(MAX_INFLATED_BYTES, len(stored) * MAX_ZLIB_RATIO):
-            raise self.damaged(f"{section.name} claims to hold {header.ch_size} bytes")
-        try:
-            inflated = zlib.decompressobj().decompress(stored[layout.sizeof() :], header.ch_size + 1)
-        except zlib.error:
-            inflated = None
-        if inflated is None or len(inflated) != header.ch_size:
+        decompress, highest_ratio = METHODS[method]
+        if size > min(MAX_INFLATED_BYTES, len(stream) * highest_ratio):
+            raise self.damaged(f"{section.name} claims to hold {size} bytes")
+        inflated = decompress(stream, size + 1)
+        if inflated is None or len(inflated) != size:
             raise self.damaged(f"{section.name} does not decompress")
         return memoryview(inflated)
 

@@ -5,3 +5,20 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 pytest.register_assert_rewrite("support")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_surroundings(tmp_path_factory):
+    """Keeps the tests from the user's cache and from the user's debuginfod servers."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("DEBUGINFOD_URLS", raising=False)
+        patch.setenv("HPCSCOPE_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def cache(_own_surroundings, tmp_path_factory, monkeypatch):
+    """An empty cache for each test, because many build the very same binary."""
+    folder = tmp_path_factory.mktemp("cache")
+    monkeypatch.setenv("HPCSCOPE_CACHE", str(folder))
+    return folder

@@ -57,7 +57,7 @@ static uint64_t container_of(struct hs_dwarf *dwarf, struct unit *unit, uint64_t
     }
     int32_t index = (int32_t)before - 1;
     while (index >= 0 && containers[index].end <= offset) index = containers[index].parent;
-    return index >= 0 ? containers[index].offset : 0;
+    return index >= 0 ? unit->part->origin + containers[index].offset : 0;
 }
 
 // A definition overrides the declaration that it refers to, so the first value found is kept.
@@ -74,11 +74,12 @@ struct hs_declaration hs_dwarf_describe(struct hs_dwarf *dwarf, uint64_t offset)
     for (int hops = 0; hops < MAX_REFERENCE_HOPS; hops++) {
         struct unit *unit = unit_containing(dwarf, offset);
         if (!unit) break;
-        struct walk walk = walk_from(dwarf, unit, offset);
+        struct walk walk = walk_from(dwarf, unit, offset - unit->part->origin);
         struct attributes attributes;
         if (!walk_next(&walk) || !walk_read(&walk, &attributes)) break;
         fill_gaps(&declaration, dwarf, unit, &attributes);
-        uint64_t next = value_reference(unit, attributes.origin.form ? attributes.origin : attributes.specification);
+        uint64_t next =
+            value_reference(dwarf, unit, attributes.origin.form ? attributes.origin : attributes.specification);
         if (next) {
             offset = next;
             continue;
@@ -88,9 +89,21 @@ struct hs_declaration hs_dwarf_describe(struct hs_dwarf *dwarf, uint64_t offset)
         declaration.is_fortran = is_fortran(unit);
         // gcc gives an unnamed type a linkage name that is no mangled name, and Fortran's are not all qualified.
         if (declaration.kind != HS_FUNCTION || declaration.is_fortran) declaration.linkage_name = NULL;
-        if (!declaration.linkage_name && !is_c(unit)) declaration.container = container_of(dwarf, unit, offset);
+        if (!declaration.linkage_name && !is_c(unit)) declaration.container = container_of(dwarf, unit, walk.offset);
         return declaration;
     }
     report_damage(dwarf, "a reference leads to no declaration");
     return declaration;
+}
+
+void hs_dwarf_find_functions(struct hs_dwarf *dwarf, uint64_t offset) {
+    dwarf->functions.count = 0;
+    const struct unit *unit = unit_containing(dwarf, offset);
+    if (!unit) return;
+    for (struct walk walk = walk_from(dwarf, unit, unit->entries.position); walk_next(&walk); walk_skip(&walk)) {
+        const struct abbreviation *entry = walk.abbreviation;
+        if (entry->tag != DW_TAG_subprogram || !(entry->has_code || entry->is_abstract)) continue;
+        uint64_t *function = APPEND(dwarf, &dwarf->functions, uint64_t);
+        if (function) *function = unit->part->origin + walk.offset;
+    }
 }

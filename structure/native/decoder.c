@@ -3,54 +3,39 @@
 
 #include <stdlib.h>
 
-// Each pass gets a fresh allowance of work.
-static void allow_steps(struct hs_dwarf *dwarf, uint64_t addresses) {
-    const struct hs_dwarf_sections *all = &dwarf->sections;
-    uint64_t bytes = all->info.size + all->abbrev.size + all->line.size + all->ranges.size + all->rnglists.size;
-    dwarf->steps_left = bytes * STEPS_PER_INPUT_BYTE + addresses * STEPS_PER_ADDRESS;
-}
-
-struct hs_dwarf *hs_dwarf_open(const struct hs_dwarf_sections *sections, uint64_t code_start, uint64_t code_end) {
+struct hs_dwarf *hs_dwarf_open(const struct hs_dwarf_sections *sections, const struct hs_dwarf_sections *supplement,
+                               uint64_t code_start, uint64_t code_end) {
     struct hs_dwarf *dwarf = calloc(1, sizeof *dwarf);
     if (!dwarf) return NULL;
-    *dwarf = (struct hs_dwarf){.sections = *sections, .code_start = code_start, .code_end = code_end};
-    allow_steps(dwarf, 0);
-    load_units(dwarf);
+    *dwarf = (struct hs_dwarf){.code_start = code_start, .code_end = code_end};
+    dwarf->binary = load_part(dwarf, sections);
+    if (!dwarf->binary) {
+        hs_dwarf_close(dwarf);
+        return NULL;
+    }
+    if (supplement) dwarf->supplement = load_part(dwarf, supplement);
     return dwarf;
 }
 
 void hs_dwarf_close(struct hs_dwarf *dwarf) {
-    for (size_t i = 0; i < dwarf->units.count; i++) {
-        free(ITEMS(dwarf->units, struct unit)[i].lines.files.items);
-        free(ITEMS(dwarf->units, struct unit)[i].containers.items);
-    }
-    free(dwarf->units.items);
+    free_parts(dwarf);
     free(dwarf->abbreviations.items);
     free(dwarf->scopes.items);
     free(dwarf->files.items);
     free(dwarf->boundaries.items);
+    free(dwarf->skeletons.items);
+    free(dwarf->functions.items);
     free(dwarf);
-}
-
-// Units are found by their own ranges, because clang emits no .debug_aranges.
-static bool is_wanted(struct hs_dwarf *dwarf, const struct unit *unit, struct query *query) {
-    struct ranges ranges = ranges_of(dwarf, unit, &unit->root);
-    for (struct hs_range range; ranges_next(&ranges, &range);) {
-        if (!query) return true;
-        for (struct hits hits = hits_in(dwarf, query, range); hits.next < hits.end; hits.next++)
-            if (query->locations[hits.next].unit == 0) return true;
-    }
-    return false;
 }
 
 static void visit_units(struct hs_dwarf *dwarf, struct query *query) {
     allow_steps(dwarf, query ? query->count : 0);
-    for (size_t i = 0; i < dwarf->units.count; i++) {
-        struct unit *unit = &ITEMS(dwarf->units, struct unit)[i];
-        if (!is_wanted(dwarf, unit, query)) continue;
+    for (size_t i = 0; i < dwarf->binary->units.count; i++) {
+        struct unit *unit = &ITEMS(dwarf->binary->units, struct unit)[i];
+        if (!holds_any(dwarf, unit, query)) continue;
         if (query) query->unit = (int32_t)i + 1;
         visit_lines(dwarf, unit, query);
-        visit_scopes(dwarf, unit, query);
+        visit_scopes(dwarf, unit->split ? unit->split : unit, query);
     }
 }
 
@@ -66,6 +51,8 @@ struct hs_dwarf_results hs_dwarf_results(const struct hs_dwarf *dwarf) {
         .scopes = {dwarf->scopes.items, dwarf->scopes.count * sizeof(struct hs_scope)},
         .files = {dwarf->files.items, dwarf->files.count * sizeof(struct hs_file)},
         .boundaries = {dwarf->boundaries.items, dwarf->boundaries.count * sizeof(uint64_t)},
+        .skeletons = {dwarf->skeletons.items, dwarf->skeletons.count * sizeof(struct hs_skeleton)},
+        .functions = {dwarf->functions.items, dwarf->functions.count * sizeof(uint64_t)},
         .damage = dwarf->damage,
         .has_lines = dwarf->has_lines,
     };

@@ -23,6 +23,7 @@ static void read_abbreviation(struct cursor *cursor, struct encoding encoding, s
         bool is_fixed = size != VARIABLE_SIZE && abbreviation->fixed_size != VARIABLE_SIZE;
         abbreviation->fixed_size = is_fixed ? abbreviation->fixed_size + size : VARIABLE_SIZE;
         if (next.attribute == DW_AT_low_pc || next.attribute == DW_AT_ranges) abbreviation->has_code = true;
+        if (next.attribute == DW_AT_inline) abbreviation->is_abstract = true;
     }
 }
 
@@ -32,7 +33,7 @@ static int compare_codes(const void *left, const void *right) {
 }
 
 bool load_abbreviations(struct hs_dwarf *dwarf, struct unit *unit) {
-    struct cursor cursor = cursor_at(dwarf->sections.abbrev, unit->abbreviation_offset);
+    struct cursor cursor = cursor_at(unit->part->sections.abbrev, unit->abbreviation_offset);
     size_t first = dwarf->abbreviations.count;
     bool in_order = true;
     for (uint64_t code = read_uleb(&cursor); code; code = read_uleb(&cursor)) {
@@ -101,15 +102,20 @@ static struct value *slot_of(struct attributes *attributes, uint64_t attribute) 
     case DW_AT_comp_dir: return &attributes->comp_dir;
     case DW_AT_language: return &attributes->language;
     case DW_AT_str_offsets_base: return &attributes->str_offsets_base;
+    case DW_AT_GNU_addr_base:
     case DW_AT_addr_base: return &attributes->addr_base;
     case DW_AT_rnglists_base: return &attributes->rnglists_base;
+    case DW_AT_GNU_dwo_name:
+    case DW_AT_dwo_name: return &attributes->dwo_name;
+    case DW_AT_GNU_dwo_id: return &attributes->dwo_id;
+    case DW_AT_GNU_ranges_base: return &attributes->split_ranges_base;
     default: return NULL;
     }
 }
 
 static bool read_values(struct walk *walk, struct attributes *attributes) {
     uint64_t start = walk->abbreviation->specifications;
-    struct cursor specifications = cursor_at(walk->dwarf->sections.abbrev, start);
+    struct cursor specifications = cursor_at(walk->unit->part->sections.abbrev, start);
     for (struct specification next; next_specification(&specifications, &next);) {
         struct value value = read_value(&walk->cursor, walk->unit->encoding, next.form);
         value.number += next.constant;

@@ -86,7 +86,7 @@ static bool read_header(struct hs_dwarf *dwarf, struct unit *unit) {
     struct line_table *table = &unit->lines;
     struct encoding *encoding = &table->encoding;
     *encoding = unit->encoding;
-    struct cursor section = cursor_at(dwarf->sections.line, unit->root.stmt_list.number);
+    struct cursor section = cursor_at(unit->part->sections.line, unit->root.stmt_list.number);
     struct cursor body = cursor_take_record(&section, &encoding->offset_size);
     encoding->version = (uint16_t)read_fixed(&body, 2);
     if (encoding->version < 2 || encoding->version > 5) return false;
@@ -123,7 +123,8 @@ static int32_t publish_file(struct hs_dwarf *dwarf, const struct line_table *tab
 }
 
 int32_t file_index(struct hs_dwarf *dwarf, struct unit *unit, struct value file) {
-    return file.form ? publish_file(dwarf, line_table_of(dwarf, unit), file.number) : -1;
+    return file.form ? publish_file(dwarf, line_table_of(dwarf, unit->skeleton ? unit->skeleton : unit), file.number)
+                     : -1;
 }
 
 struct row {
@@ -136,6 +137,7 @@ struct machine {
     struct query *query;
     struct cursor program;
     struct row row, previous;
+    uint64_t opening_line; // of the first row with the address and the file of `previous`
     bool has_previous;
     bool is_kept; // false in a sequence whose code the linker discarded
 };
@@ -153,8 +155,12 @@ static void emit_row(struct machine *machine) {
         for (struct hs_location *hit; (hit = claim_next(machine->query, &hits));) {
             hit->file = publish_file(machine->dwarf, machine->table, machine->previous.file);
             hit->line = line_number(machine->previous.line);
+            hit->opening_line = line_number(machine->opening_line);
         }
     }
+    if (!machine->has_previous || machine->previous.address != machine->row.address ||
+        machine->previous.file != machine->row.file)
+        machine->opening_line = machine->row.line;
     machine->previous = machine->row;
     machine->has_previous = machine->is_kept;
 }

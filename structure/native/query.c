@@ -42,6 +42,17 @@ struct hits hits_in(struct hs_dwarf *dwarf, struct query *query, struct hs_range
     return spend(dwarf, hits.end - hits.next) ? hits : (struct hits){0};
 }
 
+// Whether the unit holds an unanswered address. Its own ranges tell, because clang emits no .debug_aranges.
+bool holds_any(struct hs_dwarf *dwarf, const struct unit *unit, struct query *query) {
+    struct ranges ranges = ranges_of(dwarf, unit, &unit->root);
+    for (struct hs_range range; ranges_next(&ranges, &range);) {
+        if (!query) return true;
+        for (struct hits hits = hits_in(dwarf, query, range); hits.next < hits.end; hits.next++)
+            if (!query->locations || query->locations[hits.next].unit == 0) return true;
+    }
+    return false;
+}
+
 // Several units describe the one copy of an inline function that the linker kept. It kept the first unit's.
 struct hs_location *claim_next(const struct query *query, struct hits *hits) {
     while (hits->next < hits->end) {

@@ -3,15 +3,16 @@
 
 struct ranges ranges_of(struct hs_dwarf *dwarf, const struct unit *unit, const struct attributes *attributes) {
     struct ranges ranges = {.dwarf = dwarf, .unit = unit, .base = unit->base_address, .state = RANGES_DONE};
+    const struct hs_dwarf_sections *sections = &unit->part->sections;
     struct value list = attributes->ranges, high = attributes->high_pc;
     if (list.form == DW_FORM_rnglistx) {
         uint64_t base = unit->root.rnglists_base.number;
-        list.number = base + table_item(dwarf, dwarf->sections.rnglists, base, list.number, unit->encoding.offset_size);
+        list.number = base + table_item(dwarf, sections->rnglists, base, list.number, unit->encoding.offset_size);
     }
     if (list.form) {
         bool tagged = unit->encoding.version >= 5;
         ranges.state = tagged ? RANGES_TAGGED : RANGES_PAIRS;
-        ranges.list = cursor_at(tagged ? dwarf->sections.rnglists : dwarf->sections.ranges, list.number);
+        ranges.list = cursor_at(tagged ? sections->rnglists : sections->ranges, list.number);
     } else if (attributes->low_pc.form && high.form) {
         uint64_t start = value_address(dwarf, unit, attributes->low_pc);
         uint64_t end = value_is_address(high) ? value_address(dwarf, unit, high) : start + high.number;

@@ -60,15 +60,18 @@ static void visit_scope(struct visitor *visitor, struct walk *walk) {
     bool is_inlined = walk->abbreviation->tag == DW_TAG_inlined_subroutine;
     bool is_kept = is_inlined && visitor->count > 0 && visitor->stack[visitor->count - 1].is_kept;
     struct open_scope *scope = &visitor->stack[visitor->count++];
-    *scope = (struct open_scope){
-        .depth = walk->depth, .is_inlined = is_inlined, .is_kept = is_kept, .row = -1, .declaration = walk->offset};
+    *scope = (struct open_scope){.depth = walk->depth,
+                                 .is_inlined = is_inlined,
+                                 .is_kept = is_kept,
+                                 .row = -1,
+                                 .declaration = visitor->unit->part->origin + walk->offset};
     if (is_inlined ? !is_kept : !walk->abbreviation->has_code) {
         walk_skip(walk);
         return;
     }
     struct attributes attributes;
     if (!walk_read(walk, &attributes)) return;
-    uint64_t origin = value_reference(visitor->unit, attributes.origin);
+    uint64_t origin = value_reference(visitor->dwarf, visitor->unit, attributes.origin);
     if (is_inlined && origin) scope->declaration = origin;
     scope->call_file = attributes.call_file;
     scope->call_line = attributes.call_line;

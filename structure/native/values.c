@@ -76,7 +76,8 @@ uint64_t table_item(struct hs_dwarf *dwarf, struct hs_bytes section, uint64_t ba
 }
 
 uint64_t indexed_address(struct hs_dwarf *dwarf, const struct unit *unit, uint64_t index) {
-    return table_item(dwarf, dwarf->sections.addr, unit->root.addr_base.number, index, unit->encoding.address_size);
+    return table_item(dwarf, unit->part->sections.addr, unit->root.addr_base.number, index,
+                      unit->encoding.address_size);
 }
 
 static const char *string_at(struct hs_dwarf *dwarf, struct hs_bytes section, uint64_t offset) {
@@ -87,10 +88,14 @@ static const char *string_at(struct hs_dwarf *dwarf, struct hs_bytes section, ui
 }
 
 const char *value_string(struct hs_dwarf *dwarf, const struct unit *unit, struct value value) {
-    const struct hs_dwarf_sections *sections = &dwarf->sections;
+    const struct hs_dwarf_sections *sections = &unit->part->sections;
     switch (value.form) {
     case DW_FORM_strp: return string_at(dwarf, sections->str, value.number);
     case DW_FORM_line_strp: return string_at(dwarf, sections->line_str, value.number);
+    case DW_FORM_strp_sup:
+    case DW_FORM_GNU_strp_alt:
+        return dwarf->supplement ? string_at(dwarf, dwarf->supplement->sections.str, value.number) : NULL;
+    case DW_FORM_GNU_str_index:
     case DW_FORM_strx:
     case DW_FORM_strx1:
     case DW_FORM_strx2:
@@ -105,7 +110,7 @@ const char *value_string(struct hs_dwarf *dwarf, const struct unit *unit, struct
 }
 
 bool value_is_address(struct value value) {
-    return value.form == DW_FORM_addr || value.form == DW_FORM_addrx ||
+    return value.form == DW_FORM_addr || value.form == DW_FORM_addrx || value.form == DW_FORM_GNU_addr_index ||
            (value.form >= DW_FORM_addrx1 && value.form <= DW_FORM_addrx4);
 }
 
@@ -114,7 +119,17 @@ uint64_t value_address(struct hs_dwarf *dwarf, const struct unit *unit, struct v
     return value.form == DW_FORM_addr ? value.number : indexed_address(dwarf, unit, value.number);
 }
 
-uint64_t value_reference(const struct unit *unit, struct value value) {
-    if (value.form == DW_FORM_ref_addr) return value.number;
-    return value.form >= DW_FORM_ref1 && value.form <= DW_FORM_ref_udata ? unit->offset + value.number : 0;
+uint64_t value_reference(const struct hs_dwarf *dwarf, const struct unit *unit, struct value value) {
+    switch (value.form) {
+    case DW_FORM_ref1:
+    case DW_FORM_ref2:
+    case DW_FORM_ref4:
+    case DW_FORM_ref8:
+    case DW_FORM_ref_udata: return unit->part->origin + unit->offset + value.number;
+    case DW_FORM_ref_addr: return unit->part->origin + value.number;
+    case DW_FORM_ref_sup4:
+    case DW_FORM_ref_sup8:
+    case DW_FORM_GNU_ref_alt: return dwarf->supplement ? dwarf->supplement->origin + value.number : 0;
+    default: return 0;
+    }
 }

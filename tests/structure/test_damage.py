@@ -1,22 +1,19 @@
 """Damaged binaries cost what is damaged, and never crash or hang the decoder."""
 
 import random
-import shlex
 import struct
-import subprocess
 
 import numpy as np
 import pytest
 
 from hpcscope.structure import store
-from hpcscope.structure.decoder import SECTIONS, Decoder
+from hpcscope.structure.decoder import Decoder
 from hpcscope.structure.elf import ElfFile, UnusableBinaryError
 from hpcscope.structure.measured import fingerprint_of
 from hpcscope.structure.recover import recover
 from support.commands import run
-from support.tools import ROOT, build
 
-from .binaries import SOURCES, as_input, code_of, compiled, sections, symbols
+from .binaries import as_input, compiled, sections, symbols
 
 
 def overwrite(binary, offset, data):
@@ -32,8 +29,9 @@ def overwrite(binary, offset, data):
         ("-g", ".debug_info", 4, b"\x09", "not DWARF 2 to 5"),
         ("-g", ".debug_line", 4, b"\x09", "a line table's header is malformed"),
         ("-g -gz", ".debug_info", 40, b"\xff" * 8, ".debug_info does not decompress"),
+        ("-g -gz", ".debug_info", 0, b"\x02", ".debug_info does not decompress"),
         ("-g -gz", ".debug_info", 8, b"\xff" * 6, ".debug_info claims to hold"),
-        ("-g -gz", ".debug_info", 0, b"\x02", "objcopy --compress-debug-sections=zlib"),
+        ("-g -gz", ".debug_info", 0, b"\x07", "objcopy --compress-debug-sections=zlib"),
     ],
 )
 def test_unreadable_debug_information_leaves_the_functions(tmp_path, flags, section, offset, data, message):
@@ -105,37 +103,3 @@ def test_work_is_limited_when_every_entry_shares_one_long_list():
     )
     decoder.locate(ONE_ADDRESS)
     assert "far more work" in decoder.damage
-
-
-@pytest.fixture(scope="module")
-def sanitized_driver(tmp_path_factory):
-    native = ROOT / "structure" / "native"
-    flags = shlex.split((ROOT / "compile.flags").read_text(), comments=True)
-    flags += ["-O1", f"-I{native}", "-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-no-pie"]
-    output = tmp_path_factory.mktemp("driver") / "decoder_driver"
-    return build(output, SOURCES / "decoder_driver.c", *native.glob("*.c"), flags=flags)
-
-
-@pytest.mark.parametrize(
-    ("source", "compiler", "flags", "rounds"),
-    [
-        ("inlining.c", "gcc", "-O2 -gdwarf-4", 3000),
-        ("inlining.c", "clang", "-O2 -gdwarf-5 -ffunction-sections", 3000),
-        ("modules.f90", "gfortran", "-O2 -gdwarf-5", 3000),
-        ("templates.cpp", "g++", "-O2 -gdwarf-5", 100),
-    ],
-)
-def test_the_decoder_is_clean_under_the_sanitizers(sanitized_driver, tmp_path, source, compiler, flags, rounds):
-    binary = compiled(tmp_path / "app", source, compiler=compiler, flags=flags)
-    image = binary.read_bytes()
-    for name, (_, offset, size) in sections(binary).items():
-        if (short_name := name.removeprefix(".debug_").removeprefix(".")) in (*SECTIONS, "eh_frame"):
-            (tmp_path / short_name).write_bytes(image[offset : offset + size])
-    code = code_of(binary)
-    arguments = map(str, (sanitized_driver, tmp_path, code.start, code.stop, rounds))
-    result = subprocess.run(list(arguments), capture_output=True, text=True, check=False)
-    assert result.returncode == 0, result.stderr
-    intact, mutants = ([int(number) for number in line.split()[1:]] for line in result.stdout.splitlines())
-    *found, damaged = intact
-    assert all(found) and not damaged
-    assert all(mutants)

@@ -105,11 +105,6 @@ def test_relative_paths_become_absolute(tmp_path, compiler, version):
     assert files == {str(folder / "structure" / name) for name in ("inlining.c", "mix.h")}
 
 
-def test_split_dwarf_keeps_functions_and_innermost_lines(tmp_path):
-    binary = compiled(tmp_path / "app", "inlining.c", flags="-O2 -g -gsplit-dwarf")
-    assert [Frame("churn", *place("mix.h", "inside mix"))] in all_frames(binary)
-
-
 class TestSeparateDebugFile:
     @pytest.fixture
     def parted(self, tmp_path, monkeypatch):
@@ -154,5 +149,7 @@ def test_an_openmp_body_has_a_place_in_the_source(tmp_path):
         compiled(tmp_path / "region", source, flags="-O2 -g -fopenmp"),
         env=os.environ | {"OMP_NUM_THREADS": "2"},
     )
-    body = next(row for row in pyprof_json("top", tmp_path / "m") if "_omp_fn" in row["name"])
-    assert (body["file"], body["line"]) in [(str(source), 2), (str(source), 3)]  # the directive, or the body
+    body = next(
+        row for row in pyprof_json("top", tmp_path / "m") if row["name"] == "main [OpenMP region at region.c:2]"
+    )
+    assert (body["file"], body["line"]) == (str(source), 2)

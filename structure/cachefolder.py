@@ -1,0 +1,48 @@
+"""The folder in which runs share what is slow to make. Losing any file of it, at any time, costs only time."""
+
+import contextlib
+import os
+import re
+from pathlib import Path
+
+FOLDER_VARIABLE = "HPCSCOPE_CACHE"
+SIZE_VARIABLE = "HPCSCOPE_CACHE_MB"
+DEFAULT_MEGABYTES = 2048
+SMALLEST_FILE_BYTES = 4096
+
+# The user may name a folder that holds other things too.
+_OURS = re.compile(r"[0-9a-f-]+\.(?:pystruct|debug|absent)|\.\w+\.partial")
+
+
+def cache_folder() -> Path:
+    base = os.environ.get("XDG_CACHE_HOME", "")
+    default = os.path.join(base if os.path.isabs(base) else os.path.expanduser("~/.cache"), "hpcscope")
+    return Path(os.environ.get(FOLDER_VARIABLE) or default, "binaries-1")
+
+
+def create_cache_folder() -> Path:
+    folder = cache_folder()
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return folder
+
+
+def mark_used(path: Path) -> None:
+    with contextlib.suppress(OSError):
+        os.utime(path)
+
+
+def trim() -> None:
+    """Remove the files that were used longest ago, until the rest fit."""
+    setting = os.environ.get(SIZE_VARIABLE, "")
+    room = (int(setting) if setting.isdecimal() else DEFAULT_MEGABYTES) << 20
+    files = []
+    with contextlib.suppress(OSError), os.scandir(cache_folder()) as entries:
+        for entry in entries:
+            with contextlib.suppress(OSError):
+                if _OURS.fullmatch(entry.name):
+                    files.append((entry.stat().st_mtime_ns, entry.stat().st_size, entry.path))
+    for _, size, path in sorted(files, reverse=True):
+        room -= max(size, SMALLEST_FILE_BYTES)
+        if room < 0:
+            with contextlib.suppress(OSError):
+                os.unlink(path)
