@@ -37,23 +37,24 @@ def _parser() -> argparse.ArgumentParser:
     add("-j", "--jobs", metavar="N", type=_job_count, help="use at most N workers (default: by cores and memory)")
     add("--all", action="store_true", help="analyse the sampled binaries whole, not just the sampled addresses")
     add("--nocache", action="store_true", help="ignore stored results and analyse again")
-    add("--no-loops", action="store_true", help="leave out loops; this version recovers none in any case")
+    add("--no-loops", action="store_true", help="leave out loops")
     add("--gpucfg", choices=["yes", "no"], help="find loops in GPU binaries; this version reads none in any case")
     add("--version", action="version", version=f"hpcscope {__version__}")
     add = parser.add_argument_group("for a binary").add_mutually_exclusive_group().add_argument
     add("-o", "--output", metavar="FILE", type=Path, help="the structure file to write (default: NAME.pystruct)")
     add("--lookup", action="store_true", help="read hexadecimal link-time addresses from stdin and print JSON lines")
+    add("--show", metavar="FUNCTION", help="print the loops and inlined calls of a function")
     return parser
 
 
-def _look_up(binary: Path) -> int:
+def _look_up(binary: Path, loops: bool) -> int:
     from hpcscope.structure.elf import ElfFile
     from hpcscope.structure.lookup import answers, parse_addresses
     from hpcscope.structure.recover import recover
 
     elf = ElfFile.open(str(binary))
     written, addresses = parse_addresses(sys.stdin.buffer.read() if sys.stdin else b"")
-    structure = recover(elf, addresses)
+    structure = recover(elf, addresses, loops=loops)
     if structure.warning:
         say(COMMAND, structure.warning)
     sys.stdout.writelines(answers(structure, written, addresses))
@@ -64,7 +65,11 @@ def _run(options: argparse.Namespace) -> int:
     if not options.source.exists():
         raise HpcscopeError(f"{options.source} does not exist; name a directory that pyrun made, or a binary")
     if options.lookup:
-        return _look_up(options.source)
+        return _look_up(options.source, not options.no_loops)
+    if options.show is not None:
+        from hpcscope.structure.show import show_function
+
+        return show_function(options.source, options.show, loops=not options.no_loops)
 
     from hpcscope.structure.actions import analyse_binary, analyse_measurement
 
@@ -76,8 +81,9 @@ def _run(options: argparse.Namespace) -> int:
 def main() -> int:
     parser = _parser()
     options = parser.parse_args()
-    if os.path.isdir(options.source) and (options.lookup or options.output):
-        parser.error(f"{'--lookup' if options.lookup else '-o'} is for a binary, but {options.source} is a directory")
+    if os.path.isdir(options.source) and (options.lookup or options.output or options.show is not None):
+        option = "--lookup" if options.lookup else "-o" if options.output else "--show"
+        parser.error(f"{option} is for a binary, but {options.source} is a directory")
     # Importing numpy would start a spinning thread for each core, for linear algebra that we never do.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     return run_command(COMMAND, lambda: _run(options))

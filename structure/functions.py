@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from hpcscope.structure.arrays import is_among, sorted_unique
+from hpcscope.structure.arrays import is_among, run_starts, sorted_unique
 from hpcscope.structure.decoder import RANGE, frame_ranges
 from hpcscope.structure.elf import ElfFile
 from hpcscope.structure.model import Addresses
@@ -51,6 +51,19 @@ class Functions:
     def name_at(self, start: int) -> str | None:
         stub = self._stubs.get(start)
         return stub.name(self._symbols) if stub else self._symbols.name_at(start)
+
+    def behind_stub(self, address: int) -> int:
+        """Where a call to this address ends up, as far as this binary tells."""
+        stub = self._stubs.get(address)
+        return (stub and stub.definition) or address
+
+    def parts(self) -> tuple[Addresses, Addresses]:
+        """The starts and ends of the stretches of code that have one function each. They do not overlap."""
+        boundaries = self.boundaries()
+        owners = self.starts_of(boundaries)
+        changes = run_starts(owners)
+        boundaries, is_function = boundaries[changes], owners[changes][:-1] != NO_FUNCTION
+        return boundaries[:-1][is_function], boundaries[1:][is_function]
 
     def boundaries(self) -> Addresses:
         return sorted_unique(*(edges for extents in self._sources for edges in (extents.starts, extents.ends)))

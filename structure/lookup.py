@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from hpcscope.errors import HpcscopeError
-from hpcscope.structure.model import UNKNOWN, Addresses, Structure
+from hpcscope.structure.model import UNKNOWN, Addresses, ScopeKind, Structure
 
 _ADDRESS = re.compile(r"(?:0[xX])?0*[0-9a-fA-F]{1,16}")
 QUOTED_CHARACTERS = 40
@@ -31,17 +31,23 @@ def answers(structure: Structure, written: list[str], addresses: Addresses) -> I
     # The extra last rows are what UNKNOWN selects, so an address in no function gets one frame of nulls.
     files = [*map(json.dumps, structure.files), "null"]
     names = [*map(json.dumps, structure.names), "null"]
-    columns = scopes.name, scopes.parent, scopes.call_file, scopes.call_line
-    rows = [*zip(*(column.tolist() for column in columns), strict=True), (UNKNOWN, UNKNOWN, UNKNOWN, 0)]
+    loop_rows = scopes.kind == ScopeKind.LOOP
+    places = np.where(loop_rows, (scopes.file, scopes.line), (scopes.call_file, scopes.call_line))
+    columns = scopes.name, scopes.parent, loop_rows, *places
+    rows = [*zip(*(column.tolist() for column in columns), strict=True), (UNKNOWN, UNKNOWN, False, UNKNOWN, 0)]
 
-    def frames(scope: int, file: int, line: int) -> Iterator[str]:
+    def frames_and_loops(scope: int, file: int, line: int) -> str:
+        frames, loops = [], []
         while True:
-            name, scope, call_file, call_line = rows[scope]
-            yield f'{{"function": {names[name]}, "file": {files[file]}, "line": {line or "null"}}}'
+            name, scope, is_loop, own_file, own_line = rows[scope]
+            if is_loop:
+                loops.append(f'{{"file": {files[own_file]}, "line": {own_line or "null"}}}')
+            else:
+                frames.append(f'{{"function": {names[name]}, "file": {files[file]}, "line": {line or "null"}}}')
+                file, line = own_file, own_line
             if scope == UNKNOWN:
-                return
-            file, line = call_file, call_line
+                return f'"frames": [{", ".join(frames)}], "loops": [{", ".join(loops)}]'
 
     located = structure.locate(addresses)
     for address, *location in zip(written, *(column.tolist() for column in located), strict=True):
-        yield f'{{"address": "{address}", "frames": [{", ".join(frames(*location))}], "loops": []}}\n'
+        yield f'{{"address": "{address}", {frames_and_loops(*location)}}}\n'

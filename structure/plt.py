@@ -24,6 +24,7 @@ class Stub(NamedTuple):
     end: int
     symbol: bytes  # empty if the target is an indirect function of this binary
     resolver: int
+    definition: int  # the symbol's address if this binary defines it, or else 0
 
     def name(self, symbols: Symbols) -> str | None:
         target = readable(as_text(self.symbol)) if self.symbol else symbols.name_at(self.resolver, INDIRECT_FUNCTION)
@@ -65,20 +66,22 @@ def find_stubs(elf: ElfFile) -> Iterator[Stub]:
                 yield Stub(start, min(start + size, section.end), *target)
 
 
-def _targets(elf: ElfFile, slots: Addresses) -> Iterator[tuple[int, tuple[bytes, int]]]:
+def _targets(elf: ElfFile, slots: Addresses) -> Iterator[tuple[int, tuple[bytes, int, int]]]:
     for section in elf.sections_of_type("SHT_RELA"):
         relocations = elf.records(section, RELOCATION)
         relocations = relocations[is_among(relocations["slot"], slots)]
-        names = _symbol_names(elf, section, relocations["symbol"])
-        for (slot, _, _, addend), name in zip(relocations.tolist(), names, strict=True):
-            yield slot, (name, addend)
+        symbols = _symbols(elf, section, relocations["symbol"])
+        for (slot, _, _, addend), (name, definition) in zip(relocations.tolist(), symbols, strict=True):
+            yield slot, (name, addend, definition)
 
 
-def _symbol_names(elf: ElfFile, relocations: Section, indices: NDArray[np.uint32]) -> list[bytes]:
+def _symbols(elf: ElfFile, relocations: Section, indices: NDArray[np.uint32]) -> list[tuple[bytes, int]]:
     if not indices.any():
-        return [b""] * len(indices)
+        return [(b"", 0)] * len(indices)
     table = elf.linked(relocations)
     symbols, strings = elf.records(table, SYMBOL), Strings(elf.contents(elf.linked(table)))
     if indices.max() >= len(symbols):
         raise elf.damaged(f"{relocations.name} refers to a symbol that does not exist")
-    return [strings.at(offset) for offset in symbols["name"][indices].tolist()]
+    chosen = symbols[indices]
+    definitions = np.where(chosen["section"] != 0, chosen["address"], 0)
+    return [*zip(map(strings.at, chosen["name"].tolist()), definitions.tolist(), strict=True)]

@@ -1,20 +1,25 @@
 """Joins what the symbols, the unwind tables and the DWARF of one binary say into its Structure."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from hpcscope.errors import HpcscopeError
 from hpcscope.structure.arrays import run_starts, sorted_unique
-from hpcscope.structure.debugfiles import separate_debug_file
+from hpcscope.structure.companions import open_debug_file
 from hpcscope.structure.decoder import Decoder
-from hpcscope.structure.dwarf import Declarations, has_dwarf, open_decoder
+from hpcscope.structure.dwarf import Declarations, cause_of, open_decoder, shortfall
 from hpcscope.structure.elf import ElfFile, UnusableBinaryError
 from hpcscope.structure.functions import NO_FUNCTION, Functions
+from hpcscope.structure.loops.machine import Function, MachineCode
+from hpcscope.structure.loops.placement import place_loops
 from hpcscope.structure.model import UNKNOWN, Addresses, Column, Located, ScopeKind, Scopes, Structure, pick
 from hpcscope.structure.names import as_text
+from hpcscope.structure.narrow import narrowed
+from hpcscope.structure.regions import region_of, shown_name
 
 
 class _Definition(NamedTuple):
@@ -31,10 +36,38 @@ class _Sources(NamedTuple):
 
 def recover(elf: ElfFile, addresses: Addresses | None, *, loops: bool = True) -> Structure:
     """The structure at these addresses, or of the whole binary."""
-    functions, decoder, warning = _open_sources(elf)
-    analysed = None if addresses is None else sorted_unique(addresses)
-    # Nothing changes between two boundaries, so a whole binary is just a longer list of addresses.
-    points = sorted_unique(functions.boundaries(), decoder.boundaries()) if analysed is None else analysed
+    sources = _open_sources(elf)
+    if addresses is None:
+        structure = _without_loops(elf, sources, _all_boundaries(sources))
+        return (
+            _with_loops(elf, structure, MachineCode(elf, sources.functions).functions_at(None)) if loops else structure
+        )
+    addresses = sorted_unique(addresses)
+    # Naming a loop takes the lines of all its code, sampled or not.
+    looping = list(MachineCode(elf, sources.functions).functions_at(addresses)) if loops else []
+    structure = _without_loops(elf, sources, sorted_unique(addresses, *(one.instructions for one in looping)))
+    return narrowed(_with_loops(elf, structure, looping) if loops else structure, addresses)
+
+
+def recover_some_loops(elf: ElfFile, choose: Callable[[Structure], Addresses]) -> Structure:
+    """The whole binary, with loops only in the functions at the addresses that are chosen from its structure."""
+    sources = _open_sources(elf)
+    structure = _without_loops(elf, sources, _all_boundaries(sources))
+    return _with_loops(elf, structure, MachineCode(elf, sources.functions).functions_at(choose(structure)))
+
+
+def _all_boundaries(sources: _Sources) -> Addresses:
+    """Nothing changes between two boundaries, so a whole binary is just a longer list of addresses."""
+    return sorted_unique(sources.functions.boundaries(), sources.decoder.boundaries())
+
+
+def _with_loops(elf: ElfFile, structure: Structure, functions: Iterable[Function]) -> Structure:
+    return place_loops(structure, (function.graph for function in functions), _module_name(elf))
+
+
+def _without_loops(elf: ElfFile, sources: _Sources, points: Addresses) -> Structure:
+    """What holds at each of the points is taken to hold up to the next."""
+    functions, decoder, warning = sources
     locations, dwarf_scopes = decoder.locate(points)
 
     undescribed = locations["scope"] == UNKNOWN
@@ -65,34 +98,30 @@ def recover(elf: ElfFile, addresses: Addresses | None, *, loops: bool = True) ->
         vector_bits=np.zeros(len(parent), np.int32),
     )
     located = Located(locations["scope"], pick(file_indices, locations["file"]), locations["line"])
-    span_starts, spans = _step_function(points, located, isolated=analysed is not None)
-    if decoder.damage:
-        cause = f"has damaged debug information ({decoder.damage}), so some lines and inlined calls are missing"
-        warning = str(UnusableBinaryError(elf.path, cause))
-    return Structure(names, files, scopes, span_starts, spans, analysed, decoder.has_lines, loops, warning=warning)
+    changes = np.flatnonzero(run_starts(*located))
+    warning = shortfall(elf, decoder) or warning
+    return Structure(
+        names, files, scopes, points[changes], located.pick(changes), None, decoder.has_lines, warning=warning
+    )
 
 
 def _open_sources(elf: ElfFile) -> _Sources:
     """Debug information that cannot be read costs the lines, but not the functions."""
     try:
-        debug_file = None if has_dwarf(elf) else _open_debug_file(elf)
-        return _Sources(Functions(elf, [debug_file] if debug_file else []), open_decoder(debug_file or elf))
-    except (UnusableBinaryError, OSError) as error:
-        cause = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) else error
+        debug_file = open_debug_file(elf)
+        return _Sources(Functions(elf, [debug_file] if debug_file else []), open_decoder(elf, debug_file))
+    except (HpcscopeError, OSError) as error:
+        cause = cause_of(error)
         return _Sources(Functions(elf, []), Decoder({}, 0, 0), f"{os.path.basename(elf.path)} has no lines: {cause}")
 
 
-def _open_debug_file(elf: ElfFile) -> ElfFile | None:
-    path = separate_debug_file(elf.build_id)
-    debug_file = ElfFile.open(str(path)) if path else None
-    if debug_file and debug_file.build_id != elf.build_id:
-        raise UnusableBinaryError(debug_file.path, "belongs to another build", "install the matching debug file")
-    return debug_file
+def _module_name(elf: ElfFile) -> str:
+    return as_text(os.fsencode(os.path.basename(elf.path)))
 
 
 class _Namer:
     def __init__(self, elf: ElfFile, functions: Functions, decoder: Decoder) -> None:
-        self._module_name = as_text(os.fsencode(os.path.basename(elf.path)))
+        self._module_name = _module_name(elf)
         self._functions = functions
         self._decoder = decoder
         self._declarations = Declarations(decoder)
@@ -115,7 +144,10 @@ class _Namer:
         entries = sorted(unplaced)
         for entry, first in zip(entries, self._decoder.locate(np.array(entries, np.uint64))[0], strict=True):
             row = unplaced[entry]
-            definitions[row] = definitions[row]._replace(file=int(first["file"]), line=int(first["line"]))
+            definitions[row] = definitions[row]._replace(file=int(first["file"]), line=int(first["opening_line"]))
+        for row, (name, file, line) in enumerate(definitions):
+            if region_of(name):
+                definitions[row] = _Definition(shown_name(name, self._decoder.path_of(file), line), file, line)
         return definitions, np.append(rows, len(scopes) + np.arange(len(plain_functions)))
 
     def _declared(self, offset: int, entry: int, symbol_start: int) -> _Definition:
@@ -124,7 +156,8 @@ class _Namer:
         # Symbols know the public alias and the full C++ name. Outside modules, Fortran's are `solve_` or `MAIN__`.
         preferred = None if declaration.is_fortran and "::" not in (symbol or "") else symbol
         name = preferred or self._declarations.name_of(declaration) or symbol or self._nameless(entry)
-        return _Definition(name, declaration.file, declaration.line)
+        name, line = self._declarations.hosted(offset, name)
+        return _Definition(name, declaration.file, line)
 
     def _plain(self, start: int) -> _Definition:
         return _Definition(self._functions.name_at(start) or self._nameless(start))
@@ -137,14 +170,3 @@ def _intern(strings: Iterable[str]) -> tuple[list[str], Column]:
     indices: dict[str, int] = {}
     column = np.fromiter((indices.setdefault(string, len(indices)) for string in strings), np.int32)
     return list(indices), column
-
-
-def _step_function(points: Addresses, located: Located, isolated: bool) -> tuple[Addresses, Located]:
-    """Merge equal neighbours. Isolated points say nothing about the addresses after them."""
-    if isolated:
-        starts = sorted_unique(points, points + np.uint64(1))
-        rows = np.full(len(starts), UNKNOWN)
-        rows[starts.searchsorted(points)] = np.arange(len(points))
-        points, located = starts, located.pick(rows)
-    changes = np.flatnonzero(run_starts(*located))
-    return points[changes], located.pick(changes)

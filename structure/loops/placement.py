@@ -76,7 +76,7 @@ class _Tree:
         return loop
 
     def _row(self, context: _Context) -> int:
-        missing = []
+        missing: list[tuple[_Context, SourceLoop | None, bool]] = []
         while context[0] != UNKNOWN and context not in self._rows:
             scope, loop = context
             parent = self._source.parents[scope]
