@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, NoReturn
 from hpcscope import __version__
 from hpcscope.analysis.spelling import parse_numbers, suggestion
 from hpcscope.command import say
+from hpcscope.structure import remap
 
 DEFAULT_VERB = "summary"
 
@@ -79,6 +80,7 @@ _COMMON = (
         metavar="FILE",
         help="take a binary's names from this file, which `pystruct BINARY` wrote (repeatable)",
     ),
+    _option("-R", dest="remaps", type=remap.Remap.parse, action="append", metavar="OLD=NEW", help=remap.HELP),
 )
 _TABLE = (
     _option("--json", action="store_true", help="print all of the report as JSON"),

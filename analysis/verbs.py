@@ -49,6 +49,7 @@ def run_verb(options: Namespace) -> None:
         output=None if options.verb == "export" else options.output,
         jobs=options.jobs,
         structure_files=options.structure or (),
+        remaps=options.remaps or (),
         tell=_tell,
     ) as database:
         try:

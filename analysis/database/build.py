@@ -50,6 +50,7 @@ def build_database(
     write_rows(directory, schema.MetricRow, merged.metrics)
     write_rows(directory, schema.ModuleRow, named.modules)
     write_rows(directory, schema.FunctionRow, named.functions)
+    write_rows(directory, schema.LoopRow, named.loops)
     write_rows(directory, schema.FileRow, files)
     write_rows(directory, schema.WarningRow, merged.warnings)
 

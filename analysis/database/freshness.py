@@ -14,7 +14,9 @@ from hpcscope.analysis.database.schema import SourceState
 from hpcscope.runtime.measurement import Measurement
 from hpcscope.runtime.model import Ending
 from hpcscope.structure.debugfiles import separate_debug_file
+from hpcscope.structure.debuginfod import SERVERS_VARIABLE
 from hpcscope.structure.modules import FOLDER as STRUCTURE_FOLDER
+from hpcscope.structure.remap import Remap
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,7 @@ class Inputs:
     measurement: Measurement
     fingerprint: str  # taken before the measurements are read
     structure_files: Sequence[Path]
+    remaps: Sequence[Remap] = ()
 
     @property
     def run(self) -> str:
@@ -51,8 +54,9 @@ class Inputs:
             *sorted((self.measurement.path / STRUCTURE_FOLDER).glob("[!.]*")),
             *(Path(os.fsdecode(unquote_to_bytes(path))) for path in awaited_files),
         ]
-        debug_files = [separate_debug_file(build_id) for build_id in build_ids]
-        return _digest((__version__, [_stamp(path) for path in paths], debug_files))
+        servers = os.environ.get(SERVERS_VARIABLE, "")
+        debug_files = [separate_debug_file(build_id) or servers for build_id in build_ids]
+        return _digest((__version__, [_stamp(path) for path in paths], debug_files, list(self.remaps)))
 
 
 def _digest(facts: object) -> str:

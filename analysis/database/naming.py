@@ -1,4 +1,4 @@
-"""The second stage of a build: turns the tree of addresses into a tree of functions and lines."""
+"""The second stage of a build: turns the tree of addresses into a tree of functions, loops and lines."""
 
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hpcscope.analysis.database.merge import AddressTree, Numbering
-from hpcscope.analysis.database.schema import ContextKind, Contexts, FunctionRow, ModuleRow
+from hpcscope.analysis.database.schema import ContextKind, Contexts, FunctionRow, LoopRow, ModuleRow
 from hpcscope.analysis.database.trees import NONE, Ids, depth_first, follow, group_rows, merge_paths, nearest
 from hpcscope.runtime.model import Label, Module
 from hpcscope.structure.model import UNKNOWN, ScopeKind, Structure
@@ -22,18 +22,20 @@ class Named(NamedTuple):
     contexts: Contexts
     context_of_node: Ids  # for each node of the address tree that was seen, a line
     functions: list[FunctionRow]
+    loops: list[LoopRow]
     files: list[str]
     modules: list[ModuleRow]
 
 
 class _Frames(NamedTuple):
-    """The frames that sites stand for, where a site is a distinct address: a function and the calls inlined into it."""
+    """What sites stand for, where a site is a distinct address: a function, and the loops and inlined calls in it."""
 
     site: Ids
     kind: Ids
     function: Ids
     file: Ids  # where the frame stands: at the site's own line, or at the call that was inlined
     line: Ids
+    loop: Ids
 
 
 def name_contexts(
@@ -55,13 +57,16 @@ def name_contexts(
         else:
             namer.add_label(origin, rows, addresses[rows].astype(np.int64))
     frames = namer.frames()
-    contexts, context_of_node = _expand(tree, site_of_node, frames, list(namer.functions), keep_recursion)
-    return Named(contexts, context_of_node, list(namer.functions), list(namer.files), namer.modules)
+    contexts, context_of_node = _expand(
+        tree, site_of_node, frames, list(namer.functions), list(namer.loops), keep_recursion
+    )
+    return Named(contexts, context_of_node, list(namer.functions), list(namer.loops), list(namer.files), namer.modules)
 
 
 class _Namer:
     def __init__(self) -> None:
         self.functions = Numbering[FunctionRow]()
+        self.loops = Numbering[LoopRow]()
         self.files = Numbering[str]()
         self.modules: list[ModuleRow] = []
         self._module_ids: dict[str, int] = {}
@@ -89,18 +94,31 @@ class _Namer:
         self._add(sites[lost], ContextKind.FUNCTION, functions, self._file_ids(structure, file[lost]), line[lost])
 
         scopes = structure.scopes
+        holder = nearest(scopes.parent.astype(np.int64), scopes.kind != ScopeKind.LOOP)
         while (known := scope != UNKNOWN).any():
             sites, scope, file, line = sites[known], scope[known], file[known], line[known]
-            kind = np.where(scopes.kind[scope] == ScopeKind.INLINED, ContextKind.INLINED, ContextKind.FUNCTION)
-            self._add(
-                sites, kind, self._function_ids(structure, module_id, scope), self._file_ids(structure, file), line
+            is_loop, is_inlined = (scopes.kind[scope] == kind for kind in (ScopeKind.LOOP, ScopeKind.INLINED))
+            kind = np.select([is_loop, is_inlined], [ContextKind.LOOP, ContextKind.INLINED], ContextKind.FUNCTION)
+            function = self._function_ids(structure, module_id, holder[scope])
+            loop = np.full(len(scope), NONE)
+            loop[is_loop] = self._loop_ids(structure, scope[is_loop], function[is_loop])
+            self._add(sites, kind, function, self._file_ids(structure, file), line, loop=loop)
+            file, line = (
+                np.where(is_loop, file, scopes.call_file[scope]),
+                np.where(is_loop, line, scopes.call_line[scope]),
             )
-            scope, file, line = (
-                column[scope].astype(np.int64) for column in (scopes.parent, scopes.call_file, scopes.call_line)
-            )
+            scope = scopes.parent[scope].astype(np.int64)
 
-    def _add(self, sites: Ids, *columns: Ids | int) -> None:
-        self._pieces.append(_Frames._make(np.broadcast_arrays(sites, *columns)))
+    def _add(self, sites: Ids, *columns: Ids | int, loop: Ids | int = NONE) -> None:
+        self._pieces.append(_Frames._make(np.broadcast_arrays(sites, *columns, loop)))
+
+    def _loop_ids(self, structure: Structure, scope: Ids, function: Ids) -> Ids:
+        index, first = group_rows(scope)
+        scopes, distinct = structure.scopes, scope[first]
+        file = self._file_ids(structure, scopes.file[distinct].astype(np.int64))
+        columns = scopes.name[distinct], function[first], file, scopes.line[distinct], scopes.vector_bits[distinct]
+        rows = zip(*(column.tolist() for column in columns), strict=True)
+        return self.loops.of(LoopRow(structure.names[name], *rest) for name, *rest in rows)[index]
 
     def _module_id(self, module: Module, structure: Structure) -> int:
         if module.identity not in self._module_ids:
@@ -124,7 +142,12 @@ class _Namer:
 
 
 def _expand(
-    tree: AddressTree, site_of_node: Ids, frames: _Frames, functions: list[FunctionRow], keep_recursion: bool
+    tree: AddressTree,
+    site_of_node: Ids,
+    frames: _Frames,
+    functions: list[FunctionRow],
+    loops: list[LoopRow],
+    keep_recursion: bool,
 ) -> tuple[Contexts, Ids]:
     # Each node becomes a chain of steps, one for each frame of its site.
     frames_per_site = np.bincount(frames.site)
@@ -135,16 +158,24 @@ def _expand(
     caller = steps - 1
     caller[last_step - length + 1] = follow(last_step, tree.parent)
 
-    # Each step becomes two contexts: its function at 2 * step, and its line after that. In a run of
-    # recursive calls every line goes under the first function, and the other functions stay unused.
-    function = frames.function[frame]
-    entry = steps if keep_recursion else nearest(caller, function != follow(function, caller))
-    parent = _interleave(np.where(caller == NONE, NONE, 2 * caller + 1), 2 * entry)
+    # Each step becomes two contexts: its function or loop at 2 * step, and its line after that. A call hangs from
+    # the line before it, and a loop from the function or loop. In a run of recursive calls everything goes under
+    # the first function. What nothing hangs from stays unused.
+    function, is_loop = frames.function[frame], frames.loop[frame] != NONE
+    first_call = nearest(caller, function != follow(function, caller))
+    entry = steps if keep_recursion else np.where(is_loop, steps, first_call)
+    above = np.select([caller == NONE, is_loop], [NONE, 2 * entry[caller]], 2 * caller + 1)
+    parent = _interleave(above, 2 * entry)
+    places = np.array(
+        [(row.file, row.line) for row in functions] + [(row.file, row.line) for row in loops], np.int64
+    ).reshape(-1, 2)
+    file, line = places[np.where(frames.loop == NONE, frames.function, len(functions) + frames.loop)].T
     scopes = (
         _interleave(frames.kind, np.full_like(frames.kind, ContextKind.LINE)),
         np.repeat(frames.function, 2),
-        _interleave(np.array([row.file for row in functions], np.int64)[frames.function], frames.file),
-        _interleave(np.array([row.line for row in functions], np.int64)[frames.function], frames.line),
+        _interleave(file, frames.file),
+        _interleave(line, frames.line),
+        _interleave(frames.loop, np.full_like(frames.loop, NONE)),
     )
     scope = _interleave(2 * frame, 2 * frame + 1)
     label = group_rows(*scopes).of_row[scope]

@@ -29,6 +29,7 @@ class Database:
         self.modules = self._rows(schema.ModuleRow)
         self.files = self._rows(schema.FileRow)
         self.functions = self._rows(schema.FunctionRow)
+        self.loops = self._rows(schema.LoopRow)
         self.processes = self._rows(schema.ProcessRow)
         self.profiles = self._rows(schema.ProfileRow)
         self.warnings = self._rows(schema.WarningRow)

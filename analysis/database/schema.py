@@ -19,6 +19,7 @@ class ContextKind(enum.IntEnum):
     FUNCTION = 0
     INLINED = 1
     LINE = 2
+    LOOP = 3
 
 
 class SourceState(enum.StrEnum):
@@ -54,6 +55,14 @@ class FunctionRow(NamedTuple):
     module: int
     file: int
     line: int
+
+
+class LoopRow(NamedTuple):
+    name: str
+    function: int
+    file: int
+    line: int
+    vector_bits: int  # 0 if it is scalar, and -1 if the processor chooses the width
 
 
 class ProcessRow(NamedTuple):
@@ -100,9 +109,10 @@ class Contexts(NamedTuple):
     parent: Ids
     end: Ids
     kind: Ids  # a ContextKind
-    function: Ids  # for a line, the function that holds it
+    function: Ids  # for a line or a loop, the function that holds it
     file: Ids
     line: Ids
+    loop: Ids  # NONE unless it is one
 
     def is_frame(self) -> NDArray[np.bool_]:
         return np.isin(self.kind, (ContextKind.FUNCTION, ContextKind.INLINED))
@@ -131,6 +141,7 @@ TABLE_NAMES: dict[type, str] = {
     ModuleRow: "modules",
     FileRow: "files",
     FunctionRow: "functions",
+    LoopRow: "loops",
     ProcessRow: "processes",
     ProfileRow: "profiles",
     WarningRow: "warnings",

@@ -18,6 +18,7 @@ from hpcscope.progress import track
 from hpcscope.runtime.measurement import is_measurement, open_measurement
 from hpcscope.runtime.reader import read_process
 from hpcscope.structure.modules import structures_for
+from hpcscope.structure.remap import Remap
 
 FOLDER = "database"
 
@@ -29,12 +30,13 @@ def open_source(
     output: Path | None = None,
     jobs: int | None = None,
     structure_files: Sequence[Path] = (),
+    remaps: Sequence[Remap] = (),
     tell: Callable[[str], None],
 ) -> Iterator[Database]:
     # A database that has lost its manifest is still known by its tables, and is then reported as damaged.
     if not is_measurement(source) and (is_database(source) or (source / file_name(Contexts)).is_file()):
-        if output or structure_files:
-            raise HpcscopeError(f"{source} is a finished database; -o and -S need the measurement directory")
+        if output or structure_files or remaps:
+            raise HpcscopeError(f"{source} is a finished database; -o, -R and -S need the measurement directory")
         yield Database(source)
         return
 
@@ -53,7 +55,7 @@ def open_source(
 
     with contextlib.ExitStack() as cleanup:
         with staging.locked(source, announce_wait) as alone:
-            inputs = Inputs(measurement, measurement.fingerprint(), structure_files)
+            inputs = Inputs(measurement, measurement.fingerprint(), structure_files, remaps)
             destination = (output or source / FOLDER).resolve()
             if output:
                 _claim(output, inputs)
@@ -111,6 +113,6 @@ def _build(destination: Path, inputs: Inputs, jobs: int | None) -> None:
             new,
             measurement.manifest,
             track(map(read_process, files), "Merging processes", len(files)),
-            lambda wanted: structures_for(measurement, wanted, jobs, inputs.structure_files),
+            lambda wanted: structures_for(measurement, wanted, jobs, inputs.structure_files, inputs.remaps),
             inputs.describe,
         )

@@ -56,6 +56,14 @@ def by_line(selection: Selection) -> Costs:
     return _largest_first(_sum_groups(selection, _line_cost(selection), lines, *keys))
 
 
+def by_loop(selection: Selection) -> Costs:
+    """One row for each loop of each function. Its own cost takes in the calls inlined there, but not inner loops."""
+    contexts = selection.database.contexts
+    loops = np.flatnonzero(contexts.kind == ContextKind.LOOP)
+    own_cost = _cost_within(selection, np.isin(contexts.kind, (ContextKind.LOOP, ContextKind.FUNCTION)))
+    return _largest_first(_sum_groups(selection, own_cost, loops, contexts.loop[loops]))
+
+
 def by_source_line(selection: Selection, among: Mask) -> Costs:
     """One row for each known line among some contexts, whichever functions share it; sorted by file and line."""
     contexts = selection.database.contexts
@@ -64,20 +72,20 @@ def by_source_line(selection: Selection, among: Mask) -> Costs:
     return _sum_groups(selection, _line_cost(selection), lines, contexts.file[lines], contexts.line[lines])
 
 
-def top_down(selection: Selection, names: Ids | None = None) -> CostTree:
-    """The tree of functions. Calls of a function from several lines of one caller are one node.
+def top_down(selection: Selection, names: Ids | None = None, *, loops: bool = False) -> CostTree:
+    """The tree of functions, and of loops if asked. Calls of a function from several lines of one caller are one node.
 
     `names` gives each function a number; functions with equal numbers count as one.
     """
     contexts = selection.database.contexts
-    is_frame = contexts.is_frame()
-    frames = np.flatnonzero(is_frame)
-    frame_number = follow(np.cumsum(is_frame) - 1, trees.nearest(contexts.parent, is_frame))
-    caller = follow(frame_number, contexts.parent[frames])
-    label = contexts.function[frames] if names is None else names[contexts.function[frames]]
-    node, first = trees.merge_paths(caller, label)
-    costs = Costs(frames[first], *_sums(selection, _frame_cost(selection), frames, node, len(first)))
-    return _arrange(costs, follow(node, caller[first]), costs.inclusive)
+    is_node = contexts.kind != ContextKind.LINE if loops else contexts.is_frame()
+    members = np.flatnonzero(is_node)
+    member_number = follow(np.cumsum(is_node) - 1, trees.nearest(contexts.parent, is_node))
+    above = follow(member_number, contexts.parent[members])
+    function = contexts.function[members] if names is None else names[contexts.function[members]]
+    node, first = trees.merge_paths(above, group_rows(function, contexts.loop[members]).of_row)
+    costs = Costs(members[first], *_sums(selection, _cost_within(selection, is_node), members, node, len(first)))
+    return _arrange(costs, follow(node, above[first]), costs.inclusive)
 
 
 def hot_path(tree: CostTree) -> CostTree:
@@ -126,11 +134,14 @@ def _line_cost(selection: Selection) -> _OwnCost:
     return _OwnCost(selection.value, selection.off_cpu)
 
 
+def _cost_within(selection: Selection, marked: Mask) -> _OwnCost:
+    """For each marked context, what was measured in it and under it, down to the next marked ones."""
+    owner = trees.nearest(selection.database.contexts.parent, marked)
+    return _OwnCost._make(sum_by(owner, amounts, len(owner)) for amounts in _line_cost(selection))
+
+
 def _frame_cost(selection: Selection) -> _OwnCost:
-    """For each frame, what was measured in it and in its lines."""
-    contexts = selection.database.contexts
-    frame = trees.nearest(contexts.parent, contexts.is_frame())
-    return _OwnCost._make(sum_by(frame, amounts, len(frame)) for amounts in _line_cost(selection))
+    return _cost_within(selection, selection.database.contexts.is_frame())
 
 
 def _sums(selection: Selection, own_cost: _OwnCost, members: Ids, group: Ids, groups: int) -> list[Amounts]:

@@ -77,7 +77,8 @@ def _path_to(database: Database, context: int, in_call: bool) -> CallPath:
     contexts = database.contexts
     path = []
     while context != NONE:
-        path.append(context)
+        if contexts.kind[context] != ContextKind.LOOP:
+            path.append(context)
         context = int(contexts.parent[context])
     # A wrapped call is recorded at the function's entry, so what is inlined there tells nothing.
     while in_call and contexts.kind[path[1]] == ContextKind.INLINED:

@@ -12,6 +12,7 @@ from hpcscope.analysis.report.names import shorten
 from hpcscope.analysis.report.screen import BOLD, DIM, Line, Screen, Span, cells, heat
 from hpcscope.analysis.report.units import exported, percent, spell
 from hpcscope.errors import printable
+from hpcscope.structure.model import SCALABLE
 
 GAP = "  "
 SHARE_WIDTH = len("100.0%")
@@ -69,11 +70,19 @@ def place_at(database: Database, function_id: int, file: int, line: int) -> Plac
     return Place(function.name, path, line or None, module)
 
 
+def describe_vectors(bits: int) -> str:
+    return {0: "scalar", SCALABLE: "scalable vectors"}.get(bits, f"{bits}-bit vectors")
+
+
 def cost_rows(selection: Selection, costs: Costs) -> Iterator[CostRow]:
-    contexts = selection.database.contexts
-    places = (column[costs.context] for column in (contexts.function, contexts.file, contexts.line))
-    for function, file, line, *amounts in zip(*(column.tolist() for column in (*places, *costs[1:])), strict=True):
-        yield CostRow(place_at(selection.database, function, file, line), Cost(*amounts))
+    database = selection.database
+    contexts = database.contexts
+    places = (column[costs.context] for column in (contexts.function, contexts.file, contexts.line, contexts.loop))
+    for function, file, line, loop, *amounts in zip(
+        *(column.tolist() for column in (*places, *costs[1:])), strict=True
+    ):
+        place = place_at(database, function, file, line)
+        yield CostRow(place if loop == NONE else place._replace(name=database.loops[loop].name), Cost(*amounts))
 
 
 class CostColumns:

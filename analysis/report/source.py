@@ -1,6 +1,7 @@
 """Source files, with the cost of each line."""
 
 import os
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
@@ -13,7 +14,7 @@ from hpcscope.analysis.database.schema import SourceState
 from hpcscope.analysis.database.selection import Selection
 from hpcscope.analysis.database.trees import Mask
 from hpcscope.analysis.diagnosis.trust import missing_lines
-from hpcscope.analysis.report.costs import GAP, Cost, CostColumns
+from hpcscope.analysis.report.costs import GAP, Cost, CostColumns, describe_vectors
 from hpcscope.analysis.report.names import matching_files, matching_functions, not_found
 from hpcscope.analysis.report.screen import BOLD, DIM, Line, Screen, Span, cells
 from hpcscope.analysis.report.table import Report
@@ -40,6 +41,7 @@ class Listing:
     text: list[str] | None  # None without a copy
     changed: bool
     costs: dict[int, Cost]  # by line
+    loops: dict[int, list[tuple[str, Cost]]]  # a description and the cost of those that start at each line
 
     @property
     def exclusive(self) -> float:
@@ -51,6 +53,7 @@ class Listing:
     def excerpt(self, least: float, context: int) -> set[int]:
         """The lines with at least so much cost of their own, and their surroundings."""
         hot = [line for line, cost in self.costs.items() if cost.exclusive >= least]
+        hot += [line for line, loops in self.loops.items() if any(cost.exclusive >= least for _, cost in loops)]
         last = len(self.text or ())
         return set(hot).union(*(range(max(1, line - context), min(last, line + context) + 1) for line in hot))
 
@@ -103,14 +106,30 @@ def _listings(selection: Selection, among: Mask) -> list[Listing]:
     database = selection.database
     costs = views.by_source_line(selection, among)
     columns = database.contexts.file[costs.context], database.contexts.line[costs.context], *costs[1:]
+    loops = _loops(selection, among)
     listings = []
     for file, lines in groupby(zip(*(column.tolist() for column in columns), strict=True), lambda row: row[0]):
         row, text = database.files[file], database.source_text(file)
         by_line = {line: Cost(*amounts) for _, line, *amounts in lines}
         listings.append(
-            Listing(row.path, None if text is None else _split(text), row.state == SourceState.CHANGED, by_line)
+            Listing(
+                row.path, None if text is None else _split(text), row.state == SourceState.CHANGED, by_line, loops[file]
+            )
         )
     return sorted(listings, key=lambda listing: -listing.exclusive)
+
+
+def _loops(selection: Selection, among: Mask) -> defaultdict[int, dict[int, list[tuple[str, Cost]]]]:
+    """By file and line."""
+    database = selection.database
+    costs = views.by_loop(selection)
+    found: defaultdict[int, dict[int, list[tuple[str, Cost]]]] = defaultdict(dict)
+    for context, *amounts in zip(*(column.tolist() for column in costs), strict=True):
+        loop = database.loops[database.contexts.loop[context]]
+        if loop.line and among[context]:
+            entry = f"loop, {describe_vectors(loop.vector_bits)}", Cost(*amounts)
+            found[loop.file].setdefault(loop.line, []).append(entry)
+    return found
 
 
 def _split(text: str) -> list[str]:
@@ -144,6 +163,8 @@ def _show_listing(selection: Selection, screen: Screen, listing: Listing, lines:
     for index, line in enumerate(sorted(lines)):
         if listing.text and index and line - 1 not in lines:
             yield [Span(" " * columns.width + screen.glyphs.ellipsis.rjust(digits), DIM)]
+        for description, cost in listing.loops.get(line, ()):
+            yield [*columns.spans(cost), Span(" " * digits + GAP), Span(screen.clip(description, room), "italic")]
         number = Span(str(line).rjust(digits) + GAP, "" if line in listing.costs else DIM)
         spans = code[line - 1] if line <= len(code) else []
         yield [*columns.spans(listing.costs.get(line, Cost())), number, *_fit(screen, spans, room)]

@@ -36,7 +36,7 @@ CALLERS_OF_ALL = CALLERS_OF_ONE._replace(inclusive_first=False)
 
 
 def tree_report(selection: Selection, *, hot: bool, levels: int | None, least_percent: float) -> Report:
-    tree = views.top_down(selection)
+    tree = views.top_down(selection, loops=True)
     if hot:
         tree, least_percent = views.hot_path(tree), 0
     return _report(selection, tree, CALLEES, levels, least_percent, selection.total)

@@ -71,9 +71,23 @@ def test_top_agrees_with_the_summary_and_the_folded_stacks(shared_run):
 def test_top_by_line_and_by_loop(shared_run):
     hottest = pyprof_json("top", "--by", "line", shared_run.directory)[0]
     assert (hottest["name"], hottest["line"]) == ("churn", hot_line(shared_run.source))
-    loops = run("pyprof", "top", "--by", "loop", "--json", shared_run.directory)
-    assert loops.stdout == "[]\n"
-    assert "no loops" in loops.stderr
+    inner, *others = pyprof_json("top", "--by", "loop", shared_run.directory)
+    assert (inner["name"], inner["function"]) == (f"loop at phases.c:{hottest['line']}", "churn")
+    assert (inner["line"], inner["vector_bits"]) == (hottest["line"], 0)
+    assert inner["exclusive"] == pytest.approx(hottest["exclusive"], rel=0.05)
+    outer = next(row for row in others if row["function"] == "burn")
+    assert outer["exclusive"] < 0.2 * inner["exclusive"] < inner["inclusive"] <= outer["inclusive"]
+
+
+def test_loops_show_in_the_tree_and_the_source_but_not_in_folded_stacks(shared_run):
+    line = hot_line(shared_run.source)
+    path = [row["name"] for row in pyprof_json("tree", "--hot", shared_run.directory)]
+    assert path[-4:] == ["burn", f"loop at phases.c:{line + 5}", "churn", f"loop at phases.c:{line}"]
+    total = pyprof_json(shared_run.directory)["metrics"]["CPUTIME"]
+    assert sum(row["exclusive"] for row in pyprof_json("tree", shared_run.directory)) == pytest.approx(total)
+    listing = run("pyprof", "source", shared_run.directory, "churn").stdout.splitlines()
+    assert "the hot line" in listing[1 + next(row for row, text in enumerate(listing) if "loop, scalar" in text)]
+    assert not any("loop at" in name for path in folded(shared_run.directory) for name in path)
 
 
 def test_direct_recursion_is_folded_unless_kept(shared_run, tmp_path):
