@@ -1,6 +1,7 @@
 """What pystruct does with a measurement directory or a whole binary, and its account of that."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ from hpcscope.structure import store
 from hpcscope.structure.arrays import sorted_unique
 from hpcscope.structure.model import Addresses, ScopeKind, Structure
 from hpcscope.structure.modules import FOLDER, Outcome, Provenance, analyse_modules
+from hpcscope.structure.remap import Remap, remapped, save_remaps
 from hpcscope.workers import parallel_map, worker_count
 
 COMMAND = "pystruct"
@@ -22,16 +24,23 @@ SECONDS_PER_PROCESS_FILE = 0.005
 MAX_LISTED_MODULES = 20
 
 
-def analyse_measurement(path: Path, jobs: int | None, *, whole: bool, reuse: bool) -> int:
+def analyse_measurement(
+    path: Path, jobs: int | None, remaps: Sequence[Remap], *, whole: bool, reuse: bool, loops: bool
+) -> int:
     measurement = open_measurement(path)
     wanted = _sampled(measurement, jobs)
-    outcomes = analyse_modules(measurement, wanted, jobs, whole=whole, reuse=reuse)
+    outcomes = analyse_modules(measurement, wanted, jobs, whole=whole, reuse=reuse, loops=loops)
     for outcome in outcomes:
         if trouble := outcome.structure.problem or outcome.structure.warning:
             say(COMMAND, trouble)
-    if error := next((outcome.storage_error for outcome in outcomes if outcome.storage_error), None):
+    errors = [outcome.storage_error for outcome in outcomes if outcome.storage_error]
+    try:
+        save_remaps(path / FOLDER, remaps)
+    except OSError as error:
+        errors.append(error)
+    if errors:
         raise HpcscopeError(
-            f"cannot store results in {path / FOLDER} ({error.strerror}); "
+            f"cannot store results in {path / FOLDER} ({errors[0].strerror}); "
             "make it writable, or just run pyprof, which does not need them stored"
         )
     outcomes.sort(key=lambda outcome: (-len(wanted[outcome.module]), outcome.module.name))
@@ -39,17 +48,17 @@ def analyse_measurement(path: Path, jobs: int | None, *, whole: bool, reuse: boo
     return 0
 
 
-def analyse_binary(binary: Path, output: Path | None) -> int:
+def analyse_binary(binary: Path, output: Path | None, remaps: Sequence[Remap], *, reuse: bool, loops: bool) -> int:
     # Imported late: a measurement whose results are stored needs neither pyelftools nor the decoder.
+    from hpcscope.structure.cache import recover_cached
     from hpcscope.structure.elf import ElfFile
     from hpcscope.structure.measured import fingerprint_of
-    from hpcscope.structure.recover import recover
 
     elf = ElfFile.open(str(binary))
     output = output or Path(binary.name + store.SUFFIX)
     if output.exists() and not store.is_replaceable(output):
         raise HpcscopeError(f"{output} exists and is not a structure file; name another file with -o")
-    structure = recover(elf, None)
+    structure = remapped(recover_cached(elf, None, loops=loops, use_cache=reuse).structure, remaps)
     if structure.warning:
         say(COMMAND, structure.warning)
     try:
@@ -81,9 +90,11 @@ def _account(path: Path, outcomes: list[Outcome]) -> list[str]:
         lines.append(f"... and {len(outcomes) - len(listed)} more")
     usable = [outcome for outcome in outcomes if not outcome.structure.problem]
     reused = sum(outcome.provenance is Provenance.STORED for outcome in usable)
+    cached = sum(outcome.provenance is Provenance.CACHED for outcome in usable)
+    analysed = f"{len(usable) - reused} analysed" + (f" ({cached} from the cache)" if cached else "")
     with_lines = sum(outcome.structure.has_lines for outcome in usable)
     lines.append(
-        f"{_count(len(outcomes), 'module')}: {len(usable) - reused} analysed, {reused} up to date, "
+        f"{_count(len(outcomes), 'module')}: {analysed}, {reused} up to date, "
         f"{with_lines} with source lines. Results are in {path / FOLDER}."
     )
     return lines

@@ -8,6 +8,7 @@ from pathlib import Path
 from hpcscope import __version__
 from hpcscope.command import run_command, say
 from hpcscope.errors import HpcscopeError
+from hpcscope.structure import remap
 
 COMMAND = "pystruct"
 
@@ -36,7 +37,8 @@ def _parser() -> argparse.ArgumentParser:
     add("source", metavar="MEASUREMENTS|BINARY", type=Path, help="a directory made by pyrun, or a program or library")
     add("-j", "--jobs", metavar="N", type=_job_count, help="use at most N workers (default: by cores and memory)")
     add("--all", action="store_true", help="analyse the sampled binaries whole, not just the sampled addresses")
-    add("--nocache", action="store_true", help="ignore stored results and analyse again")
+    add("--nocache", action="store_true", help="analyse again: ignore stored results, and leave the shared cache alone")
+    add("-R", dest="remaps", metavar="OLD=NEW", type=remap.Remap.parse, action="append", default=[], help=remap.HELP)
     add("--no-loops", action="store_true", help="leave out loops")
     add("--gpucfg", choices=["yes", "no"], help="find loops in GPU binaries; this version reads none in any case")
     add("--version", action="version", version=f"hpcscope {__version__}")
@@ -47,14 +49,14 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _look_up(binary: Path, loops: bool) -> int:
+def _look_up(binary: Path, loops: bool, remaps: list[remap.Remap]) -> int:
     from hpcscope.structure.elf import ElfFile
     from hpcscope.structure.lookup import answers, parse_addresses
     from hpcscope.structure.recover import recover
 
     elf = ElfFile.open(str(binary))
     written, addresses = parse_addresses(sys.stdin.buffer.read() if sys.stdin else b"")
-    structure = recover(elf, addresses, loops=loops)
+    structure = remap.remapped(recover(elf, addresses, loops=loops), remaps)
     if structure.warning:
         say(COMMAND, structure.warning)
     sys.stdout.writelines(answers(structure, written, addresses))
@@ -65,7 +67,7 @@ def _run(options: argparse.Namespace) -> int:
     if not options.source.exists():
         raise HpcscopeError(f"{options.source} does not exist; name a directory that pyrun made, or a binary")
     if options.lookup:
-        return _look_up(options.source, not options.no_loops)
+        return _look_up(options.source, not options.no_loops, options.remaps)
     if options.show is not None:
         from hpcscope.structure.show import show_function
 
@@ -74,8 +76,17 @@ def _run(options: argparse.Namespace) -> int:
     from hpcscope.structure.actions import analyse_binary, analyse_measurement
 
     if options.source.is_dir():
-        return analyse_measurement(options.source, options.jobs, whole=options.all, reuse=not options.nocache)
-    return analyse_binary(options.source, options.output)
+        return analyse_measurement(
+            options.source,
+            options.jobs,
+            options.remaps,
+            whole=options.all,
+            reuse=not options.nocache,
+            loops=not options.no_loops,
+        )
+    return analyse_binary(
+        options.source, options.output, options.remaps, reuse=not options.nocache, loops=not options.no_loops
+    )
 
 
 def main() -> int:

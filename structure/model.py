@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hpcscope.structure.arrays import is_among
+from hpcscope.structure.arrays import is_among, sorted_unique
 
 UNKNOWN = -1  # as a scope or a file; an unknown line is 0
 SCALABLE = -1  # as a vector width: the processor chooses it
@@ -91,6 +91,10 @@ class Structure:
     def locate(self, addresses: Addresses) -> Located:
         rows = np.searchsorted(self.starts, np.asarray(addresses, np.uint64), side="right") - 1
         return self.spans.pick(rows)
+
+    def widened(self, addresses: Addresses | None) -> Addresses | None:
+        """These addresses and the analysed ones, so that a new result can replace this one."""
+        return None if addresses is None or self.analysed is None else sorted_unique(addresses, self.analysed)
 
     def covers(self, addresses: Addresses | None) -> bool:
         """Whether all these addresses were analysed. None stands for the whole binary."""

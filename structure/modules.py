@@ -1,6 +1,7 @@
 """The structure of a measurement's modules: given by the user, stored by an earlier analysis, or recovered now."""
 
 import enum
+import os
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -13,21 +14,28 @@ from hpcscope.runtime.measurement import Measurement
 from hpcscope.runtime.model import Module
 from hpcscope.structure import store
 from hpcscope.structure.arrays import sorted_unique
-from hpcscope.structure.debugfiles import separate_debug_file
+from hpcscope.structure.debugfiles import may_have_gained_lines, separate_debug_file
 from hpcscope.structure.model import Addresses, Structure
+from hpcscope.structure.remap import Remap, load_remaps, remapped
 from hpcscope.workers import parallel_map, worker_count
 
 FOLDER = "structure"
 
 # Rough rates, which only decide how many workers to start.
-SAMPLED_BYTES_PER_SECOND = 200e6
-WHOLE_BYTES_PER_SECOND = 20e6
+BYTES_PER_SECOND = {  # by whether the whole binary is analysed, and whether loops are
+    (False, False): 200e6,
+    (False, True): 100e6,
+    (True, False): 20e6,
+    (True, True): 3e6,
+}
+DEBUG_COMPRESSION_RATIO = 3
 MEMORY_PER_FILE_BYTE = 6
 
 
 class Provenance(enum.Enum):
     GIVEN = enum.auto()
     STORED = enum.auto()
+    CACHED = enum.auto()
     ANALYSED = enum.auto()
 
 
@@ -42,17 +50,26 @@ class Outcome(NamedTuple):
 class _Task:
     copies: list[Module]  # the same code under each path that it ran from
     addresses: Addresses | None
+    loops: bool
+    use_cache: bool
+    size: int
 
 
 def structures_for(
-    measurement: Measurement, wanted: Mapping[Module, Addresses], jobs: int | None, given: Sequence[Path] = ()
+    measurement: Measurement,
+    wanted: Mapping[Module, Addresses],
+    jobs: int | None,
+    given: Sequence[Path] = (),
+    remaps: Sequence[Remap] = (),
 ) -> dict[str, Structure]:
     """A structure that covers the wanted addresses of each module, by `Module.identity`.
 
-    A binary that cannot be used is no error: its structure has a `problem`.
+    A binary that cannot be used is no error: its structure has a `problem`. `remaps` come before those that
+    pystruct was given.
     """
     outcomes = analyse_modules(measurement, wanted, jobs, given)
-    return {outcome.module.identity: outcome.structure for outcome in outcomes}
+    remaps = [*remaps, *load_remaps(measurement.path / FOLDER)]
+    return {outcome.module.identity: remapped(outcome.structure, remaps) for outcome in outcomes}
 
 
 def analyse_modules(
@@ -63,6 +80,7 @@ def analyse_modules(
     *,
     whole: bool = False,
     reuse: bool = True,
+    loops: bool = True,
 ) -> list[Outcome]:
     copies_by_identity = defaultdict(list)
     for module in wanted:
@@ -78,17 +96,19 @@ def analyse_modules(
             continue
         addresses = None if whole else sorted_unique(*(wanted[copy] for copy in copies))
         stored = _load_stored(measurement, module) if reuse else None
-        if stored and stored.covers(addresses) and not _gained_debug_file(module, stored):
+        if stored and stored.covers(addresses) and stored.has_loops >= loops and _is_final(measurement, module, stored):
             outcomes.append(Outcome(module, stored, Provenance.STORED))
-        else:
-            pending.append((_Task(copies, _widened(addresses, stored)), stored))
+            continue
+        addresses = stored.widened(addresses) if stored else addresses
+        task = _Task(copies, addresses, loops or bool(stored and stored.has_loops), reuse, _input_bytes(copies))
+        pending.append((task, stored))
 
-    sizes = [task.copies[0].file_size for task, _ in pending]
-    seconds = sum(sizes) / (WHOLE_BYTES_PER_SECOND if whole else SAMPLED_BYTES_PER_SECOND)
-    workers = worker_count(jobs, len(pending), seconds, max(sizes, default=0) * MEMORY_PER_FILE_BYTE)
-    results = track(parallel_map(_analyse, (task for task, _ in pending), workers), "Reading binaries", len(pending))
-    for structure, (task, stored) in zip(results, pending, strict=True):
-        outcomes.append(_settle(measurement, task, structure, stored))
+    # The largest come first, so that no worker is left alone with one at the end.
+    pending.sort(key=lambda item: -item[0].size)
+    tasks = [task for task, _ in pending]
+    results = track(parallel_map(_analyse, tasks, _workers_for(tasks, jobs)), "Reading binaries", len(tasks))
+    for outcome, (task, stored) in zip(results, pending, strict=True):
+        outcomes.append(_settle(measurement, task, outcome, stored))
     return outcomes
 
 
@@ -104,17 +124,26 @@ def _load_stored(measurement: Measurement, module: Module) -> Structure | None:
     return structure if binary.matches(module) else None
 
 
-def _gained_debug_file(module: Module, stored: Structure) -> bool:
-    return not stored.has_lines and separate_debug_file(module.build_id) is not None
+def _is_final(measurement: Measurement, module: Module, stored: Structure) -> bool:
+    """Whether analysing the same addresses again would give nothing more."""
+    if stored.warning:
+        return False
+    if stored.has_lines:
+        return True
+    stored_ns = _stored_path(measurement, module).stat().st_mtime_ns
+    return not may_have_gained_lines(module.path, module.build_id, stored_ns)
 
 
-def _widened(addresses: Addresses | None, stored: Structure | None) -> Addresses | None:
-    """Keep what was analysed before, so that new results can replace the stored ones."""
-    if stored is None:
-        return addresses
-    if addresses is None or stored.analysed is None:
-        return None
-    return sorted_unique(addresses, stored.analysed)
+def _workers_for(tasks: Sequence[_Task], jobs: int | None) -> int:
+    seconds = sum(task.size / BYTES_PER_SECOND[task.addresses is None, task.loops] for task in tasks)
+    return worker_count(jobs, len(tasks), seconds, max((task.size for task in tasks), default=0) * MEMORY_PER_FILE_BYTE)
+
+
+def _input_bytes(copies: Sequence[Module]) -> int:
+    """Roughly, how much there is to read: a binary, and its debug file as if that were compressed."""
+    binary = next((os.path.getsize(copy.path) for copy in copies if os.path.isfile(copy.path)), 0)
+    debug_file = separate_debug_file(copies[0].build_id)
+    return binary + (debug_file.stat().st_size * DEBUG_COMPRESSION_RATIO if debug_file else 0)
 
 
 def _match_given(paths: Sequence[Path], modules: list[Module]) -> dict[str, Structure]:
@@ -131,31 +160,36 @@ def _match_given(paths: Sequence[Path], modules: list[Module]) -> dict[str, Stru
     return supplied
 
 
-def _analyse(task: _Task) -> Structure:
+def _analyse(task: _Task) -> Outcome:
     # Imported late: stored results need neither pyelftools nor the decoder.
+    from hpcscope.structure.cache import recover_cached
     from hpcscope.structure.measured import open_module
-    from hpcscope.structure.recover import recover
 
     problems = []
     for module in task.copies:
         try:
-            return recover(open_module(module), task.addresses)
+            structure, was_cached = recover_cached(
+                open_module(module), task.addresses, loops=task.loops, use_cache=task.use_cache
+            )
+            return Outcome(task.copies[0], structure, Provenance.CACHED if was_cached else Provenance.ANALYSED)
         except HpcscopeError as error:
             problems.append(str(error))
-    return Structure(problem=problems[0])
+        except MemoryError:
+            problems.append(f"{module.path} does not fit in memory, so its code has no names; try again with -j 1")
+    return Outcome(task.copies[0], Structure(problem=problems[0]), Provenance.ANALYSED)
 
 
-def _settle(measurement: Measurement, task: _Task, structure: Structure, stored: Structure | None) -> Outcome:
-    module = task.copies[0]
+def _settle(measurement: Measurement, task: _Task, outcome: Outcome, stored: Structure | None) -> Outcome:
+    module, structure = outcome.module, outcome.structure
     if structure.problem is None:
         path = _stored_path(measurement, module)
         try:
             path.parent.mkdir(exist_ok=True)
             store.save(path, store.Fingerprint.of(module), structure)
         except OSError as error:
-            return Outcome(module, structure, Provenance.ANALYSED, error)
+            return outcome._replace(storage_error=error)
     elif stored:
         if not stored.covers(task.addresses):
             stored = replace(stored, warning=f"only code analysed earlier has names, because {structure.problem}")
         return Outcome(module, stored, Provenance.STORED)
-    return Outcome(module, structure, Provenance.ANALYSED)
+    return outcome
