@@ -12,7 +12,7 @@ from hpcscope.structure.arrays import run_starts, sorted_unique
 from hpcscope.structure.companions import open_debug_file
 from hpcscope.structure.decoder import Decoder
 from hpcscope.structure.dwarf import Declarations, cause_of, open_decoder, shortfall
-from hpcscope.structure.elf import ElfFile, UnusableBinaryError
+from hpcscope.structure.elf import ElfFile
 from hpcscope.structure.functions import NO_FUNCTION, Functions
 from hpcscope.structure.loops.machine import Function, MachineCode
 from hpcscope.structure.loops.placement import place_loops

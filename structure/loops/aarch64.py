@@ -27,11 +27,11 @@ _LANE_BITS = {"b": 8, "h": 16, "s": 32, "d": 64}
 _FRAME = re.compile(r"\[(?:sp|x29)\b")
 _IMMEDIATE = r"#(0x[0-9a-f]+|\d+)"
 _PAGE_OFFSET = re.compile(rf"x(\d+), x(\d+), {_IMMEDIATE}")
-_LIMIT = re.compile(rf"(?:cmp|subs \w+,) [wx]\d+, {_IMMEDIATE}\n(?:(?!cmp).*\n)*?b\.(?:hi|ls) ")
+_LIMIT = re.compile(rf".*, {_IMMEDIATE}")
 # gcc's entries are signed and clang's unsigned. Both count instructions from a label, or else bytes.
 _TABLE_DISPATCH = re.compile(
-    r"ldr(?P<size>b|h|sw|) [wx]\d+, \[x(?P<table>\d+), [wx]\d+.*\n(?:.*\n)*?"
-    r"add x(?P<target>\d+), x(?P<base>\d+), [wx]\d+(?:, (?P<extension>\w+)(?: #(?P<shift>\d))?)?\n(?:.*\n)*?"
+    r"ldr(?P<size>b|h|sw|) [wx](?P<entry>\d+), \[x(?P<table>\d+), [wx]\d+.*\n(?:.*\n)*?"
+    r"add x(?P<target>\d+), x(?P<base>\d+), [wx](?P=entry)(?:, (?P<extension>\w+)(?: #(?P<shift>\d))?)?\n(?:.*\n)*?"
     r"br x(?P=target)\n"
 )
 _ENTRY_FORMATS = {"b": "B", "h": "H", "sw": "i", "": "i"}
@@ -48,6 +48,8 @@ def disassemble(code: bytes, address: int) -> Listing:
     pages: dict[str, int] = {}
     addresses_in: _Settings = defaultdict(list)
     run_up: list[str] = []
+    lengths: dict[int, int] = {}  # by the address at which a range check has passed
+    limit = None
     dispatches = []
     for here, _, mnemonic, operands in _disassembler.disasm_lite(code, address):
         listing.instructions.append(here)
@@ -57,8 +59,12 @@ def disassemble(code: bytes, address: int) -> Listing:
             if flow is Flow.DISPATCH:
                 dispatches.append((len(listing.transfers), "".join(run_up[-LOOKBACK:])))
             listing.transfers.append(Transfer(here + INSTRUCTION_BYTES, flow, _target(operands) if is_direct else 0))
+            if limit and mnemonic in ("b.hi", "b.ls"):
+                lengths[_target(operands) if mnemonic == "b.ls" else here + INSTRUCTION_BYTES] = int(limit[1], 0) + 1
             if flow is not Flow.BRANCH:
                 run_up.clear()
+        elif mnemonic in ("cmp", "subs"):
+            limit = _LIMIT.fullmatch(operands)
         elif mnemonic == "nop":
             listing.padding.add(here)
         elif mnemonic == "adrp":
@@ -73,7 +79,7 @@ def disassemble(code: bytes, address: int) -> Listing:
 
     for row, text in dispatches:
         end = listing.transfers[row].end
-        if table := _table_of(text, end, addresses_in):
+        if table := _table_of(text, end, addresses_in, lengths):
             listing.tables[end] = table
         elif _EPILOGUE.search(text):
             listing.transfers[row] = Transfer(end, Flow.RETURN)
@@ -93,11 +99,12 @@ def _vector_bits(mnemonic: str, operands: str) -> int:
     return int(found[1]) * _LANE_BITS[found[2]] if found[1] else 128
 
 
-def _table_of(run_up: str, end: int, addresses_in: _Settings) -> JumpTable | None:
+def _table_of(run_up: str, end: int, addresses_in: _Settings, lengths: dict[int, int]) -> JumpTable | None:
     """Any small number is a plausible entry, so a table whose length is not checked is of no use."""
-    limits = _LIMIT.findall(run_up)
+    addresses = (end - INSTRUCTION_BYTES * count for count in range(1, run_up.count("\n") + 1))
+    length = next(filter(None, map(lengths.get, addresses)), 0)
     found = _TABLE_DISPATCH.search(run_up, max(run_up.rfind("b.hi "), 0))
-    if not (limits and found and found["table"] in addresses_in and found["base"] in addresses_in):
+    if not (length and found and found["table"] in addresses_in and found["base"] in addresses_in):
         return None
 
     def address_in(register: str, used_at: int) -> int:
@@ -111,5 +118,5 @@ def _table_of(run_up: str, end: int, addresses_in: _Settings) -> JumpTable | Non
         entry_format=entry_format.lower() if (found["extension"] or "").startswith("s") else entry_format,
         base=address_in(found["base"], found.start("base")),
         scale=1 << int(found["shift"] or 0),
-        checked_length=int(limits[-1], 0) + 1,
+        checked_length=length,
     )

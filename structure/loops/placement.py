@@ -57,7 +57,8 @@ class _Tree:
         self._source = source
         self._rows: dict[_Context, int] = {}
         self._known: dict[tuple[Place, SourceLoop | None], int] = {}
-        self._by_body_line = {(loop.parent, place): loop for loop in loops for place in loop.body}
+        outer_first = sorted(loops, key=lambda loop: len([*loop.outwards()]))
+        self._by_body_line = {place: loop for loop in outer_first for place in loop.body}
         self.parents: list[int] = []
         self.originals: list[int] = []  # by row: the loop-free scope that it copies, or UNKNOWN for a loop
         self.loops: dict[int, SourceLoop] = {}
@@ -70,9 +71,10 @@ class _Tree:
 
     def _with_peeled(self, place: Place, loop: SourceLoop | None) -> SourceLoop | None:
         """A peeled or unrolled iteration lies on no cycle of its loop, but has the lines of that loop's body."""
-        for caller in self._source.outwards(place):
-            if inner := self._by_body_line.get((loop, caller)):
-                return inner
+        for caller in reversed([*self._source.outwards(place)]):
+            inner = self._by_body_line.get(caller)
+            if inner and (loop is None or loop in inner.outwards()):
+                loop = inner
         return loop
 
     def _row(self, context: _Context) -> int:

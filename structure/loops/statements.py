@@ -99,6 +99,8 @@ class _Evidence:
     exits: list[Place] = field(default_factory=list)
     latches: list[Place] = field(default_factory=list)
     own_bytes: Counter[Place] = field(default_factory=Counter)
+    begun: set[Place] = field(default_factory=set)  # not just carried over from the code before a block
+    next_test: Place = NOWHERE  # the branch that follows an exit
     inner_statements: list[Place] = field(default_factory=list)
     vector_bits: int = 0
 
@@ -106,23 +108,24 @@ class _Evidence:
 def source_loops(graph: FlowGraph, nest: Nest, source: SourceMap) -> list[SourceLoop]:
     """The source loop of each loop of the nest. Copies share one."""
     evidence = _gather(graph, nest, source)
+    places = [NOWHERE] * len(evidence)
+    for index in reversed(range(len(evidence))):
+        places[index] = _statement(evidence[index], source)
+        if places[index].line and nest.parents[index] != NO_LOOP:
+            evidence[nest.parents[index]].inner_statements.append(places[index])
+
     copies: list[SourceLoop] = []
     known: dict[Place, SourceLoop] = {}
-    for index in reversed(range(len(evidence))):
-        found, header = evidence[index], graph.starts[nest.headers[index]]
-        place = _statement(found, source)
+    for found, place, block, parent in zip(evidence, places, nest.headers, nest.parents, strict=True):
+        header = graph.starts[block]
         if place.line:
+            place = _by_remainder_test(place, NOWHERE if parent == NO_LOOP else copies[parent].place, found)
             loop = known.setdefault(place, SourceLoop(place, header))
-            body = (source.seen_from(place.scope, one) for one in found.own_bytes)
-            loop.body.update(one for one in body if one.file == place.file and one.line > place.line)
-            if nest.parents[index] != NO_LOOP:
-                evidence[nest.parents[index]].inner_statements.append(place)
+            loop.body.update(_body(place, found, source))
         else:
             loop = SourceLoop(Place(source.at(header).scope, UNKNOWN, 0), header)
-        loop.header = min(loop.header, header)
         loop.vector_bits = widest(loop.vector_bits, found.vector_bits)
         copies.append(loop)
-    copies.reverse()
     _link(copies, nest)
     return copies
 
@@ -135,10 +138,13 @@ def _gather(graph: FlowGraph, nest: Nest, source: SourceMap) -> list[_Evidence]:
             continue
         found = evidence[loop]
         found.vector_bits = widest(found.vector_bits, graph.vector_bits[block])
-        place = NOWHERE
-        for place, size in source.pieces(start, end):
-            if place.line:
-                found.own_bytes[place] += size
+        place = source.at(start - 1)
+        for following, size in source.pieces(start, end):
+            if following.line:
+                found.own_bytes[following] += size
+                if following != place:
+                    found.begun.add(following)
+            place = following
         if not place.line:
             continue
         for target in graph.successors[block]:
@@ -146,6 +152,8 @@ def _gather(graph: FlowGraph, nest: Nest, source: SourceMap) -> list[_Evidence]:
                 found.latches.append(place)
             for left in _loops_left(nest, loop, nest.innermost[target]):
                 evidence[left].exits.append(place)
+                if left == loop and len(graph.successors[target]) == 2:
+                    found.next_test = source.at(graph.ends[target] - 1)
     return evidence
 
 
@@ -173,6 +181,25 @@ def _statement(found: _Evidence, source: SourceMap) -> Place:
     seen = (source.seen_from(scope, place) for place in tests)
     with_lines = (place for place in seen if place.line and place.file != UNKNOWN)
     return min(with_lines, key=lambda place: (place.file != source.files[scope], place.line), default=NOWHERE)
+
+
+def _by_remainder_test(place: Place, outer: Place, found: _Evidence) -> Place:
+    """gfortran gives a vectorised loop's test no line of its own. The test for leftover iterations has the right one."""
+    test = found.next_test
+    if not found.vector_bits or test in found.own_bytes or (test.scope, test.file) != (place.scope, place.file):
+        return place
+    earliest = outer.line if (outer.scope, outer.file) == (place.scope, place.file) else 0
+    return test if earliest < test.line < place.line else place
+
+
+def _body(statement: Place, found: _Evidence, source: SourceMap) -> Iterator[Place]:
+    """An instruction without a line shows that of the one before it, which at a block's start may be any line."""
+    total = found.own_bytes.total()
+    for place, size in found.own_bytes.items():
+        if place in found.begun or 2 * size > total:
+            seen = source.seen_from(statement.scope, place)
+            if seen.file == statement.file and seen.line > statement.line:
+                yield seen
 
 
 def _link(copies: list[SourceLoop], nest: Nest) -> None:
