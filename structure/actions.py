@@ -65,7 +65,7 @@ def analyse_binary(binary: Path, output: Path | None, remaps: Sequence[Remap], *
         store.save(output, fingerprint_of(elf), structure)
     except OSError as error:
         raise HpcscopeError(f"cannot write {output} ({error.strerror}); name another file with -o") from None
-    print(printable(f"{binary.name}: {_findings(structure)}"))
+    print(printable(f"{binary.name}: {findings(structure)}"))
     print(printable(f"Wrote {output}, which pyprof takes with -S."))
     return 0
 
@@ -85,7 +85,7 @@ def _account(path: Path, outcomes: list[Outcome]) -> list[str]:
         return [f"{path} holds no samples in any binary, so there is nothing to analyse."]
     listed = outcomes[:MAX_LISTED_MODULES]
     width = max(len(outcome.module.name) for outcome in listed)
-    lines = [f"{outcome.module.name:{width}}  {_findings(outcome.structure)}" for outcome in listed]
+    lines = [f"{outcome.module.name:{width}}  {findings(outcome.structure)}" for outcome in listed]
     if len(outcomes) > len(listed):
         lines.append(f"... and {len(outcomes) - len(listed)} more")
     usable = [outcome for outcome in outcomes if not outcome.structure.problem]
@@ -94,21 +94,21 @@ def _account(path: Path, outcomes: list[Outcome]) -> list[str]:
     analysed = f"{len(usable) - reused} analysed" + (f" ({cached} from the cache)" if cached else "")
     with_lines = sum(outcome.structure.has_lines for outcome in usable)
     lines.append(
-        f"{_count(len(outcomes), 'module')}: {analysed}, {reused} up to date, "
+        f"{count(len(outcomes), 'module')}: {analysed}, {reused} up to date, "
         f"{with_lines} with source lines. Results are in {path / FOLDER}."
     )
     return lines
 
 
-def _findings(structure: Structure) -> str:
+def findings(structure: Structure) -> str:
     if structure.problem:
         return "not analysed"
     inlined = int(np.count_nonzero(structure.scopes.kind == ScopeKind.INLINED))
-    functions = _count(int(np.count_nonzero(structure.scopes.kind == ScopeKind.FUNCTION)), "function")
+    functions = count(int(np.count_nonzero(structure.scopes.kind == ScopeKind.FUNCTION)), "function")
     if not structure.has_lines:
         return f"{functions}, no source lines"
-    return f"{functions}, {_count(inlined, 'inlined call')}, source lines"
+    return f"{functions}, {count(inlined, 'inlined call')}, source lines"
 
 
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+def count(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"

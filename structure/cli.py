@@ -9,8 +9,10 @@ from hpcscope import __version__
 from hpcscope.command import run_command, say
 from hpcscope.errors import HpcscopeError
 from hpcscope.structure import remap
+from hpcscope.structure.magic import is_gpu_file
 
 COMMAND = "pystruct"
+GPU_DUMPS = "gpubins"  # in a measurement
 
 EXAMPLES = """\
 examples:
@@ -40,12 +42,15 @@ def _parser() -> argparse.ArgumentParser:
     add("--nocache", action="store_true", help="analyse again: ignore stored results, and leave the shared cache alone")
     add("-R", dest="remaps", metavar="OLD=NEW", type=remap.Remap.parse, action="append", default=[], help=remap.HELP)
     add("--no-loops", action="store_true", help="leave out loops")
-    add("--gpucfg", choices=["yes", "no"], help="find loops in GPU binaries; this version reads none in any case")
+    add("--gpucfg", choices=["yes", "no"], help="find loops and calls in GPU binaries (default: only in AMD's)")
+    add("--gpu", metavar="NUMBER|TARGET", help="choose one of the GPU binaries in a file, such as 2 or sm_90")
     add("--version", action="version", version=f"hpcscope {__version__}")
     add = parser.add_argument_group("for a binary").add_mutually_exclusive_group().add_argument
     add("-o", "--output", metavar="FILE", type=Path, help="the structure file to write (default: NAME.pystruct)")
     add("--lookup", action="store_true", help="read hexadecimal link-time addresses from stdin and print JSON lines")
     add("--show", metavar="FUNCTION", help="print the loops and inlined calls of a function")
+    add("--list-gpu", action="store_true", help="list the GPU binaries in a file")
+    add("--calls", action="store_true", help="print the static call graph of a GPU binary")
     return parser
 
 
@@ -66,6 +71,10 @@ def _look_up(binary: Path, loops: bool, remaps: list[remap.Remap]) -> int:
 def _run(options: argparse.Namespace) -> int:
     if not options.source.exists():
         raise HpcscopeError(f"{options.source} does not exist; name a directory that pyrun made, or a binary")
+    if options.gpu is not None or options.list_gpu or options.calls or is_gpu_file(options.source):
+        from hpcscope.structure.gpu.command import run_on_gpu_code
+
+        return run_on_gpu_code(options)
     if options.lookup:
         return _look_up(options.source, not options.no_loops, options.remaps)
     if options.show is not None:
@@ -76,7 +85,7 @@ def _run(options: argparse.Namespace) -> int:
     from hpcscope.structure.actions import analyse_binary, analyse_measurement
 
     if options.source.is_dir():
-        return analyse_measurement(
+        status = analyse_measurement(
             options.source,
             options.jobs,
             options.remaps,
@@ -84,16 +93,33 @@ def _run(options: argparse.Namespace) -> int:
             reuse=not options.nocache,
             loops=not options.no_loops,
         )
-    return analyse_binary(
+        if (options.source / GPU_DUMPS).is_dir():
+            from hpcscope.structure.gpu.command import analyse_dumps
+
+            analyse_dumps(options, options.source / GPU_DUMPS)
+        return status
+
+    from hpcscope.structure.gpu.command import analyse_embedded
+
+    status = analyse_binary(
         options.source, options.output, options.remaps, reuse=not options.nocache, loops=not options.no_loops
     )
+    analyse_embedded(options)
+    return status
 
 
 def main() -> int:
     parser = _parser()
     options = parser.parse_args()
-    if os.path.isdir(options.source) and (options.lookup or options.output or options.show is not None):
-        option = "--lookup" if options.lookup else "-o" if options.output else "--show"
+    for_binaries = {
+        "--lookup": options.lookup,
+        "-o": options.output,
+        "--show": options.show is not None,
+        "--gpu": options.gpu is not None,
+        "--list-gpu": options.list_gpu,
+        "--calls": options.calls,
+    }
+    if os.path.isdir(options.source) and (option := next(filter(for_binaries.get, for_binaries), None)):
         parser.error(f"{option} is for a binary, but {options.source} is a directory")
     # Importing numpy would start a spinning thread for each core, for linear algebra that we never do.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

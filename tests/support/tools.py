@@ -16,6 +16,8 @@ PACKAGES = {
     "java": "default-jdk-headless",
     "javac": "default-jdk-headless",
     "go": "golang-go",
+    "ld.lld": "lld",
+    "llvm-objdump": "llvm",
     "lmp": "lammps",
     "dwp": "binutils",
     "llvm-dwp": "llvm",

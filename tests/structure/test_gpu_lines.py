@@ -1,0 +1,130 @@
+"""Functions, inlined calls and lines in cubins and AMDGPU code objects."""
+
+import os
+import re
+
+import pytest
+
+from hpcscope.structure.gpu.files import source_name
+from support.commands import error_line, run
+
+from .binaries import Frame, code_of, llvm_frames, lookup, place
+from .gpu_binaries import ask, built, code_object, cubin, cupti_lines, instructions, nvcc, nvdisasm_chains
+
+NOTHING = [Frame(None, None, None)]
+THROUGH_TWO_CALLS = [
+    Frame("wave", *place("gpu/helpers.cuh", "in wave")),
+    Frame("row_sum", *place("gpu/helpers.cuh", "calls wave")),
+    Frame("grid::sweep<4>", *place("gpu/nests.cu", "calls row_sum")),
+]
+IN_SETTLE = [Frame("grid::settle", *place("gpu/nests.cu", "in settle"))]
+
+
+def chains_of(binary):
+    return [answer.frames for answer in ask(binary, instructions(binary)).values()]
+
+
+def assert_same_innermost_lines(binary):
+    ours = {address: answer.frames[0][1:] for address, answer in ask(binary, instructions(binary)).items()}
+    for theirs in cupti_lines(binary), {address: chain[0] for address, chain in nvdisasm_chains(binary).items()}:
+        assert len(theirs) > 0.8 * len(ours)
+        different = {address: (ours[address], line) for address, line in theirs.items() if ours[address] != line}
+        assert len(different) <= 0.001 * len(theirs), different
+
+
+@pytest.mark.parametrize(
+    ("architecture", "flags"),
+    [("sm_80", "-lineinfo"), ("sm_90", "-lineinfo"), ("sm_100", "-lineinfo"), ("sm_90", "-G")],
+)
+def test_lines_agree_with_cupti_and_nvdisasm(architecture, flags):
+    assert_same_innermost_lines(cubin("nests.cu", architecture, flags))
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("flags", ["-lineinfo", "-G", "-lineinfo -rdc=true"])
+@pytest.mark.parametrize("architecture", ["sm_80", "sm_90", "sm_100"])
+def test_lines_of_templates_agree_with_cupti_and_nvdisasm(architecture, flags):
+    assert_same_innermost_lines(cubin("templates.cu", architecture, flags))
+
+
+@pytest.mark.parametrize("flags", ["-lineinfo", "-G", "-lineinfo -rdc=true"])
+def test_inlined_calls_and_device_functions_are_named(flags):
+    chains = chains_of(cubin(flags=flags))
+    assert THROUGH_TWO_CALLS in chains
+    assert IN_SETTLE in chains
+    assert {chain[-1].function for chain in chains} - {"__sinf"} == {"cube", "relax", "grid::sweep<4>", "grid::settle"}
+
+
+def test_units_that_the_device_linker_joined_keep_their_own_names():
+    units = cubin(flags="-lineinfo -rdc=true"), cubin("caller.cu", flags="-lineinfo -rdc=true")
+    chains = chains_of(nvcc("linked.cubin", f"-dlink -cubin -arch=sm_90 {units[0]} {units[1]}"))
+    shifted = Frame("shifted", *place("gpu/caller.cu", "in shifted"))
+    assert [shifted, Frame("visit", *place("gpu/caller.cu", "calls shifted"))] in chains
+    assert THROUGH_TWO_CALLS in chains
+    assert "unused" not in {frame.function for chain in chains for frame in chain}
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("flags", ["-lineinfo", "-G", "-lineinfo -rdc=true"])
+@pytest.mark.parametrize("release", ["11", "12"])
+def test_cubins_of_older_assemblers(release, flags, tmp_path):
+    variable = f"HPCSCOPE_PTXAS_{release}"
+    ptxas = os.environ.get(variable) or pytest.skip(
+        f"needs {variable} set to the ptxas of nvidia-cuda-nvcc-cu{release}"
+    )
+    ptx = nvcc("nests.ptx", f"-ptx -arch=sm_80 {flags} nests.cu").read_text()
+    (tmp_path / "old.ptx").write_text(re.sub(r"(?m)^\.version .*", ".version 7.8", ptx))
+    options = flags.replace("-G", "-g").replace("-rdc=true", "-c").split()
+    binary = built("old.cubin", ptxas, "-arch=sm_80", *options, tmp_path / "old.ptx")
+    assert_same_innermost_lines(binary)
+    assert THROUGH_TWO_CALLS in chains_of(binary)
+    assert " sm_80 " in run("pystruct", binary, "--list-gpu").stdout
+
+
+def test_a_cubin_without_lines_has_its_functions():
+    assert {tuple(chain) for chain in chains_of(cubin(flags="-O3"))} == {
+        (Frame(name, None, None),) for name in ("cube", "relax", "grid::sweep<4>", "grid::settle")
+    }
+
+
+def test_addresses_are_echoed_and_unknown_ones_are_null():
+    answers = ask(cubin(), [".text.cube+0x10", "cube+10", ".text.cube+0x100000", ".text.absent+0x0"])
+    first, short, beyond, absent = (answer.frames for answer in answers.values())
+    assert first == short
+    assert first[0].function == "cube"
+    assert beyond == absent == NOTHING
+
+
+@pytest.mark.parametrize("address", ["0x10", ".text.cube+", '"+0x10', ".text.cube+0xg"])
+def test_a_malformed_address_is_explained(address):
+    assert "SECTION+OFFSET" in error_line("pystruct", cubin(), "--lookup", input=address)
+
+
+@pytest.mark.parametrize(
+    ("symbol", "name"),
+    [
+        ("$relax$_ZN4grid6settleEfi", "grid::settle"),
+        ("$__internal_0_$__cuda_sm3x_div_rn_noftz_f32_slowpath", "__cuda_sm3x_div_rn_noftz_f32_slowpath"),
+        ("_ZN25_INTERNAL_1a2b_4_x_cu_abc4stepEv", "step"),
+    ],
+)
+def test_decorations_of_nvcc_are_dropped(symbol, name):
+    assert source_name(symbol) == name
+
+
+@pytest.mark.parametrize("flags", ["-O0", "-O2"])
+def test_amdgpu_chains_agree_with_llvm_symbolizer(flags):
+    binary = code_object(flags)
+    addresses = code_of(binary)[::4]
+    ours = lookup(binary, addresses)
+    assert THROUGH_TWO_CALLS in ours
+    assert IN_SETTLE in ours
+    for mine, theirs in zip(ours, llvm_frames(binary, addresses), strict=True):
+        if theirs[0].line:
+            assert [frame[1:] for frame in mine] == [(os.path.normpath(file), line) for _, file, line in theirs]
+
+
+def test_looking_up_cpu_code_imports_nothing_for_gpus(app):
+    result = run("pystruct", app, "--lookup", input="0x1000", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
+    assert "hpcscope.structure.lookup" in result.stderr
+    assert "hpcscope.structure.gpu" not in result.stderr
