@@ -100,7 +100,7 @@ def test_direct_recursion_is_folded_unless_kept(shared_run, tmp_path):
 
 def test_tree_and_hot_path(shared_run):
     hot = [row["name"] for row in pyprof_json("tree", "--hot", shared_run.directory)]
-    assert hot[-4:] == ["main", "heavy", "burn", "churn"]
+    assert [name for name in hot if not name.startswith("loop at")][-4:] == ["main", "heavy", "burn", "churn"]
     tree = pyprof_json("tree", shared_run.directory)
     assert [row["name"] for row in tree[: len(hot)]] == hot
     assert pyprof_json("tree", "--depth", 1, shared_run.directory) == [row for row in tree if row["depth"] <= 1]
