@@ -44,7 +44,7 @@ def function_tree(structure: Structure, function: str, binary_name: str) -> Iter
     scopes = structure.scopes
     children = defaultdict(list)
     lines = np.where(scopes.kind == ScopeKind.INLINED, scopes.call_line, scopes.line)
-    for row in np.argsort(lines, kind="stable").tolist():
+    for row in np.lexsort((scopes.kind, lines)).tolist():
         children[int(scopes.parent[row])].append(row)
     outermost = _outermost(structure)
     for top in _rows_named(structure, function, binary_name):

@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 from elftools.elf.constants import SH_FLAGS
 
-from hpcscope.structure.arrays import sorted_unique
 from hpcscope.structure.elf import X86_64, ElfFile, Section
 from hpcscope.structure.functions import Functions
 from hpcscope.structure.loops.blocks import flow_graph
@@ -37,7 +36,7 @@ _NEVER_RETURNS = re.compile(
 
 class Function(NamedTuple):
     graph: FlowGraph
-    instructions: Addresses
+    instructions: Addresses  # their addresses
 
 
 class _Exits(NamedTuple):
@@ -83,7 +82,7 @@ class MachineCode:
             listings = [*map(self._listing, parts)]
             if len(listings) > 1 or _may_cycle(listings[0]):
                 cases = {table: found for listing in listings for table, found in self._cases(listing).items()}
-                instructions = sorted_unique(*(np.array(listing.instructions, np.uint64) for listing in listings))
+                instructions = np.concatenate([np.array(listing.instructions, np.uint64) for listing in listings])
                 yield Function(flow_graph(listings, cases, self._may_return), instructions)
 
     def _part_at(self, address: int) -> int:

@@ -9,7 +9,7 @@ import numpy as np
 from hpcscope.structure.arrays import run_starts, sorted_unique
 from hpcscope.structure.loops.graph import FlowGraph
 from hpcscope.structure.loops.nesting import NO_LOOP, find_loops
-from hpcscope.structure.loops.statements import Place, SourceLoop, SourceMap, source_loops
+from hpcscope.structure.loops.statements import SourceLoop, SourceMap, source_loops
 from hpcscope.structure.model import UNKNOWN, Column, Located, ScopeKind, Scopes, Structure, pick
 
 _Context = tuple[int, SourceLoop | None]  # a loop-free scope, and the innermost loop that the code is in
@@ -39,8 +39,8 @@ def place_loops(structure: Structure, graphs: Iterable[FlowGraph], module_name: 
     scope = located.scope.copy()
     known = np.flatnonzero(located.scope != UNKNOWN)
     by_number = [*loops, None]
-    places = map(Place, *(column[known].tolist() for column in located))
-    scope[known] = [*map(tree.row_of, places, (by_number[number] for number in in_cycle[known].tolist()))]
+    places = (column[known].tolist() for column in located)
+    scope[known] = [*map(tree.row_of, *places, (by_number[number] for number in in_cycle[known].tolist()))]
 
     spans = Located(scope, located.file, located.line)
     changes = np.flatnonzero(run_starts(*spans))
@@ -56,26 +56,26 @@ class _Tree:
     def __init__(self, source: SourceMap, loops: list[SourceLoop]) -> None:
         self._source = source
         self._rows: dict[_Context, int] = {}
-        self._known: dict[tuple[Place, SourceLoop | None], int] = {}
         outer_first = sorted(loops, key=lambda loop: len([*loop.outwards()]))
-        self._by_body_line = {place: loop for loop in outer_first for place in loop.body}
+        self._by_body_line: dict[tuple[int, int, int], SourceLoop] = {
+            place: loop for loop in outer_first for place in loop.body
+        }
+        self._around_calls: list[tuple[SourceLoop, ...]] = []  # by scope: the loops whose bodies have its calls
+        for scope, parent in enumerate(source.parents):
+            outer = () if parent == UNKNOWN else self._around_calls[parent]
+            own = self._by_body_line.get(source.call_of(scope))
+            self._around_calls.append((*outer, own) if own else outer)
         self.parents: list[int] = []
         self.originals: list[int] = []  # by row: the loop-free scope that it copies, or UNKNOWN for a loop
         self.loops: dict[int, SourceLoop] = {}
 
-    def row_of(self, place: Place, loop: SourceLoop | None) -> int:
-        row = self._known.get((place, loop))
-        if row is None:
-            row = self._known[place, loop] = self._row((place.scope, self._with_peeled(place, loop)))
-        return row
-
-    def _with_peeled(self, place: Place, loop: SourceLoop | None) -> SourceLoop | None:
+    def row_of(self, scope: int, file: int, line: int, loop: SourceLoop | None) -> int:
         """A peeled or unrolled iteration lies on no cycle of its loop, but has the lines of that loop's body."""
-        for caller in reversed([*self._source.outwards(place)]):
-            inner = self._by_body_line.get(caller)
-            if inner and (loop is None or loop in inner.outwards()):
+        for inner in (*self._around_calls[scope], self._by_body_line.get((scope, file, line))):
+            if inner and inner is not loop and (loop is None or loop in inner.outwards()):
                 loop = inner
-        return loop
+        row = self._rows.get((scope, loop))
+        return self._row((scope, loop)) if row is None else row
 
     def _row(self, context: _Context) -> int:
         missing: list[tuple[_Context, SourceLoop | None, bool]] = []

@@ -4,11 +4,15 @@ from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import reduce
+from itertools import islice
 from typing import NamedTuple
 
 from hpcscope.structure.loops.graph import FlowGraph, widest
 from hpcscope.structure.loops.nesting import MAX_DEPTH, NO_LOOP, Nest
 from hpcscope.structure.model import UNKNOWN, Structure
+
+MAX_BLOCKS_AFTER_EXIT = 6
 
 
 class Place(NamedTuple):
@@ -46,6 +50,7 @@ class SourceMap:
         self._spans = [[unknown, *column.tolist()] for unknown, column in zip(NOWHERE, structure.spans, strict=True)]
         self.parents: list[int] = scopes.parent.tolist()
         self.files: list[int] = scopes.file.tolist()
+        self.lines: list[int] = scopes.line.tolist()
         self._call_files: list[int] = scopes.call_file.tolist()
         self._call_lines: list[int] = scopes.call_line.tolist()
 
@@ -62,16 +67,14 @@ class SourceMap:
             yield Place(scopes[row], files[row], lines[row]), piece_end - start
             start = piece_end
 
-    def outwards(self, place: Place) -> Iterator[Place]:
-        """The place, and those of the inlined calls that lead to it."""
-        while place.scope != UNKNOWN:
-            yield place
-            place = Place(self.parents[place.scope], self._call_files[place.scope], self._call_lines[place.scope])
+    def call_of(self, scope: int) -> Place:
+        return Place(self.parents[scope], self._call_files[scope], self._call_lines[scope])
 
     def seen_from(self, scope: int, place: Place) -> Place:
-        if place.scope == scope:
-            return place
-        return next((caller for caller in self.outwards(place) if caller.scope == scope), NOWHERE)
+        """The place itself, or that of the call in this scope that leads to it."""
+        while place.scope > scope:
+            place = self.call_of(place.scope)
+        return place if place.scope == scope else NOWHERE
 
     def holds(self, outer: int, inner: int) -> bool:
         while inner > outer:
@@ -100,9 +103,10 @@ class _Evidence:
     latches: list[Place] = field(default_factory=list)
     own_bytes: Counter[Place] = field(default_factory=Counter)
     begun: set[Place] = field(default_factory=set)  # not just carried over from the code before a block
-    next_test: Place = NOWHERE  # the branch that follows an exit
+    later_tests: list[Place] = field(default_factory=list)  # branches soon after an exit from vector code
     inner_statements: list[Place] = field(default_factory=list)
-    vector_bits: int = 0
+    vector_blocks: list[int] = field(default_factory=list)
+    inner_vector_places: set[Place] = field(default_factory=set)
 
 
 def source_loops(graph: FlowGraph, nest: Nest, source: SourceMap) -> list[SourceLoop]:
@@ -119,14 +123,17 @@ def source_loops(graph: FlowGraph, nest: Nest, source: SourceMap) -> list[Source
     for found, place, block, parent in zip(evidence, places, nest.headers, nest.parents, strict=True):
         header = graph.starts[block]
         if place.line:
-            place = _by_remainder_test(place, NOWHERE if parent == NO_LOOP else copies[parent].place, found)
+            place = _moved_up(place, NOWHERE if parent == NO_LOOP else copies[parent].place, found, source)
             loop = known.setdefault(place, SourceLoop(place, header))
             loop.body.update(_body(place, found, source))
         else:
             loop = SourceLoop(Place(source.at(header).scope, UNKNOWN, 0), header)
-        loop.vector_bits = widest(loop.vector_bits, found.vector_bits)
         copies.append(loop)
     _link(copies, nest)
+    for loop, found, parent in reversed([*zip(copies, evidence, nest.parents, strict=True)]):
+        loop.vector_bits = reduce(widest, _own_vector_bits(graph, found, source), loop.vector_bits)
+        if found.vector_blocks and parent != NO_LOOP and copies[parent] is not loop:
+            evidence[parent].inner_vector_places.update(found.own_bytes, [loop.place])
     return copies
 
 
@@ -137,7 +144,8 @@ def _gather(graph: FlowGraph, nest: Nest, source: SourceMap) -> list[_Evidence]:
         if loop == NO_LOOP or start == end:
             continue
         found = evidence[loop]
-        found.vector_bits = widest(found.vector_bits, graph.vector_bits[block])
+        if graph.vector_bits[block]:
+            found.vector_blocks.append(block)
         place = source.at(start - 1)
         for following, size in source.pieces(start, end):
             if following.line:
@@ -152,8 +160,8 @@ def _gather(graph: FlowGraph, nest: Nest, source: SourceMap) -> list[_Evidence]:
                 found.latches.append(place)
             for left in _loops_left(nest, loop, nest.innermost[target]):
                 evidence[left].exits.append(place)
-                if left == loop and len(graph.successors[target]) == 2:
-                    found.next_test = source.at(graph.ends[target] - 1)
+                if left == loop and graph.vector_bits[block]:
+                    found.later_tests += _tests_after(graph, target, place, source)
     return evidence
 
 
@@ -183,23 +191,49 @@ def _statement(found: _Evidence, source: SourceMap) -> Place:
     return min(with_lines, key=lambda place: (place.file != source.files[scope], place.line), default=NOWHERE)
 
 
-def _by_remainder_test(place: Place, outer: Place, found: _Evidence) -> Place:
-    """gfortran gives a vectorised loop's test no line of its own. The test for leftover iterations has the right one."""
-    test = found.next_test
-    if not found.vector_bits or test in found.own_bytes or (test.scope, test.file) != (place.scope, place.file):
-        return place
-    earliest = outer.line if (outer.scope, outer.file) == (place.scope, place.file) else 0
-    return test if earliest < test.line < place.line else place
+def _tests_after(graph: FlowGraph, block: int, own: Place, source: SourceMap) -> Iterator[Place]:
+    """The first branches from this block on that have another line than the loop's own test."""
+    pending = [block]
+    for block in islice(pending, MAX_BLOCKS_AFTER_EXIT):
+        place = source.at(graph.ends[block] - 1)
+        if place == own or len(graph.successors[block]) == 1:
+            pending += graph.successors[block][:2]
+        elif len(graph.successors[block]) == 2:
+            yield place
 
 
-def _body(statement: Place, found: _Evidence, source: SourceMap) -> Iterator[Place]:
+def _moved_up(place: Place, outer: Place, found: _Evidence, source: SourceMap) -> Place:
+    """Two kinds of loop have no exit on the line of their statement.
+
+    One is `for (;; step)`, whose back edge may have that line. The other is a loop that gfortran vectorised, whose
+    test for leftover iterations has it.
+    """
+    candidates = [latch for latch in found.latches if latch in found.begun]
+    candidates += (test for test in found.later_tests if test not in found.own_bytes)
+    scope, file, line = place
+    earliest = outer.line if (outer.scope, outer.file) == (scope, file) else source.lines[scope]
+    lines = (one.line for one in candidates if (one.scope, one.file) == (scope, file) and earliest < one.line < line)
+    return Place(scope, file, max(lines, default=line))
+
+
+def _body(statement: Place, found: _Evidence, source: SourceMap) -> list[Place]:
     """An instruction without a line shows that of the one before it, which at a block's start may be any line."""
-    total = found.own_bytes.total()
+    total, last_line, body = found.own_bytes.total(), 0, []
     for place, size in found.own_bytes.items():
-        if place in found.begun or 2 * size > total:
-            seen = source.seen_from(statement.scope, place)
-            if seen.file == statement.file and seen.line > statement.line:
-                yield seen
+        seen = source.seen_from(statement.scope, place)
+        if seen.file == statement.file and seen.line > statement.line:
+            body.append(seen)
+            if place in found.begun or 2 * size > total:
+                last_line = max(last_line, seen.line)
+    return [place for place in body if place.line <= last_line]
+
+
+def _own_vector_bits(graph: FlowGraph, found: _Evidence, source: SourceMap) -> Iterator[int]:
+    """The set-up, leftovers and final sum of an inner vector loop do not make this loop a vector loop."""
+    for block in found.vector_blocks:
+        places = (place for place, _ in source.pieces(graph.starts[block], graph.ends[block]))
+        if found.inner_vector_places.isdisjoint(places):
+            yield graph.vector_bits[block]
 
 
 def _link(copies: list[SourceLoop], nest: Nest) -> None:
@@ -208,6 +242,6 @@ def _link(copies: list[SourceLoop], nest: Nest) -> None:
         loop = copies[index]
         around = [copies[outer] for outer in _loops_left(nest, nest.parents[index], NO_LOOP)]
         if loop.parent is None and around and loop not in around:
-            chain = [outer for outer, _ in zip(around[0].outwards(), range(MAX_DEPTH), strict=False)]
+            chain = list(islice(around[0].outwards(), MAX_DEPTH))
             if loop not in chain and len(chain) < MAX_DEPTH:
                 loop.parent = around[0]
