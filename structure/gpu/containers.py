@@ -96,14 +96,15 @@ def _scan(path: str, regions: list[memoryview]) -> Contents:
     for region in regions:
         found = _NOT_PADDING.search(region)
         while found:
-            cursor = Cursor(region[found.start() :], "a container of GPU code")
+            start = found.start()
+            cursor = Cursor(region[start:], "a container of GPU code")
             try:
                 for member in _members(cursor):
                     binaries.append(member._replace(name=f"{path}[{len(binaries)}]"))
-                found = _NOT_PADDING.search(region, found.start() + cursor.position)
+                found = _NOT_PADDING.search(region, start + cursor.position)
             except MalformedError as error:
                 faults.append(f"is damaged ({error}), so some of its GPU binaries are missing")
-                found = _SIGNATURE.search(region, found.start() + 1)
+                found = _SIGNATURE.search(region, start + 1)
     return Contents(binaries, str(UnusableBinaryError(path, faults[0])) if faults else None)
 
 

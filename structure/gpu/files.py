@@ -1,6 +1,7 @@
 """GPU binaries as ELF files in which all code has an address of its own."""
 
 import functools
+import itertools
 import re
 from typing import NamedTuple
 
@@ -70,7 +71,7 @@ class GpuFile(AnyElfFile):
                 is_kernel = bool(other & CUDA_ENTRY) or name in descriptors
                 found.setdefault(start, Function(start, min(start + size, code[home].end), name, number, is_kernel))
         ordered = sorted(found.values())
-        cut = [one._replace(end=min(one.end, after.start)) for one, after in zip(ordered, ordered[1:], strict=False)]
+        cut = [one._replace(end=min(one.end, after.start)) for one, after in itertools.pairwise(ordered)]
         return cut + ordered[-1:]
 
 

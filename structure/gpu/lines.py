@@ -1,8 +1,10 @@
 """A cubin's line table, which is DWARF's with an extension of NVIDIA's for inlined calls."""
 
 import os
+import re
 import struct
 from collections.abc import Iterator
+from itertools import accumulate
 from typing import NamedTuple
 
 from hpcscope.structure.elf import Strings
@@ -17,6 +19,8 @@ SET_INLINED_CALL = 0x90  # the calling row, counted from 1 in the sequence, and 
 
 OPCODE_PARAMETERS = struct.Struct("<xbBB")  # the line base, the line range, the first special opcode
 MAX_LINE = 2**31 - 1
+
+_NAME_LABEL = re.compile(rb"info_string\d+:")
 
 
 class Row(NamedTuple):
@@ -39,22 +43,37 @@ class LineTable(NamedTuple):
 
 def read_line_table(cubin: Cubin) -> LineTable:
     """Damage costs the rest of the unit that it is in."""
-    lines, names = (cubin.section(name) for name in (".debug_line", ".debug_str"))
-    units = Cursor(cubin.contents(lines) if lines else memoryview(b""), "a line table")
-    strings = Strings(cubin.contents(names) if names else memoryview(b""))
+    units = Cursor(cubin.debug_contents("line"), "a line table")
+    strings = Strings(cubin.debug_contents("str"))
+    linked_bases = iter(_linked_bases(cubin))
     sequences: list[Sequence] = []
     damage = None
     while units:
         try:
             if unit := units.part(units.number(4)):
-                sequences += _Unit(unit, strings).sequences()
+                sequences += _Unit(unit, strings, linked_bases).sequences()
         except MalformedError as error:
             damage = damage or str(error)
     return LineTable(sequences, damage)
 
 
+def _linked_bases(cubin: Cubin) -> list[int]:
+    """Where the names of each unit that has any begin, or nothing if that cannot be told.
+
+    The device linker joins the units' names but leaves each unit's base at 0. The PTX text that it keeps for each unit
+    has a label for each name.
+    """
+    texts = [section for section in cubin.sections if section.name.startswith(".nv_debug_ptx_txt.")]
+    counts = [len(_NAME_LABEL.findall(cubin.contents(text))) for text in texts]
+    ends = [found.end() for found in re.finditer(b"\0", cubin.debug_contents("str"))] if counts else []
+    if sum(counts) != len(ends):
+        return []
+    starts = [0, *ends]
+    return [starts[first] for first in accumulate(filter(None, counts), initial=0)]
+
+
 class _Unit:
-    def __init__(self, unit: Cursor, strings: Strings) -> None:
+    def __init__(self, unit: Cursor, strings: Strings, linked_bases: Iterator[int]) -> None:
         version = unit.number(2)
         if not 2 <= version <= 4:
             raise MalformedError(f"a line table has version {version}")
@@ -66,7 +85,8 @@ class _Unit:
             raise MalformedError("a line table's header is malformed")
         self._operand_counts = header.take(self._opcode_base - 1)
         self._files = _read_files(header)
-        self._names_base = header.number(4) if header else 0
+        # Only a unit with inlined calls has this word.
+        self._names_base = max(header.number(4), next(linked_bases, 0)) if header else 0
         self._strings = strings
         self._program = unit
 

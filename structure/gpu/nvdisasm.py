@@ -21,10 +21,10 @@ MAX_FUNCTIONS_A_RUN = 10_000
 _CALLS = "CALL", "CAL", "JCAL"
 _JUMPS = "BRA", "BRX", "BRXU", "JMP", "JMX", "JMXU", "EXIT", "RET", "KILL", "BPT", "BRK", "CONT", "SYNC"
 _SECTION = re.compile(r"^\s*\.section\s+([^\s,]+),.*$", re.M)
-_LABEL = re.compile(r"^(\S+):\n(?=(?:[^/\n]*\n)*?\s*/\*([0-9a-f]{4,})\*/)", re.M)
+_LABEL = re.compile(r"^(\S+):\n(?=(?:.*\n)*?[ \t]*/\*([0-9a-f]{4,})\*/)", re.M)
 _TRANSFER = re.compile(
     rf"^\s*/\*(?P<offset>[0-9a-f]{{4,}})\*/[\s{{]+(?P<predicate>@\S+\s+)?(?P<opcode>{'|'.join(_CALLS + _JUMPS)})\b"
-    r"(?P<modifiers>[\w.]*)(?P<operands>.*)\n(?=(?:[^/\n]*\n)*?\s*/\*(?P<next>[0-9a-f]{4,})\*/)?",
+    r"(?P<modifiers>[\w.]*)(?P<operands>.*)\n(?=(?:.*\n)*?[ \t]*/\*(?P<next>[0-9a-f]{4,})\*/)?",
     re.M,
 )
 _TARGET = re.compile(r"`\(([^\s()]+)\)")
@@ -77,10 +77,12 @@ def disassemble(cubin: Cubin) -> Disassembly:
 
 
 def _check_file(program: str, path: Path, cubin: Cubin) -> None:
-    """Asked for the null symbol, nvdisasm fails only if it rejects the file as a whole. No search would help then."""
+    """Asked for the null symbol, nvdisasm objects at most to that, unless it rejects the whole file."""
     try:
         output_of(program, ["--print-code", "-fun", "0"], path)
     except RejectedError as error:
+        if "index 0" in str(error):
+            return
         raise DisassemblerError(
             f"{cubin.path} has no loops or calls, because nvdisasm rejects it ({error}); "
             f"set {VARIABLE} to the nvdisasm of the toolkit that built it"

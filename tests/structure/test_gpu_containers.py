@@ -12,7 +12,7 @@ from hpcscope.structure.gpu.containers import binaries_in
 from support.commands import error_line, run
 from support.tools import need
 
-from .binaries import code_of, symbols
+from .binaries import SOURCES, code_of, symbols
 from .gpu_binaries import ask, built, bundle, code_object, cubin, fatbin, instructions, nvcc, nvdisasm
 
 KERNELS = {"cube", "relax", "grid::sweep<4>"}
@@ -33,7 +33,9 @@ def structures_in(folder):
     return [store.load(path)[1] for path in folder.iterdir()]
 
 
-@pytest.mark.parametrize(("mode", "packing"), [("none", "none"), ("speed", "LZ4"), ("size", "zstd")])
+@pytest.mark.parametrize(
+    ("mode", "packing"), [pytest.param("none", "none", marks=pytest.mark.full), ("speed", "LZ4"), ("size", "zstd")]
+)
 def test_fatbins_hold_their_cubins(mode, packing):
     assert listing(fatbin(mode)) == [("sm_80", packing, KERNELS), ("sm_90a", packing, KERNELS)]
     plain = cubin(architecture="sm_80")
@@ -57,6 +59,11 @@ def test_compressed_bundles_follow_one_another(version, sizes):
     assert len(binaries) == 4
 
 
+def test_source_paths_are_remapped():
+    answers = ask(cubin(), [".text.cube+0x0"], "-R", f"{SOURCES}=/moved")
+    assert answers[".text.cube+0x0"].frames[0].file == "/moved/gpu/nests.cu"
+
+
 def test_a_choice_must_leave_one_binary():
     assert "holds 2 GPU binaries; see them with --list-gpu" in error_line("pystruct", fatbin(), "--lookup", input="")
     assert "0 GPU binaries that match 'sm_75'" in error_line("pystruct", fatbin(), "--gpu", "sm_75")
@@ -77,15 +84,18 @@ def test_a_host_binary_is_analysed_with_the_cubins_in_it(tmp_path):
 
 
 def test_a_host_binary_answers_for_its_own_code_unless_a_cubin_is_chosen():
+    number = [kernels for _, _, kernels in listing(library())].index({"interpret"})
     (stub,) = ask(library(), [hex(symbols(library())["interpret"].start)]).values()
-    number = next(
-        number
-        for number, row in enumerate(run("pystruct", library(), "--list-gpu").stdout.splitlines()[1:])
-        if "interpret" in row
-    )
     (kernel,) = ask(library(), [".text.interpret+0x0"], "--gpu", number).values()
     assert stub.frames == [("interpret", None, None)]
     assert kernel.frames[0].file.endswith("branches.cu")
+
+
+@pytest.mark.full
+def test_a_library_linked_with_rdc_holds_the_linked_cubin_first():
+    binary = nvcc("librdc.so", "-shared -Xcompiler=-fPIC -rdc=true -lineinfo -arch=sm_90 nests.cu caller.cu")
+    assert [kernels for _, _, kernels in listing(binary)][:3] == [KERNELS | {"visit"}, KERNELS, {"visit"}]
+    assert "shifted  inlined at caller.cu" in run("pystruct", binary, "--gpu", 0, "--show", "visit").stdout
 
 
 @pytest.mark.full
@@ -123,6 +133,7 @@ def test_dumps_are_analysed_once_and_again_for_loops(dumps):
     assert "2 GPU binaries: 2 analysed, 0 up to date" in account("--nocache")
 
 
+@pytest.mark.full
 def test_workers_give_the_same_results(dumps):
     nvdisasm()
     run("pystruct", dumps.parent, "--gpucfg", "yes", "-j", "1")

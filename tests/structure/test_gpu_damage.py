@@ -85,7 +85,7 @@ def test_a_truncated_cubin_is_named(tmp_path):
 
 
 def test_a_truncated_fatbin_keeps_its_whole_entries(tmp_path):
-    image = fatbin("none").read_bytes()
+    image = fatbin().read_bytes()
     (tmp_path / "short.fatbin").write_bytes(image[: image.rindex(b"\x7fELF") + 100])
     result = run("pystruct", tmp_path / "short.fatbin", "--list-gpu")
     assert "short.fatbin is damaged" in result.stderr
@@ -99,8 +99,10 @@ def test_containers_after_a_damaged_one_are_found():
     assert [binary.architecture for binary in binaries] == ["sm_80", "sm_90a"]
 
 
-@pytest.mark.parametrize("mode", ["speed", "size"])
-@pytest.mark.parametrize(("size", "cause"), [(1 << 40, "claims to hold"), (100, "does not decompress")])
+@pytest.mark.parametrize(
+    ("mode", "size", "cause"),
+    [("speed", 1 << 30, "claims to hold"), ("speed", 100, "does not decompress"), ("size", 100, "does not decompress")],
+)
 def test_a_false_size_costs_only_its_binary(mode, size, cause, tmp_path):
     image = bytearray(fatbin(mode).read_bytes())
     struct.pack_into("<Q", image, UNPACKED_SIZE, size)

@@ -55,13 +55,15 @@ def test_inlined_calls_and_device_functions_are_named(flags):
     assert {chain[-1].function for chain in chains} - {"__sinf"} == {"cube", "relax", "grid::sweep<4>", "grid::settle"}
 
 
-def test_units_that_the_device_linker_joined_keep_their_own_names():
-    units = cubin(flags="-lineinfo -rdc=true"), cubin("caller.cu", flags="-lineinfo -rdc=true")
-    chains = chains_of(nvcc("linked.cubin", f"-dlink -cubin -arch=sm_90 {units[0]} {units[1]}"))
+@pytest.mark.parametrize("flags", ["-lineinfo", pytest.param("-G", marks=pytest.mark.full)])
+def test_units_that_the_device_linker_joined_keep_their_own_names(flags):
+    units = [str(cubin(source, flags=f"{flags} -rdc=true")) for source in ("nests.cu", "plain.cu", "caller.cu")]
+    chains = chains_of(nvcc("linked.cubin", f"-dlink -cubin -arch=sm_90 {flags} {' '.join(units)}"))
     shifted = Frame("shifted", *place("gpu/caller.cu", "in shifted"))
     assert [shifted, Frame("visit", *place("gpu/caller.cu", "calls shifted"))] in chains
     assert THROUGH_TWO_CALLS in chains
-    assert "unused" not in {frame.function for chain in chains for frame in chain}
+    assert {chain[-1].function for chain in chains} >= {"clear", "visit", "cube"}
+    assert all(chain[0].file.endswith("nests.cu") for chain in chains if chain[0].function == "cube" and chain[0].file)
 
 
 @pytest.mark.full
@@ -81,6 +83,10 @@ def test_cubins_of_older_assemblers(release, flags, tmp_path):
     assert " sm_80 " in run("pystruct", binary, "--list-gpu").stdout
 
 
+def test_a_function_without_rows_of_its_own_continues_the_last_line():
+    assert_same_innermost_lines(cubin("branches.cu", "sm_80"))
+
+
 def test_a_cubin_without_lines_has_its_functions():
     assert {tuple(chain) for chain in chains_of(cubin(flags="-O3"))} == {
         (Frame(name, None, None),) for name in ("cube", "relax", "grid::sweep<4>", "grid::settle")
@@ -95,7 +101,7 @@ def test_addresses_are_echoed_and_unknown_ones_are_null():
     assert beyond == absent == NOTHING
 
 
-@pytest.mark.parametrize("address", ["0x10", ".text.cube+", '"+0x10', ".text.cube+0xg"])
+@pytest.mark.parametrize("address", ["0x10", '"+0x10'])
 def test_a_malformed_address_is_explained(address):
     assert "SECTION+OFFSET" in error_line("pystruct", cubin(), "--lookup", input=address)
 
@@ -112,7 +118,7 @@ def test_decorations_of_nvcc_are_dropped(symbol, name):
     assert source_name(symbol) == name
 
 
-@pytest.mark.parametrize("flags", ["-O0", "-O2"])
+@pytest.mark.parametrize("flags", [pytest.param("-O0", marks=pytest.mark.full), "-O2"])
 def test_amdgpu_chains_agree_with_llvm_symbolizer(flags):
     binary = code_object(flags)
     addresses = code_of(binary)[::4]

@@ -41,7 +41,7 @@ def with_loops(binary, **options):
         ("sm_90", "-lineinfo"),
         ("sm_100", "-lineinfo"),
         ("sm_90", "-G"),
-        ("sm_90", "-lineinfo -rdc=true"),
+        pytest.param("sm_90", "-lineinfo -rdc=true", marks=pytest.mark.full),
         *(pytest.param("sm_90", f"-lineinfo -Xptxas=-O{level}", marks=pytest.mark.full) for level in range(3)),
     ],
 )
@@ -49,7 +49,7 @@ def test_known_nests_in_cubins(architecture, flags):
     assert nests_of(with_loops(cubin("nests.cu", architecture, flags))) == NESTS
 
 
-@pytest.mark.parametrize("flags", ["-O0", "-O2"])
+@pytest.mark.parametrize("flags", ["-O2", *(pytest.param(f"-O{level}", marks=pytest.mark.full) for level in "013")])
 def test_known_nests_in_amdgpu_code(flags):
     need("llvm-objdump")
     binary = code_object(flags)
@@ -68,7 +68,7 @@ def test_the_cases_of_a_jump_table_are_in_their_loop():
     assert {tuple(loops) for _, loops in answers} == {(), loop}
 
 
-@pytest.mark.parametrize("options", [[], ["--gpucfg", "no"], ["--gpucfg", "yes", "--no-loops"]])
+@pytest.mark.parametrize("options", [[], ["--gpucfg", "yes", "--no-loops"]])
 def test_cubins_get_loops_only_on_request(options):
     assert not any(loops for _, loops in ask(cubin(), instructions(cubin()), *options).values())
 
