@@ -1,6 +1,7 @@
 """The pystruct command. Each mode imports only what it needs, because --lookup is timed as a whole process."""
 
 import argparse
+import gc
 import os
 import sys
 from pathlib import Path
@@ -12,6 +13,7 @@ from hpcscope.structure import remap
 from hpcscope.structure.magic import is_gpu_file
 
 COMMAND = "pystruct"
+OBJECTS_BETWEEN_COLLECTIONS = 200_000
 GPU_DUMPS = "gpubins"  # in a measurement
 
 EXAMPLES = """\
@@ -123,4 +125,6 @@ def main() -> int:
         parser.error(f"{option} is for a binary, but {options.source} is a directory")
     # Importing numpy would start a spinning thread for each core, for linear algebra that we never do.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports and names make many objects that all stay alive, so frequent collections would find nothing.
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     return run_command(COMMAND, lambda: _run(options))

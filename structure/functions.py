@@ -76,12 +76,18 @@ def _frame_extents(elf: ElfFile) -> Extents:
 
 
 def _symbol_extents(symbols: Symbols, frames: Extents) -> Extents:
-    """Assembly code often gives its symbols no size. Such a symbol ends with its unwind record, or at once."""
+    """Assembly code often gives its symbols no size. Such a symbol ends with its unwind record, or at once.
+
+    Where local symbols have been kept, the next function has one too, so a local function may reach up to that.
+    """
     frame = frames.rows_of(symbols.address)
     is_sized = symbols.size > 0
     has_sized_alias = is_among(symbols.address, symbols.address[is_sized])
     is_mere_label = (symbols.type == UNTYPED) & (frames.starts[frame] != symbols.address)
     is_function = is_sized | ~(has_sized_alias | is_mere_label)
     unsized_ends = np.maximum(frames.ends[frame], symbols.address + np.uint64(1))
+    neighbours = sorted_unique(symbols.address, frames.starts)
+    following = neighbours[np.minimum(neighbours.searchsorted(symbols.address, "right"), len(neighbours) - 1)]
+    unsized_ends = np.where(symbols.is_local & (frame == 0), np.maximum(following, unsized_ends), unsized_ends)
     ends = np.where(is_sized, symbols.address + symbols.size, unsized_ends)
     return Extents(symbols.address[is_function], ends[is_function])

@@ -1,7 +1,6 @@
 """Turns the names in symbol tables into those of the source: qualified, without parameters or return types."""
 
-import contextlib
-import itertools
+import functools
 import re
 from collections.abc import Iterable
 
@@ -10,6 +9,7 @@ import pycxxfilt
 ANONYMOUS_NAMESPACE = "(anonymous namespace)"
 LAMBDA = "{lambda}"
 MAX_DEMANGLING_ATTEMPTS = 256
+REMEMBERED_NAMES = 1 << 14
 
 _CLONE = re.compile(
     r"\.(?:cold|warm|part|isra|constprop|lto_priv|localalias|llvm|__uniq|__part|specialized)\b(?:\.\d+)*"
@@ -24,27 +24,32 @@ _QUALIFIERS = re.compile(r"(?: (?:const\b|volatile\b|restrict\b|&&?))*")
 # `operator<<int>` is operator< with a template argument.
 _OPERATOR = r"""\boperator(?:\(\)|\[\]|\ (?:new|delete)\b(?:\[\])?|""\ ?\w+
     |<=>|<<=|<<(?![\w'])|>>=?|->\*?|&&|\|\||\+\+|--|[-+*/%^&|!=<>]=?|[~,])"""
+_QUALIFIED = r"(?:\w+|::)(?:::|(?!operator\b)\w+)*+"
 _NAME_TOKEN = re.compile(
-    rf"{_OPERATOR}|\boperator\ [^(]+|\(anonymous\ namespace\)|'lambda\d*'|\$_\d+|\w+|.",
+    rf"{_OPERATOR}|\boperator\ [^(]+|\(anonymous\ namespace\)|'lambda\d*'|\$_\d+|{_QUALIFIED}|.",
     re.VERBOSE | re.S,
 )
 _ANGLE_TOKEN = re.compile(rf"{_OPERATOR}|->|\ (?:<<?=?|>=)\ |[<>(]", re.VERBOSE)
-_PARENTHESIS = re.compile(r"[()]")
 
 
 def as_text(name: bytes) -> str:
     return name.decode(errors="backslashreplace")
 
 
+@functools.lru_cache(REMEMBERED_NAMES)
 def readable(symbol: str) -> str:
     """The name that a symbol has in the source. The compiler's clones of a function share that function's name."""
-    name = _NUMBERED_LOCAL.sub(r"\1", _CLONE.sub("", symbol.partition("@")[0])) or symbol
+    name = symbol.partition("@")[0] or symbol
+    if "." in name:
+        name = _NUMBERED_LOCAL.sub(r"\1", _CLONE.sub("", name)) or symbol
     if not name.startswith(("_Z", "_R")):
         return _FORTRAN_MODULE.sub(r"\1::", name)
     demangled = _demangled(name)
     if not demangled:
         return name
-    signature, *suffix = _DEMANGLED_SUFFIX.split(_DECORATION.sub("", demangled))
+    if "[abi:" in demangled or "17h" in name:
+        demangled = _DECORATION.sub("", demangled)
+    signature, *suffix = _DEMANGLED_SUFFIX.split(demangled) if "." in name else [demangled]
     if name.startswith("_R"):
         return signature
     generated = _GENERATED.match(signature)
@@ -68,12 +73,17 @@ def best_alias(aliases: Iterable[tuple[str, int]]) -> str:
 
 
 def _demangled(name: str) -> str | None:
-    # The demangler rejects some of gcc's return types. The name comes before them, and demangles by itself.
-    name_ends = (match.end() for match in re.finditer("E", name))
-    for end in itertools.chain([len(name)], itertools.islice(name_ends, MAX_DEMANGLING_ATTEMPTS)):
-        with contextlib.suppress(ValueError):
-            demangled: str | None = pycxxfilt.demangle(name[:end])
+    prefix, end = name, 0
+    for _ in range(MAX_DEMANGLING_ATTEMPTS):
+        try:
+            demangled: str | None = pycxxfilt.demangle(prefix)
             return demangled
+        except ValueError:
+            # The demangler rejects some of gcc's return types. The name comes before them, and demangles by itself.
+            end = name.find("E", end) + 1
+            if not end:
+                break
+            prefix = name[:end]
     return None
 
 
@@ -99,13 +109,19 @@ def _bare_name(signature: str) -> str:
     return name
 
 
-def _after_parentheses(text: str, start: int) -> int:
-    depth = 0
-    for token in _PARENTHESIS.finditer(text, start):
-        depth += 1 if token.group() == "(" else -1
+def _after_brackets(text: str, start: int, opening: str, closing: str) -> int:
+    """Leaps from one closing bracket to the next, because template arguments run to kilobytes."""
+    position, depth = start + 1, 1
+    while end := text.find(closing, position) + 1:
+        depth += text.count(opening, position, end) - 1
         if depth == 0:
-            return token.end()
+            return end
+        position = end
     return len(text)
+
+
+def _after_parentheses(text: str, start: int) -> int:
+    return _after_brackets(text, start, "(", ")")
 
 
 def _after_parameters(text: str, start: int) -> int:
@@ -114,6 +130,11 @@ def _after_parameters(text: str, start: int) -> int:
 
 
 def _after_angles(text: str, position: int) -> int:
+    end = _after_brackets(text, position, "<", ">")
+    span = text[position : end + 1]
+    # Mostly every angle is a bracket. Operators and expressions have others.
+    if not ("operator" in span or "->" in span or " <" in span or " >" in span):
+        return end
     depth = 0
     while token := _ANGLE_TOKEN.search(text, position):
         position = _after_parentheses(text, token.start()) if token.group() == "(" else token.end()

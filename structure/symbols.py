@@ -13,7 +13,7 @@ SYMBOL = np.dtype(
 )
 
 UNTYPED, FUNCTION, INDIRECT_FUNCTION = 0, 2, 10
-GLOBAL, WEAK = 1, 2
+LOCAL, GLOBAL, WEAK = 0, 1, 2
 BINDING_RANKS = {GLOBAL: 0, WEAK: 1}
 # An indirect function's symbol lies on its resolver, which is better known by its own name.
 TYPE_RANKS = {FUNCTION: 0, INDIRECT_FUNCTION: 1, UNTYPED: 2}
@@ -37,6 +37,7 @@ class Symbols:
         self._table = np.repeat(np.arange(len(tables)), [len(table) for table in tables])[order]
         self._name = symbols["name"][order]
         self._binding = symbols["info"][order] >> 4
+        self.is_local: NDArray[np.bool_] = self._binding == LOCAL
         self.type: NDArray[np.uint8] = symbols["info"][order] & 0xF
         self.address: NDArray[np.uint64] = symbols["address"][order]
         self.size: NDArray[np.uint64] = symbols["size"][order]

@@ -6,6 +6,11 @@ import re
 import subprocess
 from typing import NamedTuple
 
+import numpy as np
+
+from hpcscope.structure.elf import ElfFile
+from hpcscope.structure.lookup import answers
+from hpcscope.structure.recover import recover
 from support.commands import run
 from support.tools import PROGRAMS, build, need
 
@@ -42,6 +47,20 @@ def lookup(binary, addresses, **options):
     result = run("pystruct", binary, "--lookup", input=as_input(addresses), **options)
     assert result.stderr == ""
     return [[Frame(**frame) for frame in json.loads(line)["frames"]] for line in result.stdout.splitlines()]
+
+
+def structure_of(binary):
+    return recover(ElfFile.open(str(binary)), None, loops=False)
+
+
+def chains_of(binary, structure=None):
+    """Like `all_frames`, without the cost of a process."""
+    if structure is None:
+        structure = structure_of(binary)
+        assert structure.warning is None
+    addresses = code_of(binary)
+    lines = answers(structure, as_input(addresses).split(), np.array(addresses, np.uint64))
+    return [[Frame(**frame) for frame in json.loads(line)["frames"]] for line in lines]
 
 
 def outer_names(binary, addresses):

@@ -47,6 +47,12 @@ def test_assembly_symbols_reach_no_further_than_is_known(odd):
     assert outer_names(odd, [table[label].start for label in expected]) == list(expected.values())
 
 
+def test_a_local_function_without_size_or_unwind_record_reaches_the_next(app):
+    table = symbols(app)
+    code = range(table["register_tm_clones"].start, table["register_tm_clones"].start + 16)
+    assert set(outer_names(app, code)) == {"register_tm_clones"}
+
+
 def test_a_stripped_function_is_not_charged_to_its_neighbour(tmp_path):
     binary = library(tmp_path, "gcc")
     table = symbols(binary)

@@ -11,7 +11,7 @@ import pytest
 from hpcscope.errors import HpcscopeError
 from hpcscope.runtime.measurement import open_measurement
 from hpcscope.runtime.reader import sampled_addresses
-from hpcscope.structure import store
+from hpcscope.structure import modules, store
 from hpcscope.structure.modules import structures_for
 from support.commands import error_line, run
 
@@ -168,9 +168,42 @@ def test_a_given_structure_file_stands_in_for_its_binary(tmp_path, app, build_id
         measured.structure(given=[app])
 
 
-def test_workers_give_the_same_results(measured, monkeypatch):
+def test_loops_are_added_to_results_that_lack_them(measured):
+    last_line(measured.folder, "--no-loops")
+    assert not store.load(measured.stored)[1].has_loops
+    assert measured.structure().has_loops
+    assert "0 analysed" in last_line(measured.folder, "--no-loops")
+
+
+def test_the_cache_replaces_lost_results(measured):
+    last_line(measured.folder)
+    measured.stored.unlink()
+    assert "1 analysed (1 from the cache)" in last_line(measured.folder)
+
+
+def test_an_unstripped_twin_that_is_put_in_place_is_used(measured, tmp_path):
+    unstripped = shutil.copy(measured.binary, tmp_path / "unstripped")
+    tool("strip", measured.binary)
+    assert not measured.structure().has_lines
+    earlier = measured.binary.stat().st_ctime_ns
+    os.utime(measured.stored, ns=(earlier, earlier))  # file times are too coarse to order two quick steps
+    while measured.binary.stat().st_ctime_ns == earlier:
+        shutil.copy(unstripped, measured.binary)
+    assert measured.structure().has_lines
+
+
+def test_workers_are_sized_by_the_files_of_modules_with_build_ids(measured, monkeypatch):
+    estimates = []
+    monkeypatch.setattr(modules, "worker_count", lambda *facts: estimates.append(facts) or 1)
+    measured.structure()
+    ((_, _, seconds, memory),) = estimates
+    assert seconds > 0 and memory > measured.binary.stat().st_size
+
+
+def test_workers_give_the_same_results(measured, monkeypatch, cache):
     def analysed(jobs):
         shutil.rmtree(measured.stored.parent, ignore_errors=True)
+        shutil.rmtree(cache)
         structures_for(measured.measurement, measured.sampled, jobs)
         return {path.name: path.read_bytes() for path in measured.stored.parent.iterdir()}
 
