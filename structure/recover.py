@@ -16,6 +16,7 @@ from hpcscope.structure.elf import ElfFile
 from hpcscope.structure.functions import NO_FUNCTION, Functions
 from hpcscope.structure.loops.machine import Function, MachineCode
 from hpcscope.structure.loops.placement import place_loops
+from hpcscope.structure.loops.sourcemap import CodelessLines
 from hpcscope.structure.model import UNKNOWN, Addresses, Column, Located, ScopeKind, Scopes, Structure, pick
 from hpcscope.structure.names import as_text
 from hpcscope.structure.narrow import narrowed
@@ -37,23 +38,25 @@ class _Sources(NamedTuple):
 def recover(elf: ElfFile, addresses: Addresses | None, *, loops: bool = True) -> Structure:
     """The structure at these addresses, or of the whole binary."""
     sources = _open_sources(elf)
+    looping: Iterable[Function] = MachineCode(elf, sources.functions).functions_at(addresses) if loops else ()
     if addresses is None:
-        structure = _without_loops(elf, sources, _all_boundaries(sources))
-        return (
-            _with_loops(elf, structure, MachineCode(elf, sources.functions).functions_at(None)) if loops else structure
-        )
-    addresses = sorted_unique(addresses)
-    # Naming a loop takes the lines of all its code, sampled or not.
-    looping = list(MachineCode(elf, sources.functions).functions_at(addresses)) if loops else []
-    structure = _without_loops(elf, sources, sorted_unique(addresses, *(one.instructions for one in looping)))
-    return narrowed(_with_loops(elf, structure, looping) if loops else structure, addresses)
+        points = _all_boundaries(sources)
+    else:
+        # Naming a loop takes the lines of all its code, sampled or not.
+        looping = list(looping)
+        points = sorted_unique(addresses, *(function.instructions for function in looping))
+    structure, codeless = _without_loops(elf, sources, points)
+    if loops:
+        structure = place_loops(structure, (function.graph for function in looping), _module_name(elf), codeless)
+    return structure if addresses is None else narrowed(structure, sorted_unique(addresses))
 
 
 def recover_some_loops(elf: ElfFile, choose: Callable[[Structure], Addresses]) -> Structure:
     """The whole binary, with loops only in the functions at the addresses that are chosen from its structure."""
     sources = _open_sources(elf)
-    structure = _without_loops(elf, sources, _all_boundaries(sources))
-    return _with_loops(elf, structure, MachineCode(elf, sources.functions).functions_at(choose(structure)))
+    structure, codeless = _without_loops(elf, sources, _all_boundaries(sources))
+    looping = MachineCode(elf, sources.functions).functions_at(choose(structure))
+    return place_loops(structure, (function.graph for function in looping), _module_name(elf), codeless)
 
 
 def _all_boundaries(sources: _Sources) -> Addresses:
@@ -61,11 +64,7 @@ def _all_boundaries(sources: _Sources) -> Addresses:
     return sorted_unique(sources.functions.boundaries(), sources.decoder.boundaries())
 
 
-def _with_loops(elf: ElfFile, structure: Structure, functions: Iterable[Function]) -> Structure:
-    return place_loops(structure, (function.graph for function in functions), _module_name(elf))
-
-
-def _without_loops(elf: ElfFile, sources: _Sources, points: Addresses) -> Structure:
+def _without_loops(elf: ElfFile, sources: _Sources, points: Addresses) -> tuple[Structure, CodelessLines]:
     """What holds at each of the points is taken to hold up to the next."""
     functions, decoder, warning = sources
     locations, dwarf_scopes = decoder.locate(points)
@@ -100,9 +99,12 @@ def _without_loops(elf: ElfFile, sources: _Sources, points: Addresses) -> Struct
     located = Located(locations["scope"], pick(file_indices, locations["file"]), locations["line"])
     changes = np.flatnonzero(run_starts(*located))
     warning = shortfall(elf, decoder) or warning
-    return Structure(
-        names, files, scopes, points[changes], located.pick(changes), None, decoder.has_lines, warning=warning
+    structure = Structure(
+        names, files, scopes, points[changes], located.pick(changes), has_lines=decoder.has_lines, warning=warning
     )
+    opening = locations["opening_line"]
+    is_codeless = run_starts(*located, opening) & (opening != located.line)
+    return structure, CodelessLines(points[is_codeless], opening[is_codeless])
 
 
 def _open_sources(elf: ElfFile) -> _Sources:

@@ -24,6 +24,10 @@ def region_of(name: str) -> Region | None:
     return Region(name[: match.start()], match.group()) if match else None
 
 
+def is_shown_region(name: str) -> bool:
+    return "[OpenMP region at " in name
+
+
 def shown_name(name: str, file: str | None, line: int) -> str:
     """`solve [OpenMP region at solver.c:41]` for a region. Any other name stays as it is."""
     region = region_of(name)

@@ -9,15 +9,18 @@ import numpy as np
 from hpcscope.structure.arrays import run_starts, sorted_unique
 from hpcscope.structure.loops.graph import FlowGraph
 from hpcscope.structure.loops.nesting import NO_LOOP, find_loops
-from hpcscope.structure.loops.statements import SourceLoop, SourceMap, source_loops
+from hpcscope.structure.loops.sourcemap import CodelessLines, SourceMap
+from hpcscope.structure.loops.statements import SourceLoop, source_loops
 from hpcscope.structure.model import UNKNOWN, Column, Located, ScopeKind, Scopes, Structure, pick
 
 _Context = tuple[int, SourceLoop | None]  # a loop-free scope, and the innermost loop that the code is in
 
 
-def place_loops(structure: Structure, graphs: Iterable[FlowGraph], module_name: str) -> Structure:
+def place_loops(
+    structure: Structure, graphs: Iterable[FlowGraph], module_name: str, codeless: CodelessLines | None = None
+) -> Structure:
     """`structure` has no loops and locates every address of the graphs, which do not overlap."""
-    source = SourceMap(structure)
+    source = SourceMap(structure, codeless)
     numbers: dict[SourceLoop, int] = {}
     blocks: list[tuple[int, int, int]] = []
     for graph in graphs:

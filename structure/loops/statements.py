@@ -1,27 +1,16 @@
 """Decides which loop statement, in which function or inlined call, each loop of the machine code comes from."""
 
-from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import reduce
 from itertools import islice
-from typing import NamedTuple
 
 from hpcscope.structure.loops.graph import FlowGraph, widest
 from hpcscope.structure.loops.nesting import MAX_DEPTH, NO_LOOP, Nest
-from hpcscope.structure.model import UNKNOWN, Structure
+from hpcscope.structure.loops.sourcemap import NOWHERE, Place, SourceMap
+from hpcscope.structure.model import UNKNOWN
 
 MAX_BLOCKS_AFTER_EXIT = 6
-
-
-class Place(NamedTuple):
-    scope: int
-    file: int
-    line: int
-
-
-NOWHERE = Place(UNKNOWN, UNKNOWN, 0)
 
 
 @dataclass(eq=False)
@@ -41,60 +30,6 @@ class SourceLoop:
             loop = loop.parent
 
 
-class SourceMap:
-    """A loop-free Structure as lists, for one question at a time."""
-
-    def __init__(self, structure: Structure) -> None:
-        scopes = structure.scopes
-        self._starts: list[int] = [0, *structure.starts.tolist()]
-        self._spans = [[unknown, *column.tolist()] for unknown, column in zip(NOWHERE, structure.spans, strict=True)]
-        self.parents: list[int] = scopes.parent.tolist()
-        self.files: list[int] = scopes.file.tolist()
-        self.lines: list[int] = scopes.line.tolist()
-        self._call_files: list[int] = scopes.call_file.tolist()
-        self._call_lines: list[int] = scopes.call_line.tolist()
-
-    def at(self, address: int) -> Place:
-        row = bisect_right(self._starts, address) - 1
-        scopes, files, lines = self._spans
-        return Place(scopes[row], files[row], lines[row])
-
-    def pieces(self, start: int, end: int) -> Iterator[tuple[Place, int]]:
-        """The places in a range of addresses, and how many bytes each has."""
-        first, last = bisect_right(self._starts, start), bisect_left(self._starts, end)
-        scopes, files, lines = self._spans
-        for row, piece_end in enumerate([*self._starts[first:last], end], first - 1):
-            yield Place(scopes[row], files[row], lines[row]), piece_end - start
-            start = piece_end
-
-    def call_of(self, scope: int) -> Place:
-        return Place(self.parents[scope], self._call_files[scope], self._call_lines[scope])
-
-    def seen_from(self, scope: int, place: Place) -> Place:
-        """The place itself, or that of the call in this scope that leads to it."""
-        while place.scope > scope:
-            place = self.call_of(place.scope)
-        return place if place.scope == scope else NOWHERE
-
-    def holds(self, outer: int, inner: int) -> bool:
-        while inner > outer:
-            inner = self.parents[inner]
-        return inner == outer
-
-    def common_scope(self, scopes: Iterable[int]) -> int:
-        """The innermost scope that holds them all. Those in another function than the first are ignored."""
-        common = UNKNOWN
-        for scope in scopes:
-            one, other = common, scope
-            while one != other:
-                one, other = min(one, other), self.parents[max(one, other)]
-            if one != UNKNOWN:
-                common = one
-            elif common == UNKNOWN:
-                common = scope
-        return common
-
-
 @dataclass
 class _Evidence:
     """The places of one machine loop's code, as far as they have lines."""
@@ -103,37 +38,36 @@ class _Evidence:
     latches: list[Place] = field(default_factory=list)
     own_bytes: Counter[Place] = field(default_factory=Counter)
     begun: set[Place] = field(default_factory=set)  # not just carried over from the code before a block
+    codeless: set[Place] = field(default_factory=set)  # in vector code
     later_tests: list[Place] = field(default_factory=list)  # branches soon after an exit from vector code
-    inner_statements: list[Place] = field(default_factory=list)
-    vector_blocks: list[int] = field(default_factory=list)
-    inner_vector_places: set[Place] = field(default_factory=set)
+    long_exits: set[Place] = field(default_factory=set)  # those that leave the next outer loop too
+    levels_below: Counter[Place] = field(default_factory=Counter)  # how deep each inner loop's line nests in itself
+    vector_bits: int = 0
 
 
 def source_loops(graph: FlowGraph, nest: Nest, source: SourceMap) -> list[SourceLoop]:
     """The source loop of each loop of the nest. Copies share one."""
     evidence = _gather(graph, nest, source)
-    places = [NOWHERE] * len(evidence)
-    for index in reversed(range(len(evidence))):
-        places[index] = _statement(evidence[index], source)
-        if places[index].line and nest.parents[index] != NO_LOOP:
-            evidence[nest.parents[index]].inner_statements.append(places[index])
+    places = _by_directive(_statements(evidence, nest, source), evidence, nest, source)
+    certain = {place for place, found in zip(places, evidence, strict=True) if found.vector_bits == 0 and found.exits}
 
     copies: list[SourceLoop] = []
-    known: dict[Place, SourceLoop] = {}
+    known: dict[tuple[Place, int], SourceLoop] = {}
     for found, place, block, parent in zip(evidence, places, nest.headers, nest.parents, strict=True):
         header = graph.starts[block]
         if place.line:
-            place = _moved_up(place, NOWHERE if parent == NO_LOOP else copies[parent].place, found, source)
-            loop = known.setdefault(place, SourceLoop(place, header))
+            if not (found.vector_bits and place in certain):
+                place = _moved_up(place, NOWHERE if parent == NO_LOOP else copies[parent].place, found, source)
+            loop = known.setdefault((place, found.levels_below[place]), SourceLoop(place, header))
             loop.body.update(_body(place, found, source))
         else:
             loop = SourceLoop(Place(source.at(header).scope, UNKNOWN, 0), header)
+        loop.vector_bits = widest(loop.vector_bits, found.vector_bits)
         copies.append(loop)
     _link(copies, nest)
-    for loop, found, parent in reversed([*zip(copies, evidence, nest.parents, strict=True)]):
-        loop.vector_bits = reduce(widest, _own_vector_bits(graph, found, source), loop.vector_bits)
-        if found.vector_blocks and parent != NO_LOOP and copies[parent] is not loop:
-            evidence[parent].inner_vector_places.update(found.own_bytes, [loop.place])
+    # Vector code around a vector loop is its set-up, its leftovers or its final sum.
+    for outer in {outer for loop in copies if loop.vector_bits and loop.parent for outer in loop.parent.outwards()}:
+        outer.vector_bits = 0
     return copies
 
 
@@ -144,8 +78,7 @@ def _gather(graph: FlowGraph, nest: Nest, source: SourceMap) -> list[_Evidence]:
         if loop == NO_LOOP or start == end:
             continue
         found = evidence[loop]
-        if graph.vector_bits[block]:
-            found.vector_blocks.append(block)
+        found.vector_bits = widest(found.vector_bits, graph.vector_bits[block])
         place = source.at(start - 1)
         for following, size in source.pieces(start, end):
             if following.line:
@@ -153,15 +86,20 @@ def _gather(graph: FlowGraph, nest: Nest, source: SourceMap) -> list[_Evidence]:
                 if following != place:
                     found.begun.add(following)
             place = following
+        if graph.vector_bits[block]:
+            found.codeless.update(source.codeless_within(start, end))
         if not place.line:
             continue
         for target in graph.successors[block]:
             if target == nest.headers[loop]:
                 found.latches.append(place)
-            for left in _loops_left(nest, loop, nest.innermost[target]):
-                evidence[left].exits.append(place)
-                if left == loop and graph.vector_bits[block]:
-                    found.later_tests += _tests_after(graph, target, place, source)
+            left = list(_loops_left(nest, loop, nest.innermost[target]))
+            for one in left:
+                evidence[one].exits.append(place)
+            for one in left[:-1]:
+                evidence[one].long_exits.add(place)
+            if left and graph.vector_bits[block]:
+                found.later_tests += _tests_after(graph, target, place, source)
     return evidence
 
 
@@ -174,21 +112,54 @@ def _loops_left(nest: Nest, source: int, target: int) -> Iterator[int]:
             target = nest.parents[target]
 
 
+def _statements(evidence: list[_Evidence], nest: Nest, source: SourceMap) -> list[Place]:
+    places = [NOWHERE] * len(evidence)
+    for index in reversed(range(len(evidence))):
+        found, parent = evidence[index], nest.parents[index]
+        place = places[index] = _statement(found, source)
+        if place.line and parent != NO_LOOP:
+            # Loops that share a line are one, split by the compiler, only if the inner one's test can end both.
+            is_separate = place not in found.long_exits
+            levels = evidence[parent].levels_below
+            levels[place] = max(levels[place], found.levels_below[place] + is_separate)
+    return places
+
+
 def _statement(found: _Evidence, source: SourceMap) -> Place:
     """A loop's own test comes before any `break`, so the first line that can leave the loop is its statement's."""
     tests = found.exits or found.latches or list(found.own_bytes)
-    scope = source.common_scope(place.scope for place in (*tests, *found.inner_statements))
+    scope = source.common_scope(place.scope for place in (*tests, *found.levels_below))
     if scope == UNKNOWN:
         return NOWHERE
     # The test may lie in an inlined call, as in `while (!done())`. Stray instructions of callers are a minority.
     total = found.own_bytes.total()
-    while source.parents[scope] != UNKNOWN and not found.inner_statements:
+    while source.parents[scope] != UNKNOWN and not found.levels_below:
         if 2 * sum(size for place, size in found.own_bytes.items() if source.holds(scope, place.scope)) >= total:
             break
         scope = source.parents[scope]
     seen = (source.seen_from(scope, place) for place in tests)
     with_lines = (place for place in seen if place.line and place.file != UNKNOWN)
     return min(with_lines, key=lambda place: (place.file != source.files[scope], place.line), default=NOWHERE)
+
+
+def _by_directive(places: list[Place], evidence: list[_Evidence], nest: Nest, source: SourceMap) -> list[Place]:
+    """gcc gives the test of a `parallel for` no line, so that it shows one of the body. The region's line is better."""
+    outermost = [index for index, parent in enumerate(nest.parents) if parent == NO_LOOP and places[index].line]
+    scope = places[outermost[0]].scope if outermost else UNKNOWN
+    if scope == UNKNOWN or not source.is_openmp_region(scope):
+        return places
+    directive = Place(scope, source.files[scope], source.lines[scope])
+    tests = {places[index] for index in outermost} - {directive}
+    if len(tests) != 1 or (test := tests.pop()) < directive or test.scope != scope:
+        return places
+    others = {
+        source.seen_from(scope, place)
+        for index in outermost
+        for place in (*(evidence[index].own_bytes.keys() - {test}), *evidence[index].levels_below)
+    }
+    if all(test < other for other in others if other > directive) and any(other > directive for other in others):
+        return places
+    return [directive if parent == NO_LOOP else place for place, parent in zip(places, nest.parents, strict=True)]
 
 
 def _tests_after(graph: FlowGraph, block: int, own: Place, source: SourceMap) -> Iterator[Place]:
@@ -205,15 +176,20 @@ def _tests_after(graph: FlowGraph, block: int, own: Place, source: SourceMap) ->
 def _moved_up(place: Place, outer: Place, found: _Evidence, source: SourceMap) -> Place:
     """Two kinds of loop have no exit on the line of their statement.
 
-    One is `for (;; step)`, whose back edge may have that line. The other is a loop that gfortran vectorised, whose
-    test for leftover iterations has it.
+    One is `for (;; step)`, whose back edge may have that line. The other is a vectorised loop, whose test often shows
+    the line of the instruction before it. The test for leftover iterations knows better, or else its earliest line.
     """
-    candidates = [latch for latch in found.latches if latch in found.begun]
-    candidates += (test for test in found.later_tests if test not in found.own_bytes)
-    scope, file, line = place
-    earliest = outer.line if (outer.scope, outer.file) == (scope, file) else source.lines[scope]
-    lines = (one.line for one in candidates if (one.scope, one.file) == (scope, file) and earliest < one.line < line)
-    return Place(scope, file, max(lines, default=line))
+
+    def is_plausible(candidate: Place) -> bool:
+        seen, around = source.seen_from(candidate.scope, place), source.seen_from(candidate.scope, outer)
+        earliest = around.line if around.file == candidate.file else source.lines[candidate.scope]
+        is_inside_outer = not outer.line or source.holds(outer.scope, candidate.scope)
+        return is_inside_outer and candidate.file == seen.file and earliest < candidate.line < seen.line
+
+    if tests := list(filter(is_plausible, found.later_tests)):
+        return max(tests)
+    own = found.begun | found.codeless if found.vector_bits else found.begun.intersection(found.latches)
+    return min((one for one in own if one.scope == place.scope and is_plausible(one)), default=place)
 
 
 def _body(statement: Place, found: _Evidence, source: SourceMap) -> list[Place]:
@@ -226,14 +202,6 @@ def _body(statement: Place, found: _Evidence, source: SourceMap) -> list[Place]:
             if place in found.begun or 2 * size > total:
                 last_line = max(last_line, seen.line)
     return [place for place in body if place.line <= last_line]
-
-
-def _own_vector_bits(graph: FlowGraph, found: _Evidence, source: SourceMap) -> Iterator[int]:
-    """The set-up, leftovers and final sum of an inner vector loop do not make this loop a vector loop."""
-    for block in found.vector_blocks:
-        places = (place for place, _ in source.pieces(graph.starts[block], graph.ends[block]))
-        if found.inner_vector_places.isdisjoint(places):
-            yield graph.vector_bits[block]
 
 
 def _link(copies: list[SourceLoop], nest: Nest) -> None:
