@@ -83,11 +83,11 @@ def _open_linked(build_id: str, crc: int, path: str) -> ElfFile:
 
 def _open_supplement(identity: str, path: str) -> ElfFile:
     found = ElfFile.open(path, linked=False)
-    return _checked(found, identity in (found.build_id, _supplement_link(found)[1]))
+    return _checked(found, found.build_id == identity or _supplement_link(found) == ("", identity))
 
 
 def _supplement_link(elf: ElfFile) -> tuple[str, str]:
-    """The supplement's path, and its build id or checksum. A supplement in DWARF 5's form states its own checksum."""
+    """The supplement's path, and its build id or checksum. A DWARF 5 supplement has its checksum and no path."""
     if section := elf.section(".gnu_debugaltlink"):
         name, _, build_id = bytes(elf.contents(section)).partition(b"\0")
         return os.fsdecode(name), build_id.hex()

@@ -32,6 +32,8 @@ C_BUILDS = [
     ("gcc", "-O2 -g -gz=zlib"),
     ("clang", "-O2 -gdwarf-5 -ffunction-sections"),
     ("clang", "-O2 -gdwarf-4 -shared -fPIC"),
+    ("clang", "-O2 -gdwarf-3"),
+    ("clang", "-O2 -gdwarf-2"),
     ("clang", "-O2 -gline-tables-only"),
     (CROSS_GCC, "-O2 -g"),
 ]
@@ -42,6 +44,7 @@ OTHER_BUILDS = [
     ("templates.cpp", "clang++", "-O2 -gdwarf-4"),
     ("modules.f90", "gfortran", "-O2 -gdwarf-5"),
     ("modules.f90", "gfortran", "-O2 -gdwarf-4"),
+    ("modules.f90", "gfortran", "-O2 -gdwarf-2"),
 ]
 PLANTED_CHAIN = [
     Frame("mix", *place("mix.h", "inside mix")),
@@ -73,8 +76,9 @@ def test_cxx_and_fortran_agree_with_llvm(tmp_path, source, compiler, flags):
     assert_agrees_with_llvm(compiled(tmp_path / "app", source, compiler=compiler, flags=flags))
 
 
-def test_link_time_optimisation_refers_across_units(tmp_path):
-    binary = compiled(tmp_path / "app", "caller.c", "callee.c", flags="-O2 -g -flto")
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_link_time_optimisation_refers_across_units(tmp_path, compiler):
+    binary = compiled(tmp_path / "app", "caller.c", "callee.c", compiler=compiler, flags="-O2 -g -flto")
     assert [
         Frame("mix", *place("mix.h", "inside mix")),
         Frame("scramble", *place("callee.c", "calls mix")),
