@@ -47,6 +47,17 @@ def test_lines_of_templates_agree_with_cupti_and_nvdisasm(architecture, flags):
     assert_same_innermost_lines(cubin("templates.cu", architecture, flags))
 
 
+@pytest.mark.full
+def test_deep_chains_agree_with_nvdisasm_wherever_it_prints_one():
+    binary = cubin("templates.cu", "sm_80")
+    ours, theirs = ask(binary, instructions(binary)), nvdisasm_chains(binary)
+    # nvdisasm prints a chain only when the innermost line changes, so between those the callers can be stale.
+    printed = {id(chain): address for address, chain in reversed(theirs.items())}.values()
+    assert max(len(theirs[address]) for address in printed) > 4
+    for address in printed:
+        assert [frame[1:] for frame in ours[address].frames] == theirs[address]
+
+
 @pytest.mark.parametrize("flags", ["-lineinfo", "-G", "-lineinfo -rdc=true"])
 def test_inlined_calls_and_device_functions_are_named(flags):
     chains = chains_of(cubin(flags=flags))
