@@ -139,7 +139,7 @@ class MachineCode:
                 other = self._part_at(target)
                 jumps[other] = jumps.get(other, False) or target != self._starts[other]
         jumps_unseen = jumps.pop(NO_PART, None) is not None or flows.count(Flow.DISPATCH) > len(listing.tables)
-        return _Exits(not flows or Flow.RETURN in flows or jumps_unseen, jumps)
+        return _Exits(Flow.RETURN in flows or jumps_unseen or _runs_off_its_end(listing), jumps)
 
     def _parts_with(self, first: int) -> list[int]:
         """The parts of one function, with its entry first. Tail calls lead to a start, and never back."""
@@ -171,6 +171,14 @@ class MachineCode:
 def _is_loaded(section: Section, elf: ElfFile) -> bool:
     is_stored = section.type != "SHT_NOBITS" and section.offset + section.size <= elf.size
     return bool(section.flags & SH_FLAGS.SHF_ALLOC and is_stored and 0 < section.size < 2**64 - section.address)
+
+
+def _runs_off_its_end(listing: Listing) -> bool:
+    """Assembly code may fall through into the next function. A final call is to one that never returns."""
+    if not listing.transfers or listing.transfers[-1].flow is Flow.BRANCH:
+        return True
+    rest = listing.instructions[bisect_left(listing.instructions, listing.transfers[-1].end) :]
+    return not listing.padding.issuperset(rest)
 
 
 def _may_cycle(listing: Listing) -> bool:

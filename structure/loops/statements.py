@@ -167,7 +167,7 @@ def _tests_after(graph: FlowGraph, block: int, own: Place, source: SourceMap) ->
     pending = [block]
     for block in islice(pending, MAX_BLOCKS_AFTER_EXIT):
         place = source.at(graph.ends[block] - 1)
-        if place == own or len(graph.successors[block]) == 1:
+        if place == own or not place.line or len(graph.successors[block]) == 1:
             pending += graph.successors[block][:2]
         elif len(graph.successors[block]) == 2:
             yield place

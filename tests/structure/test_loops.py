@@ -29,6 +29,8 @@ OTHER_BUILDS = [
     ("loops.c", "clang", "-O2 --target=aarch64-linux-gnu"),
     ("loops.c", X86_64_GCC, AVX512),
     ("loops.c", AARCH64_GCC, SVE),
+    ("loops_unlined.c", "gcc", "-O0 -fopenmp"),
+    ("loops_unlined.c", "gcc", "-O3 -fopenmp"),
     ("loops.f90", "gfortran", AVX512 if X86_64_GCC == "gcc" else SVE),
 ]
 
@@ -96,6 +98,12 @@ def test_the_copies_of_a_loop_are_one_loop_with_the_widest_vectors(built, compil
         f"    loop at loops.c:{line('loop rows/terms')}  scalar",
         f"      loop at loops.c:{line('loop rows/terms/columns')}  {width}",
     ]
+
+
+def test_clangs_vector_loop_joins_its_scalar_remainder(built):
+    line = line_of("loops_unlined.c", "loop total")
+    tree = shown(built("loops_unlined.c", "clang", "-O3"), "total")
+    assert tree[1:] == [f"  loop at loops_unlined.c:{line}  128-bit vectors"]
 
 
 @pytest.mark.parametrize("compiler", [X86_64_GCC, AARCH64_GCC])

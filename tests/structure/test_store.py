@@ -16,7 +16,7 @@ VERSION_1 = Path(__file__).with_name("version-1.pystruct")
 def test_version_1_keeps_opening():
     binary, structure = store.load(VERSION_1)
     assert (binary.name, binary.build_id) == ("libcallee.so", "0123456789abcdef")
-    assert structure.has_lines and structure.covers(None)
+    assert structure.has_lines and structure.has_loops and structure.covers(None)
     (scope,), (file,), (line,) = structure.locate(np.array([0x1000], np.uint64))
     scopes = structure.scopes
     assert (structure.names[scopes.name[scope]], structure.files[file], line) == ("mix", "/src/mix.h", 2)

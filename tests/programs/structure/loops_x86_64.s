@@ -28,6 +28,11 @@ function fatal_by_tail_call
     jmp fatal@PLT
 end fatal_by_tail_call
 
+function falls_through
+    call harmless@PLT
+    inc %eax
+end falls_through
+
 function harmless
     ret
 end harmless
@@ -36,6 +41,7 @@ calling calls_abort, abort@PLT
 calling calls_fatal, fatal@PLT
 calling calls_fatal_by_tail_call, fatal_by_tail_call@PLT
 calling calls_harmless_loop, harmless@PLT
+calling calls_falls_through_loop, falls_through@PLT
 calling calls_unknown_loop, puts@PLT
 
 function hot_loop
