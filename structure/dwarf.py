@@ -4,7 +4,7 @@ import os
 import re
 
 from hpcscope.errors import HpcscopeError
-from hpcscope.structure.companions import open_supplement
+from hpcscope.structure.companions import has_dwarf, open_supplement
 from hpcscope.structure.decoder import SECTIONS, Declaration, Decoder, Sections
 from hpcscope.structure.elf import ElfFile, UnusableBinaryError
 from hpcscope.structure.names import ANONYMOUS_NAMESPACE, LAMBDA, as_text, readable
@@ -23,7 +23,9 @@ def open_decoder(elf: ElfFile, debug_file: ElfFile | None = None) -> Decoder:
     holder = debug_file or elf
     supplement, absences = None, []
     try:
-        supplement = _sections_of(shared) if (shared := open_supplement(holder)) else None
+        # Stripping leaves the link to a supplement behind, with no DWARF that needs it.
+        shared = open_supplement(holder) if has_dwarf(holder) else None
+        supplement = _sections_of(shared) if shared else None
     except (HpcscopeError, OSError) as error:
         absences.append(cause_of(error))
     code = [section for section in holder.sections if section.is_code]
