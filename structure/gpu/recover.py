@@ -4,10 +4,12 @@ import os
 from dataclasses import replace
 
 from hpcscope.structure import recover as linked
+from hpcscope.structure.elf import UnusableBinaryError
 from hpcscope.structure.gpu import nvdisasm, objdump
 from hpcscope.structure.gpu.files import CodeObject, Cubin
 from hpcscope.structure.gpu.flow import DisassemblerError, flow_graphs
 from hpcscope.structure.gpu.scopes import cubin_structure
+from hpcscope.structure.gpu.tools import StuckError
 from hpcscope.structure.loops.placement import place_loops
 from hpcscope.structure.model import Structure
 
@@ -28,5 +30,8 @@ def recover(binary: Cubin | CodeObject, gpucfg: bool | None) -> Structure:
         disassembly = nvdisasm.disassemble(binary) if isinstance(binary, Cubin) else objdump.disassemble(binary)
     except DisassemblerError as error:
         return replace(structure, warning=structure.warning or str(error))
+    except StuckError as error:
+        cause = f"has no loops or calls, because {error}"
+        return replace(structure, warning=structure.warning or str(UnusableBinaryError(binary.path, cause)))
     placed = place_loops(structure, list(flow_graphs(disassembly)), os.path.basename(binary.path))
     return replace(placed, has_loops=True, calls=disassembly.calls, warning=structure.warning or disassembly.warning)

@@ -8,13 +8,17 @@ from pathlib import Path
 
 from hpcscope.structure.gpu.flow import DisassemblerError
 
-# Hundreds of times what a sound binary takes.
-BASE_SECONDS = 120
-SECONDS_PER_BYTE = 1e-4
+# Dozens of times what a sound binary takes.
+BASE_SECONDS = 60
+SECONDS_PER_BYTE = 6e-5
 
 
 class RejectedError(Exception):
     """The disassembler ran, and could not read its input."""
+
+
+class StuckError(Exception):
+    """Some damage makes a disassembler loop. Trying it again on parts of the binary would only multiply the wait."""
 
 
 @contextmanager
@@ -32,7 +36,7 @@ def output_of(program: str, options: list[str], binary: Path) -> str:
             [program, *options, binary], stdin=subprocess.DEVNULL, capture_output=True, timeout=seconds, check=False
         )
     except subprocess.TimeoutExpired:
-        raise RejectedError(f"no answer in {seconds:.0f} s") from None
+        raise StuckError(f"{Path(program).name} gave no answer in {seconds:.0f} s") from None
     except OSError as error:
         raise DisassemblerError(f"{program} cannot be run ({error.strerror}); name one that can") from None
     if result.returncode:

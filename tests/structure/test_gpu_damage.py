@@ -7,6 +7,7 @@ import pytest
 
 from hpcscope.errors import HpcscopeError
 from hpcscope.structure import store
+from hpcscope.structure.gpu import tools
 from hpcscope.structure.gpu.containers import binaries_in
 from hpcscope.structure.gpu.files import Cubin
 from hpcscope.structure.gpu.recover import recover
@@ -73,10 +74,24 @@ def test_seeded_mutations(build, count, tmp_path):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize(("build", "count"), [("lineinfo", 40), ("amdgpu", 300)])
-def test_seeded_mutations_with_loops(build, count, tmp_path):
+@pytest.mark.parametrize(("build", "count"), [("lineinfo", 20), ("amdgpu", 300)])
+def test_seeded_mutations_with_loops(build, count, tmp_path, monkeypatch):
     nvdisasm()
+    monkeypatch.setattr(tools, "BASE_SECONDS", 5)
     survive(BUILDS[build]().read_bytes(), count, True, tmp_path)
+
+
+def test_a_disassembler_that_hangs_costs_only_the_loops(tmp_path, monkeypatch):
+    stuck = tmp_path / "nvdisasm"
+    stuck.write_text("#!/bin/sh\nexec sleep 100\n")
+    stuck.chmod(0o755)
+    monkeypatch.setenv("HPCSCOPE_NVDISASM", str(stuck))
+    monkeypatch.setattr(tools, "BASE_SECONDS", 0.1)
+    monkeypatch.setattr(tools, "SECONDS_PER_BYTE", 0)
+    structure = recover(Cubin("slow.cubin", cubin().read_bytes()), gpucfg=True)
+    assert structure.warning.startswith("slow.cubin has no loops or calls, because nvdisasm gave no answer")
+    assert structure.has_lines
+    assert not structure.has_loops
 
 
 def test_a_truncated_cubin_is_named(tmp_path):

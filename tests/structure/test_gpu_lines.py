@@ -24,9 +24,13 @@ def chains_of(binary):
     return [answer.frames for answer in ask(binary, instructions(binary)).values()]
 
 
-def assert_same_innermost_lines(binary):
+def nvdisasm_lines(binary):
+    return {address: chain[0] for address, chain in nvdisasm_chains(binary).items()}
+
+
+def assert_same_innermost_lines(binary, oracles=(cupti_lines, nvdisasm_lines)):
     ours = {address: answer.frames[0][1:] for address, answer in ask(binary, instructions(binary)).items()}
-    for theirs in cupti_lines(binary), {address: chain[0] for address, chain in nvdisasm_chains(binary).items()}:
+    for theirs in (oracle(binary) for oracle in oracles):
         assert len(theirs) > 0.8 * len(ours)
         different = {address: (ours[address], line) for address, line in theirs.items() if ours[address] != line}
         assert len(different) <= 0.001 * len(theirs), different
@@ -41,10 +45,16 @@ def test_lines_agree_with_cupti_and_nvdisasm(architecture, flags):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("flags", ["-lineinfo", "-G", "-lineinfo -rdc=true"])
+@pytest.mark.parametrize("flags", ["-lineinfo", "-G"])
 @pytest.mark.parametrize("architecture", ["sm_80", "sm_90", "sm_100"])
 def test_lines_of_templates_agree_with_cupti_and_nvdisasm(architecture, flags):
     assert_same_innermost_lines(cubin("templates.cu", architecture, flags))
+
+
+@pytest.mark.full
+def test_lines_of_unlinked_templates_agree_with_nvdisasm():
+    # CUPTI has no line for any instruction of this cubin.
+    assert_same_innermost_lines(cubin("templates.cu", "sm_90", "-lineinfo -rdc=true"), [nvdisasm_lines])
 
 
 @pytest.mark.full
