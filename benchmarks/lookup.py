@@ -85,7 +85,7 @@ def default_binaries(folder: Path) -> list[Path]:
         libc_debug_file(),
         built(folder / "templates-gcc", "g++", "templates.cpp"),
         built(folder / "templates-clang", "clang++", "templates.cpp"),
-        built(folder / "fortran", "gfortran", "modules.f90", "-O3"),
+        built(folder / "fortran", "gfortran", "modules.f90", "-O3", f"-J{folder}"),
         large_library(folder / "large.so"),
     ]
 
