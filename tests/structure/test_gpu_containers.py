@@ -59,6 +59,7 @@ def test_compressed_bundles_follow_one_another(version, sizes):
     assert len(binaries) == 4
 
 
+@pytest.mark.full
 def test_source_paths_are_remapped():
     answers = ask(cubin(), [".text.cube+0x0"], "-R", f"{SOURCES}=/moved")
     assert answers[".text.cube+0x0"].frames[0].file == "/moved/gpu/nests.cu"
@@ -83,6 +84,7 @@ def test_a_host_binary_is_analysed_with_the_cubins_in_it(tmp_path):
     assert sum(found >= KERNELS for found in names) == sum("interpret" in found for found in names) == 1
 
 
+@pytest.mark.full
 def test_a_host_binary_answers_for_its_own_code_unless_a_cubin_is_chosen():
     number = [kernels for _, _, kernels in listing(library())].index({"interpret"})
     (stub,) = ask(library(), [hex(symbols(library())["interpret"].start)]).values()

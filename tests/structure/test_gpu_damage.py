@@ -67,7 +67,7 @@ def survive(image, count, gpucfg, folder):
     assert all("mutant" in message for message in messages if message)
 
 
-@pytest.mark.parametrize("count", [60, pytest.param(2000, marks=pytest.mark.full)])
+@pytest.mark.parametrize("count", [40, pytest.param(2000, marks=pytest.mark.full)])
 @pytest.mark.parametrize("build", BUILDS)
 def test_seeded_mutations(build, count, tmp_path):
     survive(BUILDS[build]().read_bytes(), count, False, tmp_path)

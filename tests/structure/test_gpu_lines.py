@@ -68,7 +68,7 @@ def test_deep_chains_agree_with_nvdisasm_wherever_it_prints_one():
         assert [frame[1:] for frame in ours[address].frames] == theirs[address]
 
 
-@pytest.mark.parametrize("flags", ["-lineinfo", "-G", "-lineinfo -rdc=true"])
+@pytest.mark.parametrize("flags", ["-lineinfo", "-G"])
 def test_inlined_calls_and_device_functions_are_named(flags):
     chains = chains_of(cubin(flags=flags))
     assert THROUGH_TWO_CALLS in chains

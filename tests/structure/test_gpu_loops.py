@@ -38,7 +38,7 @@ def with_loops(binary, **options):
     ("architecture", "flags"),
     [
         ("sm_80", "-lineinfo"),
-        ("sm_90", "-lineinfo"),
+        pytest.param("sm_90", "-lineinfo", marks=pytest.mark.full),
         ("sm_100", "-lineinfo"),
         ("sm_90", "-G"),
         pytest.param("sm_90", "-lineinfo -rdc=true", marks=pytest.mark.full),
@@ -73,7 +73,9 @@ def test_cubins_get_loops_only_on_request(options):
     assert not any(loops for _, loops in ask(cubin(), instructions(cubin()), *options).values())
 
 
-@pytest.mark.parametrize("build", [cubin, lambda: cubin(flags="-lineinfo -rdc=true"), code_object])
+@pytest.mark.parametrize(
+    "build", [cubin, pytest.param(lambda: cubin(flags="-lineinfo -rdc=true"), marks=pytest.mark.full), code_object]
+)
 def test_kernels_and_the_call_graph_are_stored(build, tmp_path):
     nvdisasm()
     run("pystruct", build(), "--gpucfg", "yes", "-o", tmp_path / "out")
@@ -89,6 +91,7 @@ def test_kernels_and_the_call_graph_are_stored(build, tmp_path):
     assert set(lines) == {place("gpu/nests.cu", "calls settle")[1]}
 
 
+@pytest.mark.full
 def test_calls_are_printed_with_indirect_ones():
     nvdisasm()
     lines = run("pystruct", cubin("branches.cu", "sm_80"), "--calls").stdout.splitlines()
@@ -106,6 +109,7 @@ def test_a_function_that_nvdisasm_cannot_read_costs_only_itself(tmp_path):
     assert nests_of(answers) == NESTS | {"cube": {()}}
 
 
+@pytest.mark.full
 def test_a_cubin_that_nvdisasm_rejects_keeps_its_lines(tmp_path):
     image = bytearray(cubin().read_bytes())
     image[49] = 70  # the architecture, one that CUDA 13 dropped
