@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from hpcscope.structure.arrays import is_among, sorted_unique
+from hpcscope.structure.arrays import is_among, run_starts, sorted_unique
 from hpcscope.structure.decoder import RANGE, frame_ranges
 from hpcscope.structure.elf import ElfFile
 from hpcscope.structure.model import Addresses
@@ -52,6 +52,19 @@ class Functions:
         stub = self._stubs.get(start)
         return stub.name(self._symbols) if stub else self._symbols.name_at(start)
 
+    def behind_stub(self, address: int) -> int:
+        """Where a call to this address ends up, as far as this binary tells."""
+        stub = self._stubs.get(address)
+        return (stub and stub.definition) or address
+
+    def parts(self) -> tuple[Addresses, Addresses]:
+        """The starts and ends of the stretches of code that have one function each. They do not overlap."""
+        boundaries = self.boundaries()
+        owners = self.starts_of(boundaries)
+        changes = run_starts(owners)
+        boundaries, is_function = boundaries[changes], owners[changes][:-1] != NO_FUNCTION
+        return boundaries[:-1][is_function], boundaries[1:][is_function]
+
     def boundaries(self) -> Addresses:
         return sorted_unique(*(edges for extents in self._sources for edges in (extents.starts, extents.ends)))
 
@@ -63,12 +76,18 @@ def _frame_extents(elf: ElfFile) -> Extents:
 
 
 def _symbol_extents(symbols: Symbols, frames: Extents) -> Extents:
-    """Assembly code often gives its symbols no size. Such a symbol ends with its unwind record, or at once."""
+    """Assembly code often gives its symbols no size. Such a symbol ends with its unwind record, or at once.
+
+    Where local symbols have been kept, the next function has one too, so a local function may reach up to that.
+    """
     frame = frames.rows_of(symbols.address)
     is_sized = symbols.size > 0
     has_sized_alias = is_among(symbols.address, symbols.address[is_sized])
     is_mere_label = (symbols.type == UNTYPED) & (frames.starts[frame] != symbols.address)
     is_function = is_sized | ~(has_sized_alias | is_mere_label)
     unsized_ends = np.maximum(frames.ends[frame], symbols.address + np.uint64(1))
+    neighbours = sorted_unique(symbols.address, frames.starts)
+    following = neighbours[np.minimum(neighbours.searchsorted(symbols.address, "right"), len(neighbours) - 1)]
+    unsized_ends = np.where(symbols.is_local & (frame == 0), np.maximum(following, unsized_ends), unsized_ends)
     ends = np.where(is_sized, symbols.address + symbols.size, unsized_ends)
     return Extents(symbols.address[is_function], ends[is_function])

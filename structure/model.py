@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hpcscope.structure.arrays import is_among
+from hpcscope.structure.arrays import is_among, sorted_unique
 
 UNKNOWN = -1  # as a scope or a file; an unknown line is 0
+SCALABLE = -1  # as a vector width: the processor chooses it
 
 Addresses = NDArray[np.uint64]
 Column = NDArray[np.int32]
@@ -18,6 +19,7 @@ Column = NDArray[np.int32]
 class ScopeKind(enum.IntEnum):
     FUNCTION = 0
     INLINED = 1
+    LOOP = 2
 
 
 def _empty_column() -> Column:
@@ -26,7 +28,11 @@ def _empty_column() -> Column:
 
 @dataclass(frozen=True, eq=False)
 class Scopes:
-    """Functions and the calls inlined into them, one a row. Parents come before their children."""
+    """Functions, the calls inlined into them and the loops of both, one a row. Parents come before their children.
+
+    A loop's `file` and `line` are those of its loop statement. An inlined call keeps the place of its call, whatever
+    loops lie between it and its caller.
+    """
 
     parent: Column = field(default_factory=_empty_column)  # a row; -1 for a function
     kind: Column = field(default_factory=_empty_column)  # a ScopeKind
@@ -35,6 +41,7 @@ class Scopes:
     line: Column = field(default_factory=_empty_column)
     call_file: Column = field(default_factory=_empty_column)  # where an inlined scope was called from
     call_line: Column = field(default_factory=_empty_column)
+    vector_bits: Column = field(default_factory=_empty_column)  # of a loop's widest vectors, or SCALABLE; else 0
 
     def __len__(self) -> int:
         return len(self.parent)
@@ -57,6 +64,14 @@ class Located(NamedTuple):
         return Located(pick(self.scope, rows), pick(self.file, rows), pick(self.line, rows, 0))
 
 
+class Call(NamedTuple):
+    """A call instruction. The scope at its site is the caller."""
+
+    site: int
+    callee: str | None  # None for a call through a register
+    target: int | None  # the callee's entry, if it is in this binary
+
+
 @dataclass(frozen=True, eq=False)
 class Structure:
     names: list[str] = field(default_factory=list)
@@ -67,12 +82,19 @@ class Structure:
     spans: Located = field(default_factory=lambda: Located(_empty_column(), _empty_column(), _empty_column()))
     analysed: Addresses | None = None  # the only addresses that it can locate, sorted; None for a whole binary
     has_lines: bool = False  # whether the binary has line information at all
+    has_loops: bool = False  # whether loops were looked for
     problem: str | None = None  # why the binary could not be used; then everything is unknown
     warning: str | None = None  # why some of what should be known is not
+    kernels: list[int] = field(default_factory=list)  # in a GPU binary, the entries of what the host can launch
+    calls: list[Call] = field(default_factory=list)  # in a GPU binary with loops, the static call graph
 
     def locate(self, addresses: Addresses) -> Located:
         rows = np.searchsorted(self.starts, np.asarray(addresses, np.uint64), side="right") - 1
         return self.spans.pick(rows)
+
+    def widened(self, addresses: Addresses | None) -> Addresses | None:
+        """These addresses and the analysed ones, so that a new result can replace this one."""
+        return None if addresses is None or self.analysed is None else sorted_unique(addresses, self.analysed)
 
     def covers(self, addresses: Addresses | None) -> bool:
         """Whether all these addresses were analysed. None stands for the whole binary."""

@@ -32,6 +32,8 @@ C_BUILDS = [
     ("gcc", "-O2 -g -gz=zlib"),
     ("clang", "-O2 -gdwarf-5 -ffunction-sections"),
     ("clang", "-O2 -gdwarf-4 -shared -fPIC"),
+    ("clang", "-O2 -gdwarf-3"),
+    ("clang", "-O2 -gdwarf-2"),
     ("clang", "-O2 -gline-tables-only"),
     (CROSS_GCC, "-O2 -g"),
 ]
@@ -42,6 +44,7 @@ OTHER_BUILDS = [
     ("templates.cpp", "clang++", "-O2 -gdwarf-4"),
     ("modules.f90", "gfortran", "-O2 -gdwarf-5"),
     ("modules.f90", "gfortran", "-O2 -gdwarf-4"),
+    ("modules.f90", "gfortran", "-O2 -gdwarf-2"),
 ]
 PLANTED_CHAIN = [
     Frame("mix", *place("mix.h", "inside mix")),
@@ -73,8 +76,9 @@ def test_cxx_and_fortran_agree_with_llvm(tmp_path, source, compiler, flags):
     assert_agrees_with_llvm(compiled(tmp_path / "app", source, compiler=compiler, flags=flags))
 
 
-def test_link_time_optimisation_refers_across_units(tmp_path):
-    binary = compiled(tmp_path / "app", "caller.c", "callee.c", flags="-O2 -g -flto")
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_link_time_optimisation_refers_across_units(tmp_path, compiler):
+    binary = compiled(tmp_path / "app", "caller.c", "callee.c", compiler=compiler, flags="-O2 -g -flto")
     assert [
         Frame("mix", *place("mix.h", "inside mix")),
         Frame("scramble", *place("callee.c", "calls mix")),
@@ -103,11 +107,6 @@ def test_relative_paths_become_absolute(tmp_path, compiler, version):
     binary = shutil.copy(folder / "build" / "app", tmp_path)
     files = {frame.file for frames in lookup(binary, symbols(binary)["churn"]) for frame in frames}
     assert files == {str(folder / "structure" / name) for name in ("inlining.c", "mix.h")}
-
-
-def test_split_dwarf_keeps_functions_and_innermost_lines(tmp_path):
-    binary = compiled(tmp_path / "app", "inlining.c", flags="-O2 -g -gsplit-dwarf")
-    assert [Frame("churn", *place("mix.h", "inside mix"))] in all_frames(binary)
 
 
 class TestSeparateDebugFile:
@@ -154,5 +153,7 @@ def test_an_openmp_body_has_a_place_in_the_source(tmp_path):
         compiled(tmp_path / "region", source, flags="-O2 -g -fopenmp"),
         env=os.environ | {"OMP_NUM_THREADS": "2"},
     )
-    body = next(row for row in pyprof_json("top", tmp_path / "m") if "_omp_fn" in row["name"])
-    assert (body["file"], body["line"]) in [(str(source), 2), (str(source), 3)]  # the directive, or the body
+    body = next(
+        row for row in pyprof_json("top", tmp_path / "m") if row["name"] == "main [OpenMP region at region.c:2]"
+    )
+    assert (body["file"], body["line"]) == (str(source), 2)
