@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import sys
 from pathlib import Path
 
 from cffi import FFI
@@ -19,19 +20,29 @@ def flags(name: str) -> list[str]:
     return shlex.split(Path(name).read_text(), comments=True)
 
 
-def library(name: str, folder: str, sources: set[Path], link_flags: list[str]) -> Extension:
+def nvidia_headers() -> list[str]:
+    """Flags for the headers in NVIDIA's wheels, which only the build needs."""
+    folders = (Path(root, "nvidia/cu13/include") for root in sys.path)
+    return [flag for folder in folders if folder.is_dir() for flag in ("-isystem", str(folder))]
+
+
+def library(name: str, folder: str, sources: set[Path], link_flags: list[str], *compile_flags: str) -> Extension:
     return Extension(
         f"{PACKAGE}.{name}",
         sources=sorted(map(str, sources)),
         depends=sorted(map(str, Path(folder).rglob("*.h"))),
         include_dirs=[folder],
-        extra_compile_args=flags("compile.flags"),
+        extra_compile_args=[*flags("compile.flags"), *compile_flags],
         extra_link_args=["-Wl,-z,defs", "-Wl,-z,now", *link_flags],
     )
 
 
 def c_files(folder: str) -> set[Path]:
     return set(Path(folder).rglob("*.c"))
+
+
+def back_ends() -> set[Path]:
+    return set(Path("shim/gpu").glob("*/*.c"))
 
 
 class BuildNative(build_ext):
@@ -60,7 +71,17 @@ class BuildNative(build_ext):
 
 setup(
     ext_modules=[
-        library("libhpcscope", "shim", c_files("shim") - c_files("shim/waits"), flags("shim/link.flags")),
+        library("libhpcscope", "shim", c_files("shim") - c_files("shim/waits") - back_ends(), flags("shim/link.flags")),
+        library("libhpcscope-nvidia", "shim", c_files("shim/gpu/nvidia"), ["-ldl"], *nvidia_headers()),
+        library(
+            "libhpcscope-amd", "shim", c_files("shim/gpu/amd") | c_files("shim/gpu/interpose"), ["-ldl", "-lpthread"]
+        ),
+        library(
+            "libhpcscope-opencl",
+            "shim",
+            c_files("shim/gpu/opencl") | c_files("shim/gpu/interpose"),
+            ["-ldl", "-lpthread"],
+        ),
         library(
             "libhpcscope-waits",
             "shim",

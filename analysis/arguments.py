@@ -129,6 +129,18 @@ VERBS = {
             *_TABLE,
         ),
     ),
+    "gpu": Verb(
+        "kernels, copies, API calls, use of each GPU, stalls and idle time",
+        (
+            _option(
+                "--table",
+                **_one_of("kernels", "copies", "api", "devices", "stalls", "idle"),
+                help="only this table (default: all; for --csv, kernels)",
+            ),
+            _option("-n", "--limit", type=_whole_number(0), default=8, metavar="N", help="rows to show; 0 for all"),
+            *_TABLE,
+        ),
+    ),
     "export": Verb(
         "write the profile in another tool's format",
         (

@@ -15,6 +15,8 @@ BLOCK_ALIGNMENT = records.constant("BLOCK_ALIGNMENT")
 FORMAT_VERSION = records.constant("FORMAT_VERSION")
 MAGIC = records.constant("MAGIC")
 SAMPLES = records.constant("BLOCK_SAMPLES")
+TRACES = {records.constant(f"BLOCK_{name}") for name in ("SAMPLES", "CALLS", "GPU_LINKS", "GPU_OPERATIONS")}
+LOST_PAGE = bytes(16)  # more zeros than two records of a trace can have in a row
 STILL_GOING = records.constant("ENDING_NONE")
 
 
@@ -86,8 +88,8 @@ class BlockScan:
             if used:
                 data = os.pread(self._descriptor, used, offset)
                 self.is_cut_short |= len(data) < used
-                if kind == SAMPLES:
-                    self.is_damaged |= b"\0\0" in data  # a lost page; no context is 0
+                if kind in TRACES:
+                    self.is_damaged |= (b"\0\0" if kind == SAMPLES else LOST_PAGE) in data  # no context is 0
                     data = b""
                 yield Block(kind, thread, base, offset, used, data)
             position += size

@@ -17,7 +17,7 @@ usage: pyrun [-e EVENT]... [-t] [-o DIR] [--] COMMAND [ARG...]
 Run a command, and measure it and every process that it starts. Then type `pyprof DIR`.
 
   -e, --event EVENT[@RATE]  what to measure (default: CPUTIME@f200); RATE is fHERTZ, or a period
-                            in microseconds or in events
+                            in microseconds or in events. For GPUs: gpu=nvidia, gpu=nvidia,pc, gpu=amd, gpu=opencl
   -t, --trace               also record when each sample was taken
   -o, --output DIR          where to record (default: hpcscope-COMMAND-measurements, numbered if that exists)
   -r, --retain-recursion    keep every frame of a function that calls itself
@@ -26,6 +26,7 @@ Run a command, and measure it and every process that it starts. Then type `pypro
   -ds, --delay-sampling     start measuring when the program calls hpcscope_start()
   --max-size SIZE           record at most this much on each node, as in 500M
   --scratch DIR             record on this node-local storage, and move each file to the output at exit
+  --cupti PATH              the libcupti for gpu=nvidia, or its folder (default: CUDA's, else NVIDIA's wheel)
   -q, --quiet               print nothing but errors
 
   -L, --list-events         list the events, and whether this machine can measure them
@@ -51,7 +52,11 @@ def _measure(request: Request, command: list[str]) -> None:
         raise LaunchError("no command to run; try `pyrun ./program`, or see `pyrun --help`")
     program = find_program(command[0])
     check_measurable(program, launch.find_library(launch.SHIM))
-    notes = []
+    notes = [
+        f"gpu={vendor} will measure nothing on this machine, since {objection}"
+        for vendor, objection in request.gpu_objections.items()
+        if objection
+    ]
     above_tick = events.is_above_tick(request.events)
     if above_tick and (objection := events.above_tick_objection()):
         above_tick = False

@@ -1,6 +1,7 @@
 """Decodes the blocks of a process's file, without yet following the references between them."""
 
 import os
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -9,7 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hpcscope.runtime import records
-from hpcscope.runtime.blocks import Block
+from hpcscope.runtime.blocks import TRACES, Block
+from hpcscope.runtime.clock import LONGEST_RUN_NS
+from hpcscope.runtime.gpu.model import GPU_CALL, GPU_CODE, GPU_KERNEL
 from hpcscope.runtime.model import Label, Metric, Module
 
 UNITS: dict[int, Literal["count", "nanoseconds", "bytes"]] = {
@@ -17,10 +20,17 @@ UNITS: dict[int, Literal["count", "nanoseconds", "bytes"]] = {
     records.constant("UNIT_NANOSECONDS"): "nanoseconds",
     records.constant("UNIT_BYTES"): "bytes",
 }
-LABEL_KINDS = {records.constant("LABEL_PLACEHOLDER"): "placeholder"}
+LABEL_KINDS = {
+    records.constant("LABEL_PLACEHOLDER"): "placeholder",
+    records.constant("LABEL_GPU_CALL"): GPU_CALL,
+    records.constant("LABEL_GPU_KERNEL"): GPU_KERNEL,
+    records.constant("LABEL_GPU_CODE"): GPU_CODE,
+}
+# The blocks that are kept as they are, each kind in the field of its name.
+SERIES = ("CONTEXTS", "VALUES", "TALLIES", "SAMPLES", "CALLS", "GPU_LINKS", "GPU_OPERATIONS")
 BLOCK_KINDS = {
     records.constant(f"BLOCK_{name}"): name
-    for name in ("PROGRAM", "MODULE", "LABEL", "METRIC", "THREAD", "CONTEXTS", "VALUES", "SAMPLES", "NOTE")
+    for name in ("PROGRAM", "MODULE", "LABEL", "METRIC", "THREAD", "NOTE", "GPU_ACCOUNT", "GPU_DEVICE", *SERIES)
 }
 
 
@@ -49,6 +59,12 @@ def _metric(data: bytes) -> Metric:
     return Metric(name, UNITS[record["unit"]], description, bool(record["sampled"]))
 
 
+def _gpu_device(data: bytes) -> dict[str, Any]:
+    record, rest = records.split_record(data, records.GPU_DEVICE)
+    name, identity = _strings(rest)
+    return {**record, "name": name, "identity": identity}
+
+
 def _note(block: Block) -> str:
     text = block.data.decode(errors="replace")
     return f"{text} ({os.strerror(block.base)})" if block.base else text
@@ -70,8 +86,15 @@ class Contents:
     contexts: list[Block] = field(default_factory=list)
     values: list[Block] = field(default_factory=list)
     samples: list[Block] = field(default_factory=list)
+    tallies: list[Block] = field(default_factory=list)
+    calls: list[Block] = field(default_factory=list)
+    gpu_links: list[Block] = field(default_factory=list)
+    gpu_operations: list[Block] = field(default_factory=list)
+    gpu_devices: dict[int, dict[str, Any]] = field(default_factory=dict)  # by id
+    gpu_account: Counter[str] = field(default_factory=Counter)
     notes: list[str] = field(default_factory=list)
     is_damaged: bool = False
+    may_be_growing: bool = False
 
     @classmethod
     def of(cls, blocks: Iterable[Block]) -> "Contents":
@@ -84,15 +107,16 @@ class Contents:
         return contents
 
     def _add(self, block: Block) -> None:
-        if block.kind != records.constant("BLOCK_SAMPLES") and block.base >= 2**32:
+        if block.kind not in TRACES and block.base >= 2**32:
             raise ValueError("no id is that large")
         match BLOCK_KINDS.get(block.kind):
-            case "CONTEXTS":
-                self.contexts.append(block)
-            case "VALUES":
-                self.values.append(block)
-            case "SAMPLES":
-                self.samples.append(block)
+            case str(name) if name in SERIES:
+                getattr(self, name.lower()).append(block)
+            case "GPU_ACCOUNT":
+                account = records.split_record(block.data, records.GPU_ACCOUNT)[0]
+                self.gpu_account.update({name: amount % LONGEST_RUN_NS for name, amount in account.items()})
+            case "GPU_DEVICE":
+                self.gpu_devices[block.base] = _gpu_device(block.data)
             case "THREAD":
                 self.threads.append((block.thread, records.split_record(block.data, records.THREAD)[0]))
             case "MODULE":

@@ -60,11 +60,7 @@ class NewDirectory:
             "tool_version": __version__,
             "command": command,
             "working_directory": _working_directory(),
-            "events": [
-                {"name": event.name, "period": event.period}
-                | ({"frequency": event.frequency} if event.frequency else {})
-                for event in request.events
-            ],
+            "events": _events(request),
             "trace": request.trace,
             "keep_recursion": request.keep_recursion,
             "delay": request.delay,
@@ -88,6 +84,17 @@ class NewDirectory:
                 undo(path)
             except OSError:
                 continue
+
+
+def _events(request: Request) -> list[dict[str, object]]:
+    events: list[dict[str, object]] = [
+        {"name": event.name, "period": event.period} | ({"frequency": event.frequency} if event.frequency else {})
+        for event in request.events
+    ]
+    for gpu in request.gpus:
+        cycles = 2**gpu.period_exponent if gpu.period_exponent else 0
+        events.append({"name": gpu.name, "period": cycles, "objection": request.gpu_objections[gpu.vendor]})
+    return events
 
 
 def _working_directory() -> str:

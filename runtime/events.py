@@ -3,6 +3,7 @@
 import time
 
 from hpcscope.runtime.failure import LaunchError
+from hpcscope.runtime.gpu import events as gpu_events
 from hpcscope.runtime.quantities import plain_number
 
 CLOCKS = {
@@ -65,7 +66,7 @@ def _unknown(name: str) -> LaunchError:
 
     if name.startswith("PAPI_") and not difflib.get_close_matches(name, COUNTERS, cutoff=0.93):
         return LaunchError(f"{name} matches no perf event; use a raw code or libpfm4's name, or see `pyrun -L`")
-    known = {known.lower(): known for known in (*CLOCKS, *SWITCHES, *COUNTERS)}
+    known = {known.lower(): known for known in (*CLOCKS, *SWITCHES, *COUNTERS, *gpu_events.DESCRIPTIONS)}
     nearest = difflib.get_close_matches(name.lower(), known, n=1)
     hint = f"did you mean {known[nearest[0]]}? " if nearest else ""
     return LaunchError(f"unknown event '{name}'; {hint}`pyrun -L` lists the events")
@@ -142,6 +143,11 @@ def event_list() -> str:
     fastest = f"up to {10**6 // tick_us()} Hz, since {objection}" if objection else f"up to {MOST_HERTZ} Hz"
     rows = [(name, f"{description}; {fastest}", "ready") for name, description in CLOCKS.items()]
     rows.append((SWITCHES[0], "times that a thread waited or was preempted", "ready"))
+    objections = {vendor: gpu_events.objection(vendor) for vendor in gpu_events.VENDORS}
+    rows += [
+        (name, description, state(objections[name.removeprefix("gpu=").removesuffix(",pc")]))
+        for name, description in gpu_events.DESCRIPTIONS.items()
+    ]
     rows += [
         (name, counter.description, state(counter.objection or perf.objection(counter.code, 10**6, 0)))
         for name, counter in counters.COUNTERS.items()

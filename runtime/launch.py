@@ -8,6 +8,7 @@ import time
 from hpcscope._native import library_path
 from hpcscope.runtime import events, scratch
 from hpcscope.runtime.failure import NOT_EXECUTABLE, NOT_FOUND, LaunchError
+from hpcscope.runtime.gpu.events import VENDORS
 from hpcscope.runtime.request import Request
 
 SHIM = "libhpcscope"
@@ -70,6 +71,10 @@ def _settings(request: Request, processes: str, above_tick: bool) -> dict[str, s
         "ABOVE_TICK": above_tick,
         "SWITCHES": next((name for name in names if name in events.SWITCHES), None),
         "COUNTERS": "".join(_counter_setting(event) for event in request.events if event.code),
+        "QUIET": request.quiet,
+        "GPU_VENDORS": sum(1 << VENDORS[gpu.vendor] for gpu in request.gpus),
+        "GPU_SAMPLING": next((str(gpu.period_exponent) for gpu in request.gpus if gpu.samples_instructions), None),
+        "CUPTI_PATHS": ":".join(request.cupti_paths),
     }
 
 
@@ -81,7 +86,11 @@ def shim_environment(request: Request, processes: str, *, above_tick: bool) -> d
         if value:
             environment[f"HPCSCOPE_{name}"] = "1" if value is True else str(value)
 
-    for library in map(find_library, [WAITS, SHIM] if settings["REALTIME"] or settings["SWITCHES"] else [SHIM]):
+    back_ends = {gpu.vendor: f"{SHIM}-{gpu.vendor}" for gpu in request.gpus}
+    if injected := back_ends.pop("nvidia", None):
+        environment["CUDA_INJECTION64_PATH"] = find_library(injected)
+    waits = [WAITS] if settings["REALTIME"] or settings["SWITCHES"] else []
+    for library in map(find_library, [*back_ends.values(), *waits, SHIM]):
         if " " in library:  # LD_PRELOAD would split the path there
             folder, library = os.path.split(library)
             _prepend(environment, "LD_LIBRARY_PATH", folder)

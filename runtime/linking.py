@@ -11,6 +11,7 @@ from hpcscope.runtime.contents import Contents, join_records
 from hpcscope.runtime.model import DAMAGED, NO_PARENT, Contexts, Label, Metric, Module, Values
 
 MISSING = -1
+DEVICE_SIDE = records.constant("DEVICE_SIDE")
 
 # A year of nanoseconds, or 36 petabytes, on one context of one thread. Larger totals are damage, and would overflow.
 LARGEST_TOTAL = 2**55
@@ -62,17 +63,25 @@ class Profile:
         is_orphan = (stored["parent"] != 0) & ((parent == MISSING) | (stored["parent"] >= ids))
         parent[stored["parent"] == 0] = NO_PARENT
         self.contexts = Contexts(parent, origin, stored["address"].copy())
+        writer = np.repeat(np.array([block.thread for block in contents.contexts], np.int64), counts)[first_uses]
+        # The thread whose work each context is. Work on a device belongs to the thread that launched it.
+        owner = np.where((writer == DEVICE_SIDE) & (parent != NO_PARENT), writer[parent], writer)
+        self.owner = np.where(owner == DEVICE_SIDE, 0, owner)
 
         values, counts = join_records(contents.values, records.VALUE)
         thread = np.repeat(np.array([block.thread for block in contents.values], np.int64), counts)
         context, metric = self.context_index.rows(values["context"]), metrics.index.rows(values["metric"])
+        thread = np.where(thread == DEVICE_SIDE, np.append(self.owner, 0)[context], thread)
         usable = (metric != MISSING) & (np.maximum(values["total"], values["count"]) <= LARGEST_TOTAL)
         self.values = Values(
             *(column[usable] for column in (thread, context, metric, values["total"], values["count"]))
         )
 
-        has_loose_ends = is_orphan.any() or (origin == MISSING).any() or (self.values.context == MISSING).any()
-        self.is_damaged = bool(has_loose_ends or len(ids) < len(all_ids) or not usable.all())
+        lacks_contexts = (self.values.context == MISSING).any()
+        has_loose_ends = is_orphan.any() or (origin == MISSING).any() or lacks_contexts
+        # In a growing file, contexts that are too new for anything to refer to them may lack what they refer to.
+        is_broken = lacks_contexts if contents.may_be_growing else has_loose_ends
+        self.is_damaged = bool(is_broken or len(ids) < len(all_ids) or not usable.all())
         if has_loose_ends:
             self._gather_loose_ends(ids, is_orphan)
 
@@ -86,5 +95,6 @@ class Profile:
             np.append(label, np.where(origin == MISSING, label, origin)),
             np.append(np.uint64(0), np.where(origin == MISSING, np.uint64(0), address)),
         )
+        self.owner = np.append(0, self.owner)
         self.values = self.values._replace(context=self.values.context + 1)
         self.context_index = IdIndex(ids, np.arange(1, len(ids) + 1))

@@ -31,6 +31,10 @@ class Manifest:
     duration: float | None = None
     start_paused: bool = False  # in a database, also if the program paused the measurement without -ds
 
+    @property
+    def measures_part(self) -> bool:
+        return bool(self.delay or self.duration is not None or self.start_paused)
+
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Manifest":
         """Raises KeyError, TypeError or ValueError if it is damaged."""

@@ -3,13 +3,15 @@
 import enum
 import hashlib
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+from hpcscope.runtime.gpu.model import GpuWork
 
 NO_PARENT = -1
 
@@ -97,8 +99,12 @@ class Values(NamedTuple):
     thread: NDArray[np.int64]  # a `Thread.index`
     context: NDArray[np.int64]  # a row of `Contexts`
     metric: NDArray[np.int64]  # an index into `Process.metrics`
-    total: NDArray[np.uint64]
-    samples: NDArray[np.uint64]  # or calls: see `Metric.sampled`
+    total: NDArray[np.uint64 | np.float64]
+    samples: NDArray[np.uint64 | np.float64]  # or calls: see `Metric.sampled`
+
+    @classmethod
+    def joined(cls, pieces: Iterable["Values"]) -> "Values":
+        return cls._make(np.concatenate(columns) for columns in zip(*pieces, strict=True))
 
 
 class TracePiece(NamedTuple):
@@ -141,6 +147,7 @@ class Process:
     # Reads the trace piece by piece: ordered by thread, then by time.
     trace: Callable[[], Iterator[TracePiece]] = field(repr=False)
     was_paused: bool = False  # by -ds or by the program
+    gpu: GpuWork | None = None
 
 
 @dataclass(frozen=True)

@@ -14,36 +14,18 @@ from numpy.typing import NDArray
 
 from hpcscope.runtime import records
 from hpcscope.runtime.blocks import BadHeaderError, Block, BlockScan, read_header
+from hpcscope.runtime.clock import LONGEST_RUN_NS, Clock
 from hpcscope.runtime.contents import Contents
-from hpcscope.runtime.linking import MISSING, IdIndex, Profile
+from hpcscope.runtime.gpu import metrics as gpu_metrics
+from hpcscope.runtime.gpu.reader import gpu_losses, read_gpu_work
+from hpcscope.runtime.linking import DEVICE_SIDE, MISSING, IdIndex, Profile
 from hpcscope.runtime.liveness import can_see, host_name, is_alive
-from hpcscope.runtime.model import Ending, Module, Process, Thread, TracePiece, Unreadable
+from hpcscope.runtime.model import Ending, Module, Process, Thread, TracePiece, Unreadable, Values
 from hpcscope.runtime.waits import with_waits_in_progress
 
 ENDINGS = {records.constant("ENDING_EXIT"): Ending.EXITED, records.constant("ENDING_EXEC"): Ending.EXEC}
-LONGEST_RUN_NS = 2**55  # over a year
-LATEST_START_NS = 2**62
 LONGEST_EXIT_NS = 10**9
 BLOCKS_PER_TRACE_PIECE = 32
-
-
-class Clock:
-    """Converts a process's monotonic times to times since the epoch. Damaged ones stay within bounds."""
-
-    def __init__(self, header: dict[str, Any]) -> None:
-        self._monotonic_start: int = header["start_ns"]
-        self.start: int = min(header["start_epoch_ns"], LATEST_START_NS)
-
-    def at(self, monotonic: int) -> int:
-        elapsed = monotonic - self._monotonic_start
-        return self.start + (elapsed if 0 <= elapsed <= LONGEST_RUN_NS else 0)
-
-    def monotonic(self, epoch: int) -> int:
-        return epoch - self.start + self._monotonic_start
-
-    def at_each(self, monotonic: NDArray[np.uint64]) -> NDArray[np.int64]:
-        elapsed = monotonic - np.uint64(self._monotonic_start)
-        return self.start + np.where(elapsed <= LONGEST_RUN_NS, elapsed, 0).astype(np.int64)
 
 
 def _ending(header: dict[str, Any]) -> Ending:
@@ -59,23 +41,12 @@ def _read_contents(file: BinaryIO, header: dict[str, Any], ending: Ending) -> tu
     scan = BlockScan(file, header)
     contents = Contents.of(scan)
     if ending is Ending.RUNNING or (ending is Ending.UNFINISHED and not can_see(header)):
-        # Values refer to contexts, and contexts to their parents and to definitions, which may lie earlier in the file
-        # and have been added after we passed. So each is taken from a later pass than what refers to it.
+        # What a record refers to may lie earlier in the file, and have been added after we passed.
         later = Contents.of(scan)
-        last = Contents.of(scan)
         contents = replace(
-            contents, contexts=_settled_contexts(later, last), origins=last.origins, metrics=last.metrics
+            contents, contexts=later.contexts, origins=later.origins, metrics=later.metrics, may_be_growing=True
         )
     return contents, scan
-
-
-def _settled_contexts(earlier: Contents, later: Contents) -> list[Block]:
-    """The earlier pass's blocks. One with a successor is full by the later pass, and may hold its parents."""
-    newest = {block.thread: block.offset for block in earlier.contexts}
-    filled = {block.offset: block for block in later.contexts}
-    return [
-        block if newest[block.thread] == block.offset else filled.get(block.offset, block) for block in earlier.contexts
-    ]
 
 
 def _threads(contents: Contents, profile: Profile, clock: Clock, end_ns: int, ended: bool) -> list[Thread]:
@@ -107,8 +78,17 @@ def _threads(contents: Contents, profile: Profile, clock: Clock, end_ns: int, en
         threads[index] = _after_exec(threads[index], thread) if index in threads else thread
 
     # A damaged file may have values or samples of a thread whose own record is lost.
-    for index in {block.thread for block in contents.values + contents.samples} - threads.keys():
+    blocks = contents.values + contents.samples + contents.tallies
+    owners = np.unique(profile.owner).tolist() if contents.tallies or contents.gpu_account else []
+    for index in {*(block.thread for block in blocks), *owners} - {DEVICE_SIDE, *threads}:
         threads[index] = Thread(index, 0, "", clock.start, end_ns, ended, None, clock.start, 0, 0, 0)
+    if threads:
+        first = threads[min(threads)]
+        threads[first.index] = replace(
+            first,
+            overhead_ns=first.overhead_ns + contents.gpu_account["overhead_ns"],
+            dropped_trace_records=first.dropped_trace_records + contents.gpu_account["lost_trace_records"],
+        )
     return [threads[index] for index in sorted(threads)]
 
 
@@ -166,6 +146,7 @@ def _read(path: Path, file: BinaryIO) -> Process:
     ending, clock = _ending(header), Clock(header)
     contents, scan = _read_contents(file, header, ending)
     profile = Profile(contents)
+    gpu = read_gpu_work(path, contents, profile, clock)
 
     times = ("start_ns", "last_ns", "call_start_ns", "end_ns")
     signs_of_life = [header["end_ns"], *(record[name] for _, record in contents.threads for name in times)]
@@ -175,7 +156,8 @@ def _read(path: Path, file: BinaryIO) -> Process:
     waiting = {index: record for index, record in contents.threads if index in unended}
     commands = [command for _, command in contents.programs]
     name = os.path.basename(commands[-1][0]) if commands else "?"
-    warnings = [f"process {header['pid']} ({name}) {loss}" for loss in _losses(header)]
+    losses = [*_losses(header), *gpu_losses(contents, profile, gpu)]
+    warnings = [f"process {header['pid']} ({name}) {loss}" for loss in losses]
     warnings += [f"process {header['pid']} ({name}): {note}" for note in dict.fromkeys(contents.notes)]
     if ending is Ending.UNFINISHED and (calls := sum(bool(record["call_context"]) for record in waiting.values())):
         lost = "how long they went on waiting is not known; see `pyprof where`"
@@ -184,6 +166,11 @@ def _read(path: Path, file: BinaryIO) -> Process:
         )
     if scan.is_cut_short or scan.is_damaged or contents.is_damaged or profile.is_damaged:
         warnings.append(f"{path} is {'cut short' if scan.is_cut_short else 'damaged'}; what could be read is shown")
+
+    metrics, values = profile.metrics, with_waits_in_progress(profile, waiting, header, clock.monotonic(end_ns))
+    if gpu:
+        values = Values.joined([values, gpu_metrics.tally_values(gpu.tallies, len(metrics))])
+        metrics = [*metrics, *gpu_metrics.METRICS]
 
     return Process(
         path=path,
@@ -198,12 +185,13 @@ def _read(path: Path, file: BinaryIO) -> Process:
         exit_status=header["exit_status"] if ending is Ending.EXITED and header["exit_status"] >= 0 else None,
         threads=threads,
         origins=profile.origins,
-        metrics=profile.metrics,
+        metrics=metrics,
         contexts=profile.contexts,
-        values=with_waits_in_progress(profile, waiting, header, clock.monotonic(end_ns)),
+        values=values,
         warnings=warnings,
         trace=lambda: _trace(path, contents.samples, profile.context_index, clock),
         was_paused=bool(header["pause_state"]),
+        gpu=gpu,
     )
 
 

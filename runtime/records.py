@@ -44,6 +44,12 @@ THREAD = _struct("thread")
 CONTEXT = _struct("context")
 VALUE = _struct("value")
 SAMPLE = _struct("sample")
+TALLY = _struct("tally")
+CALL = _struct("call")
+GPU_ACCOUNT = _struct("gpu_account")
+GPU_DEVICE = _struct("gpu_device")
+GPU_LINK = _struct("gpu_link")
+GPU_OPERATION = _struct("gpu_operation")
 
 
 def split_record(data: bytes, dtype: np.dtype[np.void]) -> tuple[dict[str, Any], bytes]:
@@ -64,6 +70,7 @@ def unpack_trace(data: bytes, dtype: np.dtype[np.void], first_time: int) -> Reco
     place = np.arange(ends[-1]) - np.repeat(starts, ends - starts)
     digits = (codes[: ends[-1]] & 0x7F).astype(np.uint64) << (7 * np.minimum(place, 9)).astype(np.uint64)
     numbers = np.bitwise_or.reduceat(digits, starts)
-    numbers[::fields] = np.cumsum(numbers[::fields]) + np.uint64(first_time)
+    steps = (numbers[::fields] >> np.uint64(1)) ^ -(numbers[::fields] & np.uint64(1))
+    numbers[::fields] = np.cumsum(steps) + np.uint64(first_time)
     records: Records = numbers.view(dtype)
     return records

@@ -2,13 +2,19 @@
 
 from hpcscope.runtime.events import Event, parse_events
 from hpcscope.runtime.failure import LaunchError
+from hpcscope.runtime.gpu import events as gpu_events
 from hpcscope.runtime.quantities import parse_seconds, parse_size
 
 
 class Request:
     def __init__(self, options: dict[str, list[str]]) -> None:
         last = {name: values[-1] for name, values in options.items()}
-        self.events: list[Event] = parse_events(options.get("event", []))
+        on_gpu = [text for text in options.get("event", []) if text.lower().startswith("gpu")]
+        self.events: list[Event] = parse_events([text for text in options.get("event", []) if text not in on_gpu])
+        self.gpus = gpu_events.parse_requests(on_gpu)
+        self.gpu_objections = {gpu.vendor: gpu_events.objection(gpu.vendor) for gpu in self.gpus}
+        uses_cupti = "nvidia" in self.gpu_objections
+        self.cupti_paths = gpu_events.cupti_candidates(last.get("cupti")) if uses_cupti else []
         self.trace = "trace" in last
         self.keep_recursion = "retain-recursion" in last
         self.start_paused = "delay-sampling" in last
@@ -18,6 +24,8 @@ class Request:
         self.output = last.get("output")
         self.scratch = last.get("scratch")
         self.quiet = "quiet" in last
+        if "cupti" in last and not uses_cupti:
+            raise LaunchError("--cupti is for NVIDIA's GPUs; add -e gpu=nvidia")
         if self.duration == 0:
             raise LaunchError("--duration 0 would measure nothing; give a longer time")
         if "" in (self.output, self.scratch):

@@ -11,3 +11,4 @@ _Static_assert(sizeof(struct hs_block) == 24, "stored layout");
 _Static_assert(sizeof(struct hs_module) == 96, "stored layout");
 _Static_assert(sizeof(struct hs_context) == 16, "stored layout");
 _Static_assert(sizeof(struct hs_value) == 24, "stored layout");
+_Static_assert(sizeof(struct hs_tally) == 96, "stored layout");

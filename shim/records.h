@@ -60,7 +60,17 @@ enum hs_block_kind {
     HS_BLOCK_SAMPLES,     /* packed hs_sample records; base is the time that the first one counts from */
     HS_BLOCK_NOTE,        /* one line of text for the user; base is an errno that goes with it, or 0 */
     HS_BLOCK_PADDING,     /* empty; fills a chunk, so that one that ends early is known to be damaged */
+    HS_BLOCK_TALLIES,     /* hs_tally records */
+    HS_BLOCK_GPU_ACCOUNT, /* one hs_gpu_account */
+    HS_BLOCK_GPU_DEVICE,  /* one hs_gpu_device; base is its id */
+    /* These are packed like samples. */
+    HS_BLOCK_CALLS,          /* hs_call records */
+    HS_BLOCK_GPU_LINKS,      /* hs_gpu_link records */
+    HS_BLOCK_GPU_OPERATIONS, /* hs_gpu_operation records */
 };
+
+/* As a block's thread: work on GPUs. Its contexts hang from those of the calls that launched it. */
+#define HS_DEVICE_SIDE 0xffffffff
 
 /* A record is written first and counted in `used` afterwards, so the file is valid at every instant. */
 struct hs_block {
@@ -86,7 +96,12 @@ struct hs_module {
     uint8_t build_id[68];
 };
 
-enum hs_label_kind { HS_LABEL_PLACEHOLDER };
+enum hs_label_kind {
+    HS_LABEL_PLACEHOLDER,
+    HS_LABEL_GPU_CALL,   /* a function of a GPU's API */
+    HS_LABEL_GPU_KERNEL, /* the name may be mangled */
+    HS_LABEL_GPU_CODE,   /* a symbol, and a file in gpubins/; a context's address is an offset from that symbol */
+};
 
 /* A frame that is not machine code. Followed by its name and its source file, each closed by a zero byte. */
 struct hs_label {
@@ -132,9 +147,119 @@ struct hs_value {
     uint64_t count;
 };
 
-/* Trace records are stored packed: each field in turn as an unsigned LEB128 number,
- * the first as the step from the record before it. */
+enum hs_tally_kind {
+    /* Calls on the host. */
+    HS_TALLY_CALL,
+    HS_TALLY_ALLOCATE,
+    HS_TALLY_FREE,
+    HS_TALLY_SYNC_DEVICE,
+    HS_TALLY_SYNC_STREAM,
+    HS_TALLY_SYNC_EVENT,
+    HS_TALLY_STREAM_WAIT,
+    /* Operations on a device. */
+    HS_TALLY_KERNEL,
+    HS_TALLY_GRAPH, /* a whole graph, whose nodes cannot be seen */
+    HS_TALLY_MEMSET,
+    HS_TALLY_COPY_H2D,
+    HS_TALLY_COPY_D2H,
+    HS_TALLY_COPY_D2D,
+    HS_TALLY_COPY_H2H,
+    HS_TALLY_COPY_P2P,
+    HS_TALLY_COPY_UNKNOWN,
+    HS_TALLY_MIGRATE_H2D, /* of unified memory */
+    HS_TALLY_MIGRATE_D2H,
+    HS_TALLY_MIGRATE_D2D,
+    HS_TALLY_KINDS,
+};
+
+/* Sums up the calls or operations at one context. Kernels have one for each device and shape. */
+struct hs_tally {
+    uint32_t context;
+    uint32_t kind; /* enum hs_tally_kind */
+    uint64_t count;
+    uint64_t timed; /* how many of them had a usable time; the next four are about those */
+    uint64_t total_ns;
+    uint64_t shortest_ns;
+    uint64_t longest_ns;
+    uint64_t latency_ns; /* from the start of the launching call to that of the operation */
+    uint64_t bytes;
+    uint64_t blocks;
+    uint32_t device;
+    /* A kernel's shape; 0 where it is not known. */
+    uint32_t block_threads;
+    uint32_t registers; /* of each thread */
+    uint32_t static_shared_bytes;
+    uint32_t dynamic_shared_bytes;
+    uint32_t resident_blocks; /* on one multiprocessor, if the vendor's runtime says; else the reader works it out */
+};
+
+enum hs_gpu_vendor { HS_GPU_NVIDIA = 1, HS_GPU_AMD, HS_GPU_OPENCL };
+
+/* A device's id is its vendor plus this many times the vendor's number for it. */
+#define HS_GPU_VENDOR_SLOTS 8
+
+/* Followed by its name, and by a text that is the same in every process that uses it, each closed by a zero byte. */
+struct hs_gpu_device {
+    uint32_t multiprocessors;
+    uint32_t warp_threads;
+    uint32_t compute_major;
+    uint32_t compute_minor;
+    /* What one multiprocessor holds; 0 where it is not known. */
+    uint32_t most_warps;
+    uint32_t most_blocks;
+    uint32_t most_registers;
+    uint32_t most_shared_bytes;
+};
+
+struct hs_gpu_account {
+    uint64_t overhead_ns;        /* spent on recording the device's side */
+    uint64_t lost_operations;    /* dropped by the vendor's library, or for want of room */
+    uint64_t lost_trace_records; /* of operations that were counted */
+    uint64_t lost_samples;       /* of instructions */
+};
+
+/* Trace records are stored packed: each field in turn as an unsigned LEB128 number. The first is a time, and is stored
+ * as twice the step from the record before it, or for a step back as twice its length less one. */
 struct hs_sample {
     uint64_t time_us;
     uint64_t context;
+};
+
+struct hs_call {
+    uint64_t start_ns;
+    uint64_t duration_ns;
+    uint64_t context;
+};
+
+enum hs_gpu_link_kind {
+    HS_LINK_AWAIT_DEVICE, /* the host waited for all work on the device */
+    HS_LINK_AWAIT_STREAM,
+    HS_LINK_AWAIT_EVENT,
+    HS_LINK_AWAIT_OWN,   /* for what this call launched: a blocking copy */
+    HS_LINK_POLL_STREAM, /* the host asked, and the work was not done; if it was, that counts as waiting for it */
+    HS_LINK_POLL_EVENT,
+    HS_LINK_MARK,        /* from now on, the event stands for the stream's work so far */
+    HS_LINK_MARK_OWN,    /* from now on, the event stands for what this call launched */
+    HS_LINK_STREAM_WAIT, /* the stream's later work waits for the event */
+    HS_LINK_SUBMIT,      /* what this call launched belongs to the stream, wherever it runs: a graph */
+};
+
+/* What a call did with streams and events. These are the vendor's ids or handles. */
+struct hs_gpu_link {
+    uint64_t call_start_ns;
+    uint64_t kind; /* enum hs_gpu_link_kind */
+    uint64_t device;
+    uint64_t stream;
+    uint64_t event;
+};
+
+/* Its launch is the call that has its context's parent, and that started `latency_ns` before it. */
+struct hs_gpu_operation {
+    uint64_t start_ns;
+    uint64_t duration_ns;
+    uint64_t context;
+    uint64_t latency_ns;
+    uint64_t device;
+    uint64_t stream;
+    uint64_t bytes;
 };

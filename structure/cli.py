@@ -10,11 +10,10 @@ from hpcscope import __version__
 from hpcscope.command import run_command, say
 from hpcscope.errors import HpcscopeError
 from hpcscope.structure import remap
-from hpcscope.structure.magic import is_gpu_file
+from hpcscope.structure.magic import GPU_DUMPS, is_gpu_file
 
 COMMAND = "pystruct"
 OBJECTS_BETWEEN_COLLECTIONS = 200_000
-GPU_DUMPS = "gpubins"  # in a measurement
 
 EXAMPLES = """\
 examples:

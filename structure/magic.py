@@ -3,6 +3,8 @@
 import enum
 from pathlib import Path
 
+GPU_DUMPS = "gpubins"  # the folder of a measurement that holds such files
+
 HEAD_BYTES = 24
 _ELF_MACHINE = slice(18, 20)
 

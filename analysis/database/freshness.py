@@ -15,6 +15,7 @@ from hpcscope.runtime.measurement import Measurement
 from hpcscope.runtime.model import Ending
 from hpcscope.structure.debugfiles import separate_debug_file
 from hpcscope.structure.debuginfod import SERVERS_VARIABLE
+from hpcscope.structure.magic import GPU_DUMPS
 from hpcscope.structure.modules import FOLDER as STRUCTURE_FOLDER
 from hpcscope.structure.remap import Remap
 
@@ -52,6 +53,7 @@ class Inputs:
         paths = [
             *self.structure_files,
             *sorted((self.measurement.path / STRUCTURE_FOLDER).glob("[!.]*")),
+            *sorted((self.measurement.path / GPU_DUMPS).glob("[!.]*")),
             *(Path(os.fsdecode(unquote_to_bytes(path))) for path in awaited_files),
         ]
         servers = os.environ.get(SERVERS_VARIABLE, "")

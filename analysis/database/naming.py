@@ -6,9 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from hpcscope.analysis.database.gpu.frames import without_vendor_frames
 from hpcscope.analysis.database.merge import AddressTree, Numbering
 from hpcscope.analysis.database.schema import ContextKind, Contexts, FunctionRow, LoopRow, ModuleRow
 from hpcscope.analysis.database.trees import NONE, Ids, depth_first, follow, group_rows, merge_paths, nearest
+from hpcscope.runtime.gpu.model import GPU_CODE, GPU_KERNEL
 from hpcscope.runtime.model import Label, Module
 from hpcscope.structure.model import UNKNOWN, ScopeKind, Structure
 
@@ -57,10 +59,15 @@ def name_contexts(
         else:
             namer.add_label(origin, rows, addresses[rows].astype(np.int64))
     frames = namer.frames()
-    contexts, context_of_node = _expand(
-        tree, site_of_node, frames, list(namer.functions), list(namer.loops), keep_recursion
-    )
+    contexts, context_of_node = _expand(tree, site_of_node, frames, namer, keep_recursion)
     return Named(contexts, context_of_node, list(namer.functions), list(namer.loops), list(namer.files), namer.modules)
+
+
+def _kernel_name(symbol: str) -> str:
+    # Imported late: most runs have no kernels, and stored structures need no demangler.
+    from hpcscope.structure.gpu.files import source_name
+
+    return source_name(symbol)
 
 
 class _Namer:
@@ -80,8 +87,9 @@ class _Namer:
 
     def add_label(self, label: Label, sites: Ids, lines: Ids) -> None:
         file = self.files[label.file] if label.file else NONE
+        name = _kernel_name(label.name) if label.kind == GPU_KERNEL else label.name
         self._add(
-            sites, ContextKind.FUNCTION, self.functions[FunctionRow(label.name, label.kind, NONE, file, 0)], file, lines
+            sites, ContextKind.FUNCTION, self.functions[FunctionRow(name, label.kind, NONE, file, 0)], file, lines
         )
 
     def add_code(self, module: Module, structure: Structure, sites: Ids, addresses: Addresses) -> None:
@@ -137,18 +145,15 @@ class _Namer:
         index, first = group_rows(name, file, line)
         file_ids = self._file_ids(structure, file[first].astype(np.int64))
         distinct = zip(name[first].tolist(), file_ids.tolist(), line[first].tolist(), strict=True)
-        rows = (FunctionRow(structure.names[name], NATIVE, module_id, file, line) for name, file, line in distinct)
+        kind = GPU_CODE if structure.kernels else NATIVE
+        rows = (FunctionRow(structure.names[name], kind, module_id, file, line) for name, file, line in distinct)
         return self.functions.of(rows)[index]
 
 
 def _expand(
-    tree: AddressTree,
-    site_of_node: Ids,
-    frames: _Frames,
-    functions: list[FunctionRow],
-    loops: list[LoopRow],
-    keep_recursion: bool,
+    tree: AddressTree, site_of_node: Ids, frames: _Frames, namer: _Namer, keep_recursion: bool
 ) -> tuple[Contexts, Ids]:
+    functions, loops = list(namer.functions), list(namer.loops)
     # Each node becomes a chain of steps, one for each frame of its site.
     frames_per_site = np.bincount(frames.site)
     length = frames_per_site[site_of_node]
@@ -162,6 +167,7 @@ def _expand(
     # the line before it, and a loop from the function or loop. In a run of recursive calls everything goes under
     # the first function. What nothing hangs from stays unused.
     function, is_loop = frames.function[frame], frames.loop[frame] != NONE
+    caller = without_vendor_frames(caller, function, functions, namer.modules)
     first_call = nearest(caller, function != follow(function, caller))
     entry = steps if keep_recursion else np.where(is_loop, steps, first_call)
     above = np.select([caller == NONE, is_loop], [NONE, 2 * entry[caller]], 2 * caller + 1)

@@ -32,15 +32,20 @@ class Database:
         self.loops = self._rows(schema.LoopRow)
         self.processes = self._rows(schema.ProcessRow)
         self.profiles = self._rows(schema.ProfileRow)
+        self.devices = self._rows(schema.DeviceRow)
         self.warnings = self._rows(schema.WarningRow)
 
     @cached_property
     def contexts(self) -> schema.Contexts:
         return parquet.read_columns(self._contents[schema.Contexts], schema.Contexts)
 
-    def values(self, profiles: Ids) -> Iterator[schema.Values]:
-        """Pieces of the table that cover these profiles, and perhaps their neighbours."""
-        return parquet.read_pieces(self._contents[schema.Values], schema.Values, profiles)
+    @cached_property
+    def streams(self) -> list[schema.StreamRow]:
+        return self._rows(schema.StreamRow)
+
+    def pieces(self, table: type[parquet.Table], profiles: Ids) -> Iterator[parquet.Table]:
+        """Pieces of a table that cover these profiles, and perhaps their neighbours."""
+        return parquet.read_pieces(self._contents[table], table, profiles)
 
     def source_text(self, file: int) -> str | None:
         """The stored copy of a source file."""

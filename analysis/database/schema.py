@@ -22,6 +22,12 @@ class ContextKind(enum.IntEnum):
     LOOP = 3
 
 
+class DependencyKind(enum.IntEnum):
+    HOST_WAITS = 0
+    HOST_POLLS = 1  # and finds the work not done
+    STREAM_WAITS = 2
+
+
 class SourceState(enum.StrEnum):
     COPIED = "copied"
     CHANGED = "changed"  # copied, but modified after the run began
@@ -51,7 +57,7 @@ class FileRow(NamedTuple):
 
 class FunctionRow(NamedTuple):
     name: str
-    kind: str  # "native", or the kind of a label
+    kind: str  # "native", "gpu code", or the kind of a label
     module: int
     file: int
     line: int
@@ -98,6 +104,25 @@ class ProfileRow(NamedTuple):
     trace_records: int
 
 
+class DeviceRow(NamedTuple):
+    """A GPU, as one process saw it."""
+
+    process: int
+    vendor: str
+    number: int
+    name: str
+    identity: str
+    multiprocessors: int
+    start_ns: int  # the trace shows all of the process's work from here
+    end_ns: int  # to here; both are 0 without a trace
+
+
+class StreamRow(NamedTuple):
+    device: int
+    number: int  # on its device, in order of first use
+    handle: int
+
+
 class WarningRow(NamedTuple):
     topic: str  # equal for warnings that may be shown as one
     text: str
@@ -136,6 +161,63 @@ class Trace(NamedTuple):
     context: Ids
 
 
+class Tallies(NamedTuple):
+    """Sums over the calls of a GPU's API, or the operations on a GPU, at one context. Sorted by profile."""
+
+    profile: Ids
+    context: Ids
+    kind: Ids  # a runtime.gpu.model.Kind
+    device: Ids
+    calls: Ids
+    timed: Ids
+    total_ns: Ids
+    shortest_ns: Ids
+    longest_ns: Ids
+    latency_ns: Ids
+    bytes: Ids
+    blocks: Ids
+    block_threads: Ids
+    registers: Ids
+    static_shared_bytes: Ids
+    dynamic_shared_bytes: Ids
+    resident_warps: Ids
+    most_warps: Ids
+
+
+class Calls(NamedTuple):
+    """Traced calls of a GPU's API, sorted by profile, then by time."""
+
+    profile: Ids
+    time_ns: Ids
+    duration_ns: Ids
+    context: Ids
+
+
+class Operations(NamedTuple):
+    """Traced work on GPUs, sorted by stream, then by time."""
+
+    profile: Ids  # that launched it
+    stream: Ids
+    time_ns: Ids
+    duration_ns: Ids
+    context: Ids
+    kind: Ids
+    bytes: Ids
+    call: Ids  # that launched it, or NONE
+
+
+class Dependencies(NamedTuple):
+    """Sorted by call."""
+
+    profile: Ids
+    call: Ids
+    kind: Ids  # a DependencyKind
+    stream: Ids  # that waits, or NONE if the host does
+    operation: Ids  # the last to end of those that are awaited, or NONE if there were none
+
+
+TRACES = (Trace, Calls, Operations, Dependencies)
+
 TABLE_NAMES: dict[type, str] = {
     MetricRow: "metrics",
     ModuleRow: "modules",
@@ -148,6 +230,12 @@ TABLE_NAMES: dict[type, str] = {
     Contexts: "contexts",
     Values: "values",
     Trace: "trace",
+    DeviceRow: "devices",
+    StreamRow: "streams",
+    Tallies: "tallies",
+    Calls: "calls",
+    Operations: "operations",
+    Dependencies: "dependencies",
 }
 
 

@@ -6,9 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
+from hpcscope.analysis.database.parquet import Table
 from hpcscope.analysis.database.reader import Database
-from hpcscope.analysis.database.schema import NANOSECONDS, MetricRow, ProcessRow, ProfileRow
-from hpcscope.analysis.database.trees import Amounts, sum_ranges
+from hpcscope.analysis.database.schema import NANOSECONDS, MetricRow, ProcessRow, ProfileRow, Values
+from hpcscope.analysis.database.trees import Amounts, Mask, sum_ranges
 from hpcscope.analysis.spelling import spell_numbers, suggestion
 from hpcscope.errors import HpcscopeError
 from hpcscope.runtime.model import REALTIME, REALTIME_OFF_CPU, REALTIME_ON_CPU
@@ -26,6 +27,7 @@ class Selection:
     database: Database
     processes: list[ProcessRow]
     profiles: list[ProfileRow]
+    is_chosen: Mask  # for each profile of the database
     metric: MetricRow
     value: Amounts  # measured at exactly each context
     off_cpu: Amounts  # the part of `value` that was spent waiting; 0 unless the metric is wall-clock time
@@ -61,6 +63,16 @@ class Selection:
     def overhead_ns(self) -> int:
         return sum(profile.overhead_ns for profile in self.profiles)
 
+    def with_metric(self, name: str) -> "Selection":
+        return _sum_values(self.database, self.processes, self.is_chosen, _choose_metric(self.database.metrics, name))
+
+    def rows_of(self, table: type[Table]) -> Table:
+        """The rows of the chosen profiles, from a table whose first column is `profile`."""
+        pieces = self.database.pieces(table, np.flatnonzero(self.is_chosen))
+        chosen = [[column[self.is_chosen[piece[0]]] for column in piece] for piece in pieces]
+        nothing = np.empty((len(table._fields), 0), np.int64)
+        return table._make(np.concatenate(column) for column in zip(nothing, *chosen, strict=True))
+
     def share(self, amount: float) -> float:
         return amount / self.total if self.total else 0.0
 
@@ -80,6 +92,13 @@ def select(
     profile_ids = _choose_profiles(database.profiles, ranks, threads)
     chosen = np.zeros(len(database.profiles), bool)
     chosen[profile_ids] = True
+    processes = database.processes
+    if ranks or threads:
+        processes = [processes[index] for index in sorted({database.profiles[one].process for one in profile_ids})]
+    return _sum_values(database, processes, chosen, metric)
+
+
+def _sum_values(database: Database, processes: list[ProcessRow], chosen: Mask, metric: MetricRow) -> Selection:
     has_waits = metric.name in (REALTIME, REALTIME_OFF_CPU)
     is_metric = np.array([row == metric for row in database.metrics], bool)
     is_off_cpu = np.array([has_waits and row.name == REALTIME_OFF_CPU for row in database.metrics], bool)
@@ -87,7 +106,7 @@ def select(
 
     value, off_cpu, samples = np.zeros((3, len(database.contexts.parent)))
     totals = np.zeros(len(database.metrics))
-    for piece in database.values(np.flatnonzero(chosen)):
+    for piece in database.pieces(Values, np.flatnonzero(chosen)):
         rows = chosen[piece.profile]
         np.add.at(totals, piece.metric[rows], piece.value[rows])
         for sums, metrics, amounts in (
@@ -100,12 +119,9 @@ def select(
     # A live or killed process may be caught between the stores to a whole and to its part.
     np.minimum(off_cpu, value, out=off_cpu)
 
-    profiles = [database.profiles[profile] for profile in profile_ids]
-    processes = database.processes
-    if ranks or threads:
-        processes = [processes[process] for process in sorted({profile.process for profile in profiles})]
+    profiles = [database.profiles[profile] for profile in np.flatnonzero(chosen).tolist()]
     by_metric = dict(zip(database.metrics, totals.tolist(), strict=True))
-    return Selection(database, processes, profiles, metric, value, off_cpu, samples, by_metric)
+    return Selection(database, processes, profiles, chosen, metric, value, off_cpu, samples, by_metric)
 
 
 def _choose_metric(metrics: list[MetricRow], name: str | None) -> MetricRow:

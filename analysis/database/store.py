@@ -4,19 +4,25 @@ import contextlib
 import os
 import sys
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from hpcscope.analysis.database import staging
 from hpcscope.analysis.database.build import build_database
 from hpcscope.analysis.database.freshness import Inputs
+from hpcscope.analysis.database.gpu.idle import watched_span, with_idle_time
+from hpcscope.analysis.database.gpu.instructions import with_gpu_contexts
 from hpcscope.analysis.database.manifest import MANIFEST, DamagedDatabaseError, is_database, read_manifest
 from hpcscope.analysis.database.reader import SOURCES, Database
 from hpcscope.analysis.database.schema import Contexts, file_name
 from hpcscope.errors import HpcscopeError
 from hpcscope.progress import track
-from hpcscope.runtime.measurement import is_measurement, open_measurement
+from hpcscope.runtime.measurement import Manifest, is_measurement, open_measurement
+from hpcscope.runtime.model import Module, Process, Unreadable
 from hpcscope.runtime.reader import read_process
+from hpcscope.structure.gpu.dumps import Dumps
+from hpcscope.structure.model import Addresses, Structure
 from hpcscope.structure.modules import structures_for
 from hpcscope.structure.remap import Remap
 
@@ -106,13 +112,32 @@ def _build(destination: Path, inputs: Inputs, jobs: int | None) -> None:
         raise HpcscopeError(f"{destination} cannot be written; give -o a directory in a place that you may write to")
     measurement = inputs.measurement
     files = measurement.process_files()
+    dumps = Dumps(measurement.path, inputs.remaps)
+
+    def find_structures(wanted: Mapping[Module, Addresses]) -> dict[str, Structure]:
+        on_gpu = dumps.structures
+        on_cpu = {module: addresses for module, addresses in wanted.items() if module.identity not in on_gpu}
+        return on_gpu | structures_for(measurement, on_cpu, jobs, inputs.structure_files, inputs.remaps)
+
+    processes = (_with_gpu_work(read_process(file), measurement.manifest, dumps) for file in files)
     with staging.staged(destination, inputs.run) as new:
         staging.inherit(destination, new)
         staging.inherit(measurement.path / FOLDER / SOURCES, new / SOURCES)
         build_database(
             new,
             measurement.manifest,
-            track(map(read_process, files), "Merging processes", len(files)),
-            lambda wanted: structures_for(measurement, wanted, jobs, inputs.structure_files, inputs.remaps),
+            track(processes, "Merging processes", len(files)),
+            find_structures,
             inputs.describe,
         )
+
+
+def _with_gpu_work(process: Process | Unreadable, run: Manifest, dumps: Dumps) -> Process | Unreadable:
+    if isinstance(process, Unreadable):
+        return process
+    process = with_gpu_contexts(process, dumps.find)
+    if not process.gpu:
+        return process
+    trace = process.gpu.trace()
+    span = watched_span(process, trace, is_whole_run=not run.measures_part)
+    return with_idle_time(replace(process, gpu=replace(process.gpu, watched_span=span)), trace, span)

@@ -34,6 +34,12 @@ def group_rows(*columns: NDArray[Any]) -> Groups:
     return Groups(of_row, order[starts])
 
 
+def members(groups: Groups) -> list[Ids]:
+    """The rows of each group."""
+    order = np.argsort(groups.of_row, kind="stable")
+    return np.split(order, np.cumsum(np.bincount(groups.of_row)))[:-1]
+
+
 def sum_by(group: Ids, amounts: NDArray[Any], groups: int) -> Amounts:
     return np.bincount(group, amounts, groups).astype(np.float64, copy=False)
 

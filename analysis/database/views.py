@@ -11,6 +11,7 @@ from hpcscope.analysis.database import trees
 from hpcscope.analysis.database.schema import ContextKind
 from hpcscope.analysis.database.selection import Selection
 from hpcscope.analysis.database.trees import NONE, Amounts, Ids, Mask, follow, group_rows, sum_by
+from hpcscope.runtime.gpu.model import GPU_CODE
 
 
 class Costs(NamedTuple):
@@ -72,18 +73,25 @@ def by_source_line(selection: Selection, among: Mask) -> Costs:
     return _sum_groups(selection, _line_cost(selection), lines, contexts.file[lines], contexts.line[lines])
 
 
-def top_down(selection: Selection, names: Ids | None = None, *, loops: bool = False) -> CostTree:
+def top_down(
+    selection: Selection, names: Ids | None = None, *, loops: bool = False, gpu_lines: bool = False
+) -> CostTree:
     """The tree of functions, and of loops if asked. Calls of a function from several lines of one caller are one node.
 
-    `names` gives each function a number; functions with equal numbers count as one.
+    `names` gives each function a number; functions with equal numbers count as one. With `gpu_lines`, the lines of
+    GPU code that call nothing are nodes too.
     """
     contexts = selection.database.contexts
     is_node = contexts.kind != ContextKind.LINE if loops else contexts.is_frame()
+    on_gpu = np.array([gpu_lines and row.kind == GPU_CODE for row in selection.database.functions], bool)
+    is_line = on_gpu[contexts.function] & (contexts.end == np.arange(len(is_node)) + 1) & (contexts.line > 0)
+    is_node |= is_line
     members = np.flatnonzero(is_node)
     member_number = follow(np.cumsum(is_node) - 1, trees.nearest(contexts.parent, is_node))
     above = follow(member_number, contexts.parent[members])
     function = contexts.function[members] if names is None else names[contexts.function[members]]
-    node, first = trees.merge_paths(above, group_rows(function, contexts.loop[members]).of_row)
+    place = ((column * is_line)[members] for column in (contexts.file, contexts.line))
+    node, first = trees.merge_paths(above, group_rows(function, contexts.loop[members], *place).of_row)
     costs = Costs(members[first], *_sums(selection, _cost_within(selection, is_node), members, node, len(first)))
     return _arrange(costs, follow(node, above[first]), costs.inclusive)
 

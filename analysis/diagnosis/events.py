@@ -14,10 +14,6 @@ def wraps_calls(run: Manifest) -> bool:
     return any(event["name"] in (REALTIME, *SWITCHES) for event in run.events)
 
 
-def measures_part(run: Manifest) -> bool:
-    return bool(run.delay or run.duration is not None or run.start_paused)
-
-
 def describe_part(run: Manifest) -> str:
     limits = [f"after {run.delay:g} s"] if run.delay else []
     if run.duration is not None:

@@ -66,7 +66,7 @@ def positions(selection: Selection) -> list[Position]:
         state = ENDED if profile.ended else Ending(process.ending).value
         age_ns = max(0, (profile.end_ns if profile.ended else process.end_ns) - max(since_ns, profile.start_ns))
         # While sampling is paused, a busy thread is just as silent.
-        blocked = age_ns >= quiet_ns and not (in_call or profile.ended or events.measures_part(run))
+        blocked = age_ns >= quiet_ns and not (in_call or profile.ended or run.measures_part)
         return Position(profile, process, state, path_to(context, in_call), in_call, age_ns, blocked)
 
     alive = [profile for profile in selection.profiles if not profile.ended]

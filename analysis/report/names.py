@@ -85,3 +85,14 @@ def not_found(database: Database, noun: str, wanted: str, other_names: Sequence[
     containing = [name for name in choices if wanted.lower() in name.lower()]
     fallback = f"did you mean {min(containing, key=len)}?" if containing else "`pyprof top` lists what was sampled"
     return HpcscopeError(f"no {noun} named {wanted} was sampled; {suggestion(wanted, choices, fallback)}")
+
+
+def path_end(names: Sequence[str], width: int, screen: Screen) -> tuple[str, str]:
+    """As much of a call path's end as fits, after an ellipsis if that is not all of it."""
+    arrow = f" {screen.glyphs.calls} "
+    room = width - len(screen.glyphs.ellipsis + arrow)
+    *outer, text = (shorten(name, screen.width and room // 2, screen) for name in names[-width:])
+    while outer and cells(longer := outer[-1] + arrow + text) <= room:
+        text = longer
+        outer.pop()
+    return screen.glyphs.ellipsis + arrow if outer else "", text

@@ -9,14 +9,16 @@ import numpy as np
 from hpcscope.analysis.database import views
 from hpcscope.analysis.database.schema import NANOSECONDS
 from hpcscope.analysis.database.selection import CPUTIME, Selection
-from hpcscope.analysis.diagnosis import events, sampling, trust
+from hpcscope.analysis.diagnosis import events, gpu, sampling, trust
 from hpcscope.analysis.diagnosis.trust import Trust
 from hpcscope.analysis.report.costs import CostColumns, Place, cost_rows, cost_table
+from hpcscope.analysis.report.gpu import headline
 from hpcscope.analysis.report.layout import HEIGHT, LABEL_WIDTH, WIDTH, heading, height, label, paragraph
-from hpcscope.analysis.report.names import shorten, without_templates
-from hpcscope.analysis.report.screen import COMMAND, DIM, WARNING, Line, Screen, Span, cells
+from hpcscope.analysis.report.names import path_end, without_templates
+from hpcscope.analysis.report.screen import COMMAND, DIM, WARNING, Line, Screen, Span
 from hpcscope.analysis.report.table import Report
 from hpcscope.analysis.report.units import count, exported, percent, spell
+from hpcscope.runtime.gpu.model import GPU_TIME, INSTRUCTION_SAMPLES
 from hpcscope.runtime.model import REALTIME, REALTIME_OFF_CPU, REALTIME_ON_CPU, Ending
 
 FUNCTIONS = range(3, 11)
@@ -49,7 +51,7 @@ def summary_report(selection: Selection, again: Sequence[str]) -> Report:
         "dropped": verdict.dropped_samples,
         "sampling_rate": sampled.rate,
         "overhead": selection.overhead_ns / 1e9,
-        "whole_run": not events.measures_part(run),
+        "whole_run": not run.measures_part,
         "metrics": {metric.name: exported(total, metric) for metric, total in selection.totals.items()},
         "warnings": [warning.text for warning in warnings],
         "findings": [],
@@ -100,9 +102,11 @@ def _what_ran(selection: Selection, screen: Screen) -> list[Line]:
     if wall_ns := selection.total_of(REALTIME):
         told |= {REALTIME, REALTIME_ON_CPU, REALTIME_OFF_CPU}
         lines += paragraph(screen, "Wall time", _wall_time(selection, wall_ns))
+    told |= {row.name for row in selection.totals if gpu.is_gpu_metric(row.name)}
+    lines += paragraph(screen, "GPU", headline(selection))
     others = [f"{spell(total, row.unit)} {row.name}" for row, total in selection.totals.items() if row.name not in told]
     lines += _totals(screen, others)
-    if events.measures_part(run := selection.database.manifest.run):
+    if (run := selection.database.manifest.run).measures_part:
         lines += paragraph(screen, "Part", events.describe_part(run))
     return lines
 
@@ -133,15 +137,8 @@ def _hot_path(selection: Selection, screen: Screen) -> list[Line]:
     rows = list(cost_rows(selection, path.take(np.arange(len(path.context))[-room:])))
     if not rows:
         return []
-    arrow = f" {screen.glyphs.calls} "
     share = f" ({percent(selection.share(rows[-1].cost.inclusive))})"
-    room -= len(share) + len(screen.glyphs.ellipsis + arrow)
-    names = [shorten(row.place.name, screen.width and room // 2, screen) for row in rows[:-1]]
-    text = shorten(rows[-1].place.name, screen.width and room // 2, screen)
-    while names and cells(longer := names[-1] + arrow + text) <= room:
-        text = longer
-        names.pop()
-    start = screen.glyphs.ellipsis + arrow if names else ""
+    start, text = path_end([row.place.name for row in rows], room - len(share), screen)
     return [[label("Hot path"), Span(start, DIM), Span(text), Span(share, DIM)]]
 
 
@@ -198,6 +195,9 @@ def _warnings(screen: Screen, warnings: list[str], again: Sequence[str], most_li
 def _next_steps(selection: Selection, top: list[Place], again: Sequence[str]) -> list[Line]:
     over = all(Ending(process.ending).by_itself for process in selection.processes)
     steps = [] if over else [["where", *again]]
+    if selection.total_of(GPU_TIME) and not gpu.is_gpu_metric(selection.metric.name):
+        deepest = INSTRUCTION_SAMPLES if selection.total_of(INSTRUCTION_SAMPLES) else GPU_TIME
+        steps += [["gpu", *again], ["tree", "--hot", *again, "--metric", deepest]]
     if top:
         steps.append(["tree", "--hot", *again])
         if hottest := next((place for place in top if place.module), None):

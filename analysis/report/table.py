@@ -36,8 +36,10 @@ def write_json(report: Report) -> None:
 
 
 def _member(value: Any) -> Any:
-    """A cell may hold a list of named tuples: objects in JSON, and their texts in CSV."""
-    return [item._asdict() for item in value] if isinstance(value, list) else value
+    """A cell may hold a list of texts or of named tuples: objects in JSON, and their texts in CSV."""
+    if not isinstance(value, list):
+        return value
+    return [item if isinstance(item, str) else item._asdict() for item in value]
 
 
 def write_csv(report: Report) -> None:

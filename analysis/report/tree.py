@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hpcscope.analysis.database import views
+from hpcscope.analysis.database.schema import ContextKind
 from hpcscope.analysis.database.selection import Selection
 from hpcscope.analysis.database.trees import NONE, Ids
 from hpcscope.analysis.database.views import CostTree
@@ -36,7 +37,7 @@ CALLERS_OF_ALL = CALLERS_OF_ONE._replace(inclusive_first=False)
 
 
 def tree_report(selection: Selection, *, hot: bool, levels: int | None, least_percent: float) -> Report:
-    tree = views.top_down(selection, loops=True)
+    tree = views.top_down(selection, loops=True, gpu_lines=hot)
     if hot:
         tree, least_percent = views.hot_path(tree), 0
     return _report(selection, tree, CALLEES, levels, least_percent, selection.total)
@@ -59,7 +60,7 @@ def _report(
     wanted = np.arange(len(tree.depth)) if levels is None else np.flatnonzero(tree.depth <= levels)
 
     def rows() -> Iterator[tuple[Any, ...]]:
-        for depth, row in zip(tree.depth[wanted].tolist(), cost_rows(selection, tree.costs.take(wanted)), strict=True):
+        for depth, row in zip(tree.depth[wanted].tolist(), _rows(selection, tree, wanted, direction), strict=True):
             yield depth, *row.exported(selection)
 
     def text(screen: Screen) -> Iterator[Line]:
@@ -73,8 +74,17 @@ def _report(
     return Report(("depth", *CostRow.columns(selection)), rows, text, notes)
 
 
+def _rows(selection: Selection, tree: CostTree, nodes: Ids, direction: Direction) -> Iterator[CostRow]:
+    """Upwards, a line stands for the function that made a call there."""
+    is_line = selection.database.contexts.kind[tree.costs.context[nodes]] == ContextKind.LINE
+    for row, named_as_line in zip(
+        cost_rows(selection, tree.costs.take(nodes)), is_line & (not direction.upwards), strict=True
+    ):
+        yield row._replace(place=row.place._replace(name=f"line {row.place.where}")) if named_as_line else row
+
+
 def _draw(selection: Selection, screen: Screen, tree: CostTree, shown: Ids, direction: Direction) -> Iterator[Line]:
-    rows = list(cost_rows(selection, tree.costs.take(shown)))
+    rows = list(_rows(selection, tree, shown, direction))
     columns = CostColumns(selection, screen, inclusive_first=direction.inclusive_first)
     indent = tree.depth[shown] * len(screen.glyphs.stem)
     if screen.width is None:

@@ -25,6 +25,13 @@ def spell(amount: float, unit: str, total: float | None = None) -> str:
     return f"{amount / scale:,.{decimals}f} {symbol}"
 
 
+def brief_time(nanoseconds: float) -> str:
+    """Three or four digits, from microseconds up."""
+    scale, symbol = next((unit for unit in ((1e9, "s"), (1e6, "ms")) if nanoseconds >= 0.9995 * unit[0]), (1e3, "us"))
+    number = nanoseconds / scale
+    return f"{number:,.{2 if number < 9.995 else 1 if number < 99.95 else 0}f} {symbol}"
+
+
 def duration(nanoseconds: int) -> str:
     """Brief, and the coarser the longer it is."""
     seconds = nanoseconds / 1e9
@@ -44,4 +51,5 @@ def percent(share: float) -> str:
 
 
 def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" + ("" if number == 1 else "es" if noun.endswith("s") else "s")
+    plural = f"{noun[:-1]}ies" if noun.endswith("py") else f"{noun}es" if noun.endswith("s") else f"{noun}s"
+    return f"{number:,} {noun if number == 1 else plural}"

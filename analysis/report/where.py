@@ -147,7 +147,7 @@ def _notes(selection: Selection, found: list[Position], groups: list[Group], liv
             yield "Blocked", "outside the wrapped calls; a path is that of the last sample"
         else:
             yield "Blocked", f"a path is that of the last sample; `pyrun -e {REALTIME}` shows the call"
-    if events.measures_part(run):
+    if run.measures_part:
         yield "Part", events.describe_part(run)
     if any(group.is_scattered for group in groups):
         yield "More", "-n 0 shows every place"

@@ -42,8 +42,8 @@ __attribute__((noinline)) uint32_t call_context(struct thread *thread, const voi
 
 static void child_errand(void *argument) {
     struct errand *errand = argument;
-    struct rule rule;
-    rule_at((uintptr_t)errand->address, true, &(bool){false}, &rule);
+    struct rule rule = {.code = LOAD(*errand->code)};
+    if (errand->address) rule_at((uintptr_t)errand->address, true, &(bool){false}, &rule);
     STORE(*errand->code, rule.code);
     if (rule.code) errand->context = tree_child(&errand->thread->tree, errand->context, rule.code);
 }
@@ -74,6 +74,11 @@ static bool has_waited(struct thread *thread, uint64_t now) {
     if (lead_ns - thread->call_lead_ns + SHORTEST_WAIT_NS < (uint64_t)2 * SHORTEST_WAIT_NS) return false;
     thread->call_lead_ns = lead_ns;
     return true;
+}
+
+static bool anyone_settles_calls(void) {
+    FOR_SOURCES_WITH(settle_call, source) return true;
+    return false;
 }
 
 static void set_call(struct thread *thread, const struct call *call, uint32_t context, uint64_t start_ns,
@@ -133,7 +138,7 @@ void hpcscope_call_leave(struct call *call) {
     /* A handler may have forked meanwhile. */
     if (!thread || thread != current_thread || call->epoch != store_epoch || !process_has_file()) return;
     uint64_t now = now_ns();
-    if (now - thread->record->call_start_ns >= SHORTEST_WAIT_NS) {
+    if (now - thread->record->call_start_ns >= SHORTEST_WAIT_NS && anyone_settles_calls()) {
         if (has_waited(thread, now)) run_errand(thread, settle_call, thread);
         count_overhead(thread, now_ns() - now);
     }

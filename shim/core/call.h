@@ -18,7 +18,8 @@ struct call {
     uint64_t outer_start_ns;
 };
 
-/* `function` ends the call path, and `*code` is a place, at first 0, to keep its frame for next time. */
+/* `function` ends the call path, and `*code` is a place, at first 0, to keep its frame for next time. If `function`
+ * is NULL, `*code` is a label that does so. */
 EXPORT void hpcscope_call_enter(struct call *call, const void *function, frame *code, const void *call_site);
 EXPORT void hpcscope_call_leave(struct call *call);
 

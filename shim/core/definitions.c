@@ -50,7 +50,8 @@ static uint32_t define_label(struct label *label) {
     uint32_t id = id_in_this_file(&label->definition);
     if (id) return id;
     struct hs_label record = {label->kind};
-    struct piece pieces[] = {{&record, sizeof record}, string_piece(label->name), string_piece("")};
+    const char *file = label->file ? label->file : "";
+    struct piece pieces[] = {{&record, sizeof record}, string_piece(label->name), string_piece(file)};
     return define(&label->definition, HS_BLOCK_LABEL, pieces, COUNT(pieces));
 }
 
@@ -88,6 +89,11 @@ void define_program(void) {
         {arguments, sys_read_file("/proc/self/cmdline", arguments, sizeof arguments)},
     };
     write_block(HS_BLOCK_PROGRAM, 0, pieces, COUNT(pieces));
+}
+
+void define_gpu_device(uint32_t id, const struct hs_gpu_device *device, const char *name, const char *identity) {
+    struct piece pieces[] = {{device, sizeof *device}, string_piece(name), string_piece(identity)};
+    write_block(HS_BLOCK_GPU_DEVICE, id, pieces, COUNT(pieces));
 }
 
 void add_note(const char *text, int error) {

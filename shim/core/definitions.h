@@ -23,5 +23,7 @@ uint32_t define_origin(frame code);
 /* Records the command that the process runs from now on. */
 void define_program(void);
 
+void define_gpu_device(uint32_t id, const struct hs_gpu_device *device, const char *name, const char *identity);
+
 /* Leaves the user a line: the text, then the name of the error if that is not 0. */
 void add_note(const char *text, int error);

@@ -44,16 +44,21 @@ static bool set_length(uint64_t length) {
     return true;
 }
 
+bool file_take_allowance(uint64_t bytes, enum file_use use) {
+    uint64_t allowed = settings.most_bytes;
+    if (use == FOR_TRACE) allowed -= allowed / 8; /* for processes that have yet to start */
+    if (!run_bytes || FETCH_ADD(*run_bytes, bytes) + bytes <= allowed) return true;
+    FETCH_ADD(*run_bytes, -bytes);
+    return file_fail(HS_SIZE_LIMIT_REACHED);
+}
+
 static bool lengthen(uint64_t length, enum file_use use) {
     if (length <= file.length) return true;
-    uint64_t limit = place_size_limit();
+    uint64_t limit = place_size_limit(), more = length - file.length;
     if (length > limit) return file_fail(EFBIG);
     if (!run_bytes) return set_length(min_u64(length + HOLE_BYTES, limit));
-
-    uint64_t more = length - file.length, allowed = settings.most_bytes;
-    if (use == FOR_TRACE) allowed -= allowed / 8; /* for processes that have yet to start */
-    if (FETCH_ADD(*run_bytes, more) + more > allowed ? file_fail(HS_SIZE_LIMIT_REACHED) : set_length(length))
-        return true;
+    if (!file_take_allowance(more, use)) return false;
+    if (set_length(length)) return true;
     FETCH_ADD(*run_bytes, -more);
     return false;
 }

@@ -21,6 +21,9 @@ bool file_back(uint64_t chunk_offset, size_t bytes, enum file_use use);
 /* Maps a new chunk, backed for so many bytes. Unless that is all of it, the caller must never unmap it. */
 char *file_add_chunk(size_t bytes, enum file_use use);
 
+/* Counts bytes towards --max-size, unless they would pass it. Needs no lock. */
+bool file_take_allowance(uint64_t bytes, enum file_use use);
+
 /* Gives back the space that is not in use. The file can still grow afterwards. */
 void file_trim(void);
 

@@ -13,6 +13,7 @@ struct label {
     const char *name;
     enum hs_label_kind kind;
     definition definition;
+    const char *file; /* may be NULL */
 };
 
 /* A module's number above a link-time address, or 0 above the address of a label. Never 0 as a whole. */

@@ -19,17 +19,12 @@ void image_init(void) {
     vdso = getauxval(AT_SYSINFO_EHDR);
 }
 
-static uint64_t mix(uint64_t hash, uint64_t value) {
-    hash = (hash ^ value) * 0x9e3779b97f4a7c15;
-    return hash ^ hash >> 32;
-}
-
 /* The program headers and what follows them, which is the build id. 0 if they are gone. */
 static uint64_t fingerprint(const struct module *module) {
     uint64_t words[FINGERPRINT_BYTES / sizeof(uint64_t)], hash = 0;
     size_t bytes = min_u64(sizeof words, SMALLEST_PAGE - module->headers % SMALLEST_PAGE);
     if (!memory_copy(words, module->headers, bytes)) return 0;
-    for (size_t i = 0; i < bytes / sizeof *words; i++) hash = mix(hash, words[i]);
+    for (size_t i = 0; i < bytes / sizeof *words; i++) hash = hash_mix(hash, words[i]);
     return hash | 1;
 }
 
@@ -38,7 +33,7 @@ static void read_name(struct module *module) {
     char name[PATH_MAX];
     const char *base = name;
     for (size_t i = 0, length = memory_copy_string(name, sizeof name, module->name); i < length; i++) {
-        module->name_hash = mix(module->name_hash, (uint8_t)name[i]);
+        module->name_hash = hash_mix(module->name_hash, (uint8_t)name[i]);
         if (name[i] == '/') base = name + i + 1;
     }
     const char *rest = text_after(base, our_name, strlen(our_name));

@@ -47,6 +47,7 @@ bool settings_read(char **environment) {
     settings.start_paused = setting(environment, "HPCSCOPE_PAUSED");
     settings.trace = setting(environment, "HPCSCOPE_TRACE");
     settings.keep_recursion = setting(environment, "HPCSCOPE_KEEP_RECURSION");
+    settings.quiet = setting(environment, "HPCSCOPE_QUIET");
     settings.rank = read_rank(environment);
     const char *launcher = setting(environment, "HPCSCOPE_LAUNCHER");
     if (launcher) {

@@ -13,6 +13,7 @@ struct settings {
     bool start_paused;
     bool trace;
     bool keep_recursion;
+    bool quiet;
     int32_t rank;
     int32_t launcher_pid; /* pyrun became this process, and had used this much CPU time by then */
     uint64_t launcher_cpu_ns;

@@ -64,6 +64,9 @@ struct thread *thread_create(struct thread_start start);
 void thread_destroy(struct thread *thread);
 void thread_begin(struct thread *thread);
 
+/* Starts a thread of the shim's own, with the program's signals blocked. Returns an errno, or 0. */
+int thread_spawn_unmeasured(void *(*routine)(void *));
+
 /* Has every source settle every thread, and then the process. */
 void threads_settle(void);
 

@@ -41,6 +41,16 @@ EXPORT int pthread_create(pthread_t *handle, const pthread_attr_t *attributes, v
     return error;
 }
 
+int thread_spawn_unmeasured(void *(*routine)(void *)) {
+    pthread_t handle;
+    signal_mask mask = signals_block_all();
+    int error = REAL(pthread_create)(&handle, NULL, routine, NULL);
+    signals_restore(mask);
+    if (!error) pthread_detach(handle);
+    sample_signal_reclaim();
+    return error;
+}
+
 /* The two kinds of routine differ only in how much of the result register they fill. */
 EXPORT int thrd_create(thrd_t *handle, thrd_start_t routine, void *argument) {
     struct thread *thread = prepare(NULL, (void *(*)(void *))(void (*)(void))routine, argument);

@@ -15,10 +15,10 @@ bool trace_append(struct trace *trace, enum hs_block_kind kind, uint32_t thread,
         if (!stream_advance(&trace->stream, kind, thread, count * LONGEST_NUMBER)) return false;
         trace->stream.block->base = trace->last_time = fields[0];
     }
-    uint64_t time = max_u64(fields[0], trace->last_time);
-    uint8_t *start = block_end(trace->stream.block), *end = pack(start, time - trace->last_time);
+    int64_t step = (int64_t)(fields[0] - trace->last_time);
+    uint8_t *start = block_end(trace->stream.block), *end = pack(start, (uint64_t)step << 1 ^ (uint64_t)(step >> 63));
     for (size_t i = 1; i < count; i++) end = pack(end, fields[i]);
-    trace->last_time = time;
+    trace->last_time = fields[0];
     block_commit(trace->stream.block, (size_t)(end - start));
     return true;
 }

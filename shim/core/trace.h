@@ -1,4 +1,4 @@
-/* A time-ordered series of packed records of one kind. Everything here may run in a signal handler. */
+/* A series of packed records of one kind, in any order of time. Everything here may run in a signal handler. */
 #pragma once
 
 #include "core/store.h"

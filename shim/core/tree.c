@@ -41,25 +41,37 @@ static struct tree_slot *make_room(struct tree *tree, uint32_t parent, uint64_t 
     return find(tree->slots, tree->slot_count, parent, key);
 }
 
+/* A key for what does not fit one word. It has a module number that no frame has. */
+static uint64_t hashed_key(uint64_t first, uint64_t second, uint64_t third) {
+    return hash_mix(hash_mix(hash_mix(0, first), second), third) | (uint64_t)1 << 63;
+}
+
+static uint64_t next_context_id(const struct hs_block *block) {
+    return block->base + block->used / sizeof(struct hs_context);
+}
+
 static uint32_t write_context(struct tree *tree, struct hs_context record) {
     struct stream *stream = &tree->contexts;
-    if (block_room(stream->block) < sizeof record) {
+    bool is_full = block_room(stream->block) < sizeof record;
+    /* A parent in another tree may have a later id than this block has to give. The new block starts small again. */
+    if (is_full || next_context_id(stream->block) <= record.parent) {
+        if (!is_full) stream->total_bytes = 0;
         if (!stream_advance(stream, HS_BLOCK_CONTEXTS, tree->thread, sizeof record)) return 0;
         stream->block->base = FETCH_ADD(store_header->next_context, block_room(stream->block) / sizeof record);
     }
-    uint32_t id = (uint32_t)(stream->block->base + stream->block->used / sizeof record);
+    uint32_t id = (uint32_t)next_context_id(stream->block);
     *(struct hs_context *)block_end(stream->block) = record;
     block_commit(stream->block, sizeof record);
     return id;
 }
 
-__attribute__((noinline)) static uint32_t add_child(struct tree *tree, uint32_t parent, frame code) {
-    struct tree_slot *slot = make_room(tree, parent, code);
+__attribute__((noinline)) static uint32_t add_child(struct tree *tree, uint32_t parent, uint64_t key, frame code,
+                                                    uint64_t address) {
+    struct tree_slot *slot = make_room(tree, parent, key);
     uint32_t origin = slot ? define_origin(code) : 0;
-    uint64_t address = frame_module_number(code) ? frame_address(code) : 0;
     uint32_t context = origin ? write_context(tree, (struct hs_context){address, parent, origin}) : 0;
     if (!context) return 0;
-    *slot = (struct tree_slot){code, parent, context, NULL};
+    *slot = (struct tree_slot){key, parent, context, NULL};
     tree->slots_used++;
     return context;
 }
@@ -70,7 +82,13 @@ uint32_t tree_find_child(const struct tree *tree, uint32_t parent, frame code) {
 
 uint32_t tree_child(struct tree *tree, uint32_t parent, frame code) {
     uint32_t context = tree_find_child(tree, parent, code);
-    return context ? context : add_child(tree, parent, code);
+    return context ? context : add_child(tree, parent, code, code, frame_module_number(code) ? frame_address(code) : 0);
+}
+
+uint32_t tree_child_at(struct tree *tree, uint32_t parent, struct label *label, uint64_t address) {
+    uint64_t key = hashed_key(frame_of_label(label), address, 0);
+    uint32_t context = tree_find_child(tree, parent, key);
+    return context ? context : add_child(tree, parent, key, frame_of_label(label), address);
 }
 
 static uint32_t whole_path(struct tree *tree, const frame *innermost_first, size_t count) {
@@ -93,26 +111,37 @@ uint32_t tree_path(struct tree *tree, struct unwinder *unwinder) {
     return context;
 }
 
+/* Stores a record of a context, to be found by its key. */
+static void *add_record(struct tree *tree, enum hs_block_kind kind, uint32_t context, uint64_t key, const void *record,
+                        size_t bytes) {
+    struct tree_slot *slot = make_room(tree, context, key);
+    struct stream *stream = kind == HS_BLOCK_VALUES ? &tree->values : &tree->tallies;
+    if (!slot || (block_room(stream->block) < bytes && !stream_advance(stream, kind, tree->thread, bytes))) return NULL;
+    *slot = (struct tree_slot){key, context, 0, block_end(stream->block)};
+    tree->slots_used++;
+    memcpy(slot->record, record, bytes);
+    block_commit(stream->block, bytes);
+    return slot->record;
+}
+
 __attribute__((noinline)) static struct hs_value *add_value(struct tree *tree, uint32_t context,
                                                             struct metric *metric) {
-    struct tree_slot *slot = make_room(tree, context, (uintptr_t)metric);
-    struct hs_value record = {.context = context, .metric = slot ? define_metric(metric) : 0};
-    struct stream *stream = &tree->values;
-    if (!record.metric) return NULL;
-    if (block_room(stream->block) < sizeof record &&
-        !stream_advance(stream, HS_BLOCK_VALUES, tree->thread, sizeof record))
-        return NULL;
-    *slot = (struct tree_slot){(uintptr_t)metric, context, 0, block_end(stream->block)};
-    tree->slots_used++;
-    *slot->value = record;
-    block_commit(stream->block, sizeof record);
-    return slot->value;
+    struct hs_value record = {.context = context, .metric = define_metric(metric)};
+    return record.metric ? add_record(tree, HS_BLOCK_VALUES, context, (uintptr_t)metric, &record, sizeof record) : NULL;
 }
 
 bool tree_add(struct tree *tree, uint32_t context, struct metric *metric, uint64_t amount, uint64_t count) {
-    struct hs_value *value = find(tree->slots, tree->slot_count, context, (uintptr_t)metric)->value;
+    struct hs_value *value = find(tree->slots, tree->slot_count, context, (uintptr_t)metric)->record;
     if (!value && !(value = add_value(tree, context, metric))) return false;
     value->total += amount;
     value->count += count;
     return true;
+}
+
+struct hs_tally *tree_tally(struct tree *tree, const struct hs_tally *blank) {
+    uint64_t key = hashed_key((uint64_t)blank->kind << 56 | (uint64_t)blank->resident_blocks << 32 | blank->device,
+                              (uint64_t)blank->block_threads << 32 | blank->registers,
+                              (uint64_t)blank->static_shared_bytes << 32 | blank->dynamic_shared_bytes);
+    struct hs_tally *tally = find(tree->slots, tree->slot_count, blank->context, key)->record;
+    return tally ? tally : add_record(tree, HS_BLOCK_TALLIES, blank->context, key, blank, sizeof *blank);
 }

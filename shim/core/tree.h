@@ -6,19 +6,19 @@
 #include "core/store.h"
 #include "unwind/unwind.h"
 
-/* Finds a child by its frame, or a value by its metric, under one context. */
+/* Finds a child by its frame, or a value by its metric, or a tally by its key, under one context. */
 struct tree_slot {
     uint64_t key; /* 0 if the slot is free */
     uint32_t parent;
     uint32_t context;
-    struct hs_value *value;
+    void *record;
 };
 
 enum { TREE_FIRST_SLOTS = 64 };
 
 struct tree {
     uint32_t thread;
-    struct stream contexts, values;
+    struct stream contexts, values, tallies;
     struct tree_slot *slots;
     size_t slot_count, slots_used;
     struct tree_slot first_slots[TREE_FIRST_SLOTS];
@@ -38,8 +38,28 @@ void tree_release(struct tree *tree);
 uint32_t tree_child(struct tree *tree, uint32_t parent, frame code);
 uint32_t tree_path(struct tree *tree, struct unwinder *unwinder); /* of what it has just unwound */
 
+/* A child that is a place within a label, such as a line. */
+uint32_t tree_child_at(struct tree *tree, uint32_t parent, struct label *label, uint64_t address);
+
 /* The id of a child that is there already, or 0. It changes nothing, and needs next to no stack. */
 uint32_t tree_find_child(const struct tree *tree, uint32_t parent, frame code);
 
 /* Adds to a metric at a context, which must not be 0. Returns false if there is no room. */
 bool tree_add(struct tree *tree, uint32_t context, struct metric *metric, uint64_t amount, uint64_t count);
+
+/* The tally that has the context, kind, device and shape of `blank`, which is stored if there is none yet. Returns NULL
+ * if there is no room. */
+struct hs_tally *tree_tally(struct tree *tree, const struct hs_tally *blank);
+
+/* Counts one more, and its time unless that is NOT_TIMED. */
+#define NOT_TIMED UINT64_MAX
+
+static inline void tally_add(struct hs_tally *tally, uint64_t duration_ns, uint64_t bytes) {
+    tally->count++;
+    tally->bytes += bytes;
+    if (duration_ns == NOT_TIMED) return;
+    tally->shortest_ns = tally->timed ? min_u64(tally->shortest_ns, duration_ns) : duration_ns;
+    tally->longest_ns = max_u64(tally->longest_ns, duration_ns);
+    tally->total_ns += duration_ns;
+    tally->timed++;
+}

@@ -121,7 +121,7 @@ def analyse_into(
     troubles: dict[str, None] = {}
     rows = []
     usable = reused = with_lines = 0
-    for (structure, was_stored), binary in zip(
+    for (structure, was_stored, _), binary in zip(
         analyse_all(binaries, folder, jobs, gpucfg, reuse=reuse), binaries, strict=True
     ):
         if trouble := structure.problem or structure.warning:

@@ -9,6 +9,7 @@ from hpcscope.errors import HpcscopeError
 from hpcscope.progress import track
 from hpcscope.structure import store
 from hpcscope.structure.gpu.containers import GpuBinary
+from hpcscope.structure.gpu.files import CodeObject, Cubin
 from hpcscope.structure.gpu.recover import recover, wants_loops
 from hpcscope.structure.model import Structure
 from hpcscope.workers import parallel_map, worker_count
@@ -22,6 +23,7 @@ MEMORY_PER_BYTE = 20
 class Outcome(NamedTuple):
     structure: Structure
     was_stored: bool = False
+    storage_error: str | None = None
 
 
 def analyse_all(
@@ -39,21 +41,27 @@ def analyse_all(
 
 def _analyse(packed: GpuBinary, folder: Path, gpucfg: bool | None, reuse: bool) -> Outcome:
     try:
-        binary = packed.open()
-        fingerprint = binary.fingerprint()
-        path = folder / f"{fingerprint.build_id}{store.SUFFIX}"
-        stored = _load(path) if reuse else None
-        # A warning may be about a tool that has since been installed.
-        if stored and not stored.warning and (stored.has_loops or not wants_loops(binary, gpucfg)):
-            return Outcome(stored, was_stored=True)
-        structure = recover(binary, gpucfg)
+        outcome = stored_or_recovered(packed.open(), folder, gpucfg, reuse=reuse)
     except HpcscopeError as error:
         return Outcome(Structure(problem=str(error)))
+    if outcome.storage_error:
+        raise HpcscopeError(f"cannot store results in {folder} ({outcome.storage_error}); make it writable")
+    return outcome
+
+
+def stored_or_recovered(binary: Cubin | CodeObject, folder: Path, gpucfg: bool | None, *, reuse: bool) -> Outcome:
+    fingerprint = binary.fingerprint()
+    path = folder / f"{fingerprint.build_id}{store.SUFFIX}"
+    stored = _load(path) if reuse else None
+    # A warning may be about a tool that has since been installed.
+    if stored and not stored.warning and (stored.has_loops or not wants_loops(binary, gpucfg)):
+        return Outcome(stored, was_stored=True)
+    structure = recover(binary, gpucfg)
     try:
         folder.mkdir(exist_ok=True)
         store.save(path, fingerprint, structure)
     except OSError as error:
-        raise HpcscopeError(f"cannot store results in {folder} ({error.strerror}); make it writable") from None
+        return Outcome(structure, storage_error=error.strerror)
     return Outcome(structure)
 
 

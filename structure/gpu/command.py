@@ -50,7 +50,7 @@ def analyse_embedded(options: argparse.Namespace) -> None:
 
 
 def analyse_dumps(options: argparse.Namespace, dumps: Path) -> None:
-    binaries = actions.usable_binaries(sorted(dumps.iterdir()), actions.required_binaries)
+    binaries = actions.usable_binaries(sorted(dumps.glob("[!.]*")), actions.required_binaries)
     _analyse_into(options.source / FOLDER, binaries, options)
 
 

@@ -33,6 +33,7 @@ METRICS = {"default": "CPUTIME", "realtime": "REALTIME", "counters": "CPUTIME"}
 
 # Their work comes in pieces shorter than the kernel's tick, or is not in a function that a binary has.
 WITHOUT_VISIBLE_WORK = {"exec_chain", "short_threads", "shell_script"}
+WITH_HELPER_THREADS = {"helper_threads"}
 MOSTLY_FORKING = {"fork_threaded"}  # its children end after a sample or two
 LEAVES_NO_ROOM = {"low_address_space"}  # for the file to grow; the loss is counted
 KILLED = {"die_abort", "die_segv", "own_sigio", "shell_script"}  # the script's `yes` dies of SIGPIPE
@@ -98,11 +99,13 @@ def check_profile(name, measurements, outcome, metric="CPUTIME"):
     assert summary["complete"] == (name not in KILLED)
     assert summary["dropped"] == 0 or name in LEAVES_NO_ROOM
     assert summary["partial_unwinds"] <= 2 + summary["samples"] // 50
-    assert 0 < summary["metrics"][metric] <= summary["threads"] * outcome.wall_seconds
-    if name in WITHOUT_VISIBLE_WORK:
-        return
     lines = pyprof("export", "--format", "folded", "--metric", metric, measurements).splitlines()
     paths = {tuple(path.split(";")): int(value) for path, value in (line.rsplit(" ", 1) for line in lines)}
+    # The time of glibc's own helper threads is unsampled, and they are not among the threads.
+    helpers = seconds_under(paths, "<unsampled>") if name in WITH_HELPER_THREADS else 0
+    assert 0 < summary["metrics"][metric] <= summary["threads"] * outcome.wall_seconds + helpers
+    if name in WITHOUT_VISIBLE_WORK:
+        return
     work = seconds_under(paths, "case_work")
     if metric == "CPUTIME":
         assert work > 0.4 * (seconds_under(paths) - seconds_under(paths, "<unsampled>"))

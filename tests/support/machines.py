@@ -26,7 +26,7 @@ def _build_library(output, sources, compiler, flags):
 
 
 def build_shim(output, *extra_sources, compiler="gcc", flags=()):
-    sources = {*SHIM.rglob("*.c"), *extra_sources} - {*SHIM.glob("waits/*.c")}
+    sources = {*SHIM.rglob("*.c"), *extra_sources} - {*SHIM.glob("waits/*.c"), *SHIM.glob("gpu/*/*.c")}
     return _build_library(output, sources, compiler, [*flags, *read_flags("shim/link.flags")])
 
 

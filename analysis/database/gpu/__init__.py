@@ -1,0 +1,1 @@
+"""The steps of a build that only GPU work needs."""

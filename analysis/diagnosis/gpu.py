@@ -1,0 +1,265 @@
+"""What ran on the GPUs, how busy they were, and what kept them idle. Times are nanoseconds."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from hpcscope.analysis.database import trees, views
+from hpcscope.analysis.database.gpu.intervals import Intervals
+from hpcscope.analysis.database.schema import ContextKind, Operations, Tallies, Values, WarningRow
+from hpcscope.analysis.database.selection import Selection
+from hpcscope.analysis.database.trees import NONE, Ids, Mask, group_rows, members, sum_by
+from hpcscope.runtime.gpu.metrics import METRICS
+from hpcscope.runtime.gpu.model import (
+    COPY_KINDS,
+    GPU_IDLE,
+    HOST_KINDS,
+    INSTRUCTION_SAMPLES,
+    KERNEL_KINDS,
+    MIGRATION_KINDS,
+    Kind,
+)
+
+STALL_PREFIX = f"{INSTRUCTION_SAMPLES}:STL_"
+TRANSFER_KINDS = (*COPY_KINDS, *MIGRATION_KINDS)
+
+_UNSEEN = {
+    "nvidia": "the program did not start CUDA, or found no device",
+    "amd": "the program made no HIP call, or loads HIP by dlsym",
+    "opencl": "the program made no OpenCL call, or loads OpenCL by dlsym",
+}
+
+
+class Timing(NamedTuple):
+    name: str
+    calls: int
+    total: float
+    mean: float | None
+    min: float | None
+    max: float | None
+
+
+class Kernel(NamedTuple):
+    """The shape is the mean over the launches for which it is known."""
+
+    timing: Timing
+    latency: float | None
+    blocks: float | None
+    threads: float | None
+    registers: float | None
+    shared_bytes: float | None
+    occupancy: float | None
+
+
+class Transfer(NamedTuple):
+    timing: Timing
+    latency: float | None
+    bytes: int
+    bandwidth: float | None  # bytes a second
+
+
+class Use(NamedTuple):
+    """Of one GPU, by all the selected processes. Without a trace, only the sums are known."""
+
+    node: str
+    device: str
+    name: str
+    processes: int
+    kernel_time: float
+    copy_time: float
+    streams: int | None = None
+    span: float | None = None
+    busy: float | None = None
+    utilisation: float | None = None
+    copy_overlap: float | None = None  # the time in which a copy and a kernel both ran
+    kernel_overlap: float | None = None  # the time in which several kernels ran
+
+
+class Stalls(NamedTuple):
+    context: int  # a line
+    samples: float
+    by_reason: dict[str, float]
+
+
+class Idleness(NamedTuple):
+    path: list[str]
+    idle: float
+
+
+def is_gpu_metric(name: str) -> bool:
+    return name == GPU_IDLE or name.startswith(INSTRUCTION_SAMPLES) or any(name == one.name for one in METRICS)
+
+
+def requested(selection: Selection) -> list[dict[str, str]]:
+    return [event for event in selection.database.manifest.run.events if event["name"].startswith("gpu=")]
+
+
+def warnings(selection: Selection) -> list[WarningRow]:
+    """Why there is no GPU data, where the shim has not said so itself."""
+    database = selection.database
+    if database.devices or any("no GPU work" in warning.text for warning in database.warnings):
+        return []
+    has_calls = any(is_gpu_metric(metric.name) for metric in database.metrics)
+    found = []
+    for event in requested(selection):
+        vendor = event["name"].removeprefix("gpu=").partition(",")[0]
+        guess = "the program launched nothing" if has_calls else _UNSEEN.get(vendor, "none was seen")
+        found.append(WarningRow(vendor, f"{event['name']} measured no GPU work: {event.get('objection') or guess}"))
+    return found
+
+
+def _ratio(amount: float, base: float) -> float | None:
+    return amount / base if base else None
+
+
+class GpuWork:
+    """The selected threads' share."""
+
+    def __init__(self, selection: Selection) -> None:
+        self._selection = selection
+        self._database = selection.database
+        self._tallies = selection.rows_of(Tallies)
+
+    def _by_name(self, kinds: Sequence[Kind]) -> Iterator[tuple[Timing, Tallies]]:
+        """The largest total first."""
+        contexts = self._database.contexts
+        rows = np.flatnonzero(np.isin(self._tallies.kind, kinds))
+        frame = trees.nearest(contexts.parent, contexts.kind == ContextKind.FUNCTION)[self._tallies.context[rows]]
+        names, number = np.unique([row.name for row in self._database.functions], return_inverse=True)
+        name = number[contexts.function[frame]]
+        groups = [
+            (str(names[name[group[0]]]), Tallies._make(column[rows[group]] for column in self._tallies))
+            for group in members(group_rows(name))
+        ]
+        for text, tallies in sorted(groups, key=lambda group: -_sum(group[1].total_ns)):
+            total, timed = _sum(tallies.total_ns), tallies.timed > 0
+            extremes = (
+                (float(tallies.shortest_ns[timed].min()), float(tallies.longest_ns.max()))
+                if timed.any()
+                else (None, None)
+            )
+            yield Timing(text, int(_sum(tallies.calls)), total, _ratio(total, _sum(tallies.timed)), *extremes), tallies
+
+    def _latency(self, tallies: Tallies) -> float | None:
+        launched = tallies.latency_ns > 0
+        return _ratio(_sum(tallies.latency_ns), _sum(tallies.timed[launched]))
+
+    def kernels(self) -> list[Kernel]:
+        found = []
+        for timing, tallies in self._by_name(KERNEL_KINDS):
+            shared = tallies.static_shared_bytes + tallies.dynamic_shared_bytes
+            shape = (
+                _ratio(_sum(tallies.blocks), _sum(tallies.calls[tallies.blocks > 0])),
+                _mean(tallies, tallies.block_threads, tallies.block_threads > 0),
+                _mean(tallies, tallies.registers, tallies.registers > 0),
+                _mean(tallies, shared, (tallies.block_threads > 0) | (shared > 0)),
+                _mean(tallies, tallies.resident_warps / np.maximum(tallies.most_warps, 1), tallies.most_warps > 0),
+            )
+            found.append(Kernel(timing, self._latency(tallies), *shape))
+        return found
+
+    def transfers(self) -> list[Transfer]:
+        """Memsets too."""
+        found = []
+        for timing, tallies in self._by_name((*TRANSFER_KINDS, Kind.MEMSET)):
+            timed_bytes = _sum(tallies.bytes * (tallies.timed / np.maximum(tallies.calls, 1)))
+            bandwidth = _ratio(timed_bytes * 1e9, timing.total)
+            found.append(Transfer(timing, self._latency(tallies), int(_sum(tallies.bytes)), bandwidth))
+        return found
+
+    def calls(self) -> list[Timing]:
+        return [timing for timing, _ in self._by_name(HOST_KINDS)]
+
+    @cached_property
+    def uses(self) -> list[Use]:
+        database, tallies = self._database, self._tallies
+        same_gpu = defaultdict(list)
+        for index in np.unique(tallies.device[tallies.device != NONE]).tolist():
+            device = database.devices[index]
+            same_gpu[database.processes[device.process].node, device.vendor, device.identity or device.number].append(
+                index
+            )
+        if not same_gpu:
+            return []
+        operations = self._selection.rows_of(Operations)
+        device_of = np.array([stream.device for stream in database.streams], np.int64)[operations.stream]
+        order = np.argsort(device_of, kind="stable")
+        bounds = np.searchsorted(device_of[order], np.arange(len(database.devices) + 1))
+
+        found = []
+        for (node, vendor, _), indices in same_gpu.items():
+            devices = [database.devices[index] for index in indices]
+            mine = np.isin(tallies.device, indices)
+            kernel_ns = _sum(tallies.total_ns[mine & np.isin(tallies.kind, KERNEL_KINDS)])
+            copy_ns = _sum(tallies.total_ns[mine & np.isin(tallies.kind, TRANSFER_KINDS)])
+            processes = len({device.process for device in devices})
+            use = Use(node, f"{vendor}:{devices[0].number}", devices[0].name, processes, kernel_ns, copy_ns)
+            if all(device.end_ns > device.start_ns for device in devices):
+                rows = np.concatenate([order[bounds[index] : bounds[index + 1]] for index in indices])
+                spans = Intervals.covered(*np.array([(device.start_ns, device.end_ns) for device in devices]).T)
+                use = _with_trace(use, Operations._make(column[rows] for column in operations), spans.length)
+            found.append(use)
+        return found
+
+    def stalls(self) -> list[Stalls]:
+        """By line, with the most samples first."""
+        names = [metric.name for metric in self._database.metrics]
+        wanted = [index for index, name in enumerate(names) if name.startswith(INSTRUCTION_SAMPLES)]
+        if not wanted:
+            return []
+        values, contexts = self._selection.rows_of(Values), self._database.contexts
+        rows = np.flatnonzero(np.isin(values.metric, wanted))
+        context = values.context[rows]
+        line, first = group_rows(contexts.function[context], contexts.file[context], contexts.line[context])
+        sums = sum_by(line * len(names) + values.metric[rows], values.value[rows], len(first) * len(names))
+        reasons = [index for index in wanted if names[index].startswith(STALL_PREFIX) and names[index][-4:] != "_ANY"]
+        found = [
+            Stalls(
+                place,
+                sum(row[index] for index in reasons),
+                {names[i].removeprefix(STALL_PREFIX): row[i] for i in reasons if row[i]},
+            )
+            for place, row in zip(context[first].tolist(), sums.reshape(-1, len(names)).tolist(), strict=True)
+        ]
+        return sorted(found, key=lambda stalls: -stalls.samples)
+
+    def idleness(self) -> list[Idleness]:
+        """By call path, with the largest first."""
+        if not self._selection.total_of(GPU_IDLE):
+            return []
+        tree = views.top_down(self._selection.with_metric(GPU_IDLE))
+        functions = self._database.contexts.function[tree.costs.context].tolist()
+        paths: list[list[str]] = []
+        for parent, function in zip(tree.parent.tolist(), functions, strict=True):
+            paths.append([*(paths[parent] if parent != NONE else ()), self._database.functions[function].name])
+        rows = np.argsort(-tree.costs.exclusive, kind="stable")[: np.count_nonzero(tree.costs.exclusive)]
+        return [Idleness(paths[row], float(tree.costs.exclusive[row])) for row in rows.tolist()]
+
+
+def _sum(column: Ids | trees.Amounts) -> float:
+    return float(column.sum(dtype=np.float64))
+
+
+def _mean(tallies: Tallies, amounts: Ids | trees.Amounts, known: Mask) -> float | None:
+    return _ratio(_sum(amounts[known] * tallies.calls[known].astype(np.float64)), _sum(tallies.calls[known]))
+
+
+def _with_trace(use: Use, operations: Operations, span_ns: int) -> Use:
+    start, end = operations.time_ns, operations.time_ns + operations.duration_ns
+    is_kernel, is_copy = np.isin(operations.kind, KERNEL_KINDS), np.isin(operations.kind, TRANSFER_KINDS)
+
+    def covered(rows: Mask, times: int = 1) -> int:
+        return Intervals.covered(start[rows], end[rows], times=times).length
+
+    busy = Intervals.covered(start, end).length
+    return use._replace(
+        streams=len(np.unique(operations.stream)),
+        span=span_ns,
+        busy=busy,
+        utilisation=busy / span_ns,
+        copy_overlap=covered(is_kernel) + covered(is_copy) - covered(is_kernel | is_copy),
+        kernel_overlap=covered(is_kernel, times=2),
+    )

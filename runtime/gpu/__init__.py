@@ -1,0 +1,1 @@
+"""GPU events: what pyrun passes to the back ends, and what the reader makes of their records."""

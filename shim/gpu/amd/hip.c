@@ -1,0 +1,2 @@
+#include "gpu/interpose/vendor.h"
+const char vendor_library[] = "libamdhip64";

@@ -1,0 +1,64 @@
+/* libhpcscope-nvidia.so talks to CUPTI. The driver loads it, as CUDA_INJECTION64_PATH asks, when CUDA starts; so it
+ * also sees programs that have cudart linked in. Nothing here may run in a signal handler.
+ *
+ * It is built with CUDA 13's headers, and reads only the part of each record that CUDA 12 has too. */
+#pragma once
+
+#include <cupti.h>
+#include <cupti_pcsampling.h>
+
+#include "gpu/backend.h"
+
+/* The core is in the preloaded library, which a process may have lost with its environment. */
+#pragma weak hpcscope_gpu_core
+
+#define NEEDED_CUPTI_FUNCTIONS(F)                                                                                      \
+    F(GetVersion)                                                                                                      \
+    F(GetResultString) F(Subscribe) F(Unsubscribe) F(EnableCallback) F(GetCallbackName) F(GetDeviceId)                 \
+        F(GetStreamIdEx) F(ActivityRegisterCallbacks) F(ActivityEnable) F(ActivityFlushAll) F(ActivityGetNextRecord)   \
+            F(ActivityGetNumDroppedRecords) F(ActivityRegisterTimestampCallback)                                       \
+                F(ActivityConfigureUnifiedMemoryCounter) F(GetCubinCrc) F(PCSamplingEnable) F(PCSamplingDisable)       \
+                    F(PCSamplingGetNumStallReasons) F(PCSamplingGetStallReasons)                                       \
+                        F(PCSamplingSetConfigurationAttribute) F(PCSamplingGetData)
+
+struct cupti {
+#define POINTER(name) __typeof__(cupti##name) *name; /* NOLINT(bugprone-macro-parentheses) */
+    NEEDED_CUPTI_FUNCTIONS(POINTER)
+#undef POINTER
+    CUpti_SubscriberHandle subscriber;
+};
+
+extern struct cupti cupti;
+extern const struct gpu_core *core;
+
+/* library.c: finds a libcupti that fits the driver, and subscribes. If it can't, it has said why. */
+bool library_subscribe(CUpti_CallbackFunc callback);
+
+/* Tells the user what is missing, and which of CUPTI's errors is the cause. */
+void library_complain(const char *consequence, CUptiResult result);
+
+/* api.c */
+void api_enable(void);
+void api_callback(CUpti_CallbackDomain domain, CUpti_CallbackId id, const CUpti_CallbackData *data);
+
+/* activity.c */
+bool activity_enable(bool serialise_kernels);
+void activity_enable_migrations(void);
+void activity_note_managed_memory(void); /* only a program that has some needs to hear that migrations are missing */
+void activity_flush(bool force);
+gpu_flusher activity_flush_round;
+void activity_flush_if_overdue(void);
+
+/* samples.c */
+bool samples_configure(void); /* returns whether instructions are to be sampled */
+void samples_start(CUcontext context);
+void samples_drain(CUcontext context);
+void samples_stop(CUcontext context);
+void samples_stop_all(void);
+
+/* The name of a cubin in gpubins/. */
+struct cubin_name {
+    char text[32];
+};
+
+struct cubin_name cubin_name(uint64_t crc);

@@ -1,0 +1,51 @@
+/* What the files of the GPU core share. backend.h says what each function is for. Nothing here may run in a signal
+ * handler unless it says so. Each part's `reset` forgets a parent's state in a forked child. */
+#pragma once
+
+#include "core/source.h"
+#include "gpu/backend.h"
+
+/* core.c */
+struct gpu_thread {
+    struct trace calls, links;
+};
+
+struct gpu_thread *gpu_thread_of(struct thread *thread);
+void gpu_complain(const char *text);
+
+/* calls.c */
+bool gpu_enter(struct gpu_call *call, struct gpu_function *function, const void *call_site);
+void gpu_link(const struct gpu_call *call, enum hs_gpu_link_kind kind, struct gpu_stream stream, uint64_t event);
+void gpu_leave(struct gpu_call *call, uint64_t allocated_bytes);
+
+/* names.c: a label that lives for ever, the same for the same texts; or NULL. `file` may be NULL. */
+struct label *gpu_label(enum hs_label_kind kind, const char *name, const char *file);
+void gpu_names_reset(void);
+
+/* operations.c */
+void gpu_record(struct gpu_launch launch, const struct gpu_operation *operation);
+void gpu_record_samples(uint32_t id, const char *file, const char *symbol, uint64_t offset,
+                        const uint64_t counts[STALL_KINDS]);
+void gpu_account(struct hs_gpu_account more);
+void gpu_operations_reset(void);
+
+/* launches.c */
+void gpu_expect(uint32_t id, struct gpu_launch launch);
+bool gpu_find_launch(uint32_t id, struct gpu_launch *launch);
+void gpu_record_by_id(uint32_t id, const struct gpu_operation *operation);
+void gpu_record_parked(void); /* the records that came before their launch, whether or not that has come since */
+void gpu_launches_reset(void);
+
+/* watches.c */
+bool gpu_watch(const struct gpu_watch *watch);
+void gpu_finish_watches(bool is_last); /* on the flush thread */
+void gpu_watches_reset(void);
+
+/* flush.c; gpu_flush and gpu_flush_last may run in a signal handler. */
+void gpu_start(gpu_flusher *flusher);
+void gpu_flush(bool wait);
+void gpu_flush_last(void);
+void gpu_flush_reset(void);
+
+/* dump.c */
+void gpu_dump(const char *name, const void *data, size_t bytes);
