@@ -9,7 +9,7 @@ NVIDIA_HEADERS = $(addprefix -isystem ,$(wildcard $(VENV)/lib/*/site-packages/nv
 C_FLAGS = $(shell grep -v '^\#' compile.flags) -Werror -Ishim -Istructure/native $(NVIDIA_HEADERS)
 TEST_PROGRAM_FLAGS = $(NVIDIA_HEADERS) -D_GNU_SOURCE -DBODY=body -Ishim -Istructure/native -Itests/programs/shim -Isrc/hpcscope/include
 
-.PHONY: demo install test test-full bench lint format clean
+.PHONY: demo install test test-full test-gpu bench lint format clean
 
 demo: install
 	mkdir -p build
@@ -37,7 +37,8 @@ $(VENV)/linters: pyproject.toml | install
 # Tests of where time goes get the machine to themselves. The others run two at a time.
 TIMED_TESTS := tests/shim tests/test_lammps.py
 
-test: SELECTION := -m 'not full'
+test: SELECTION := -m 'not full and not hardware'
+test-full: SELECTION := -m 'not hardware'
 test test-full: install
 ifdef TESTS
 	$(BIN)/pytest $(SELECTION) $(TESTS)
@@ -45,6 +46,11 @@ else
 	$(BIN)/pytest $(SELECTION) -n 2 --dist loadfile $(addprefix --ignore=,$(TIMED_TESTS))
 	$(BIN)/pytest $(SELECTION) $(TIMED_TESTS)
 endif
+
+test-gpu: install
+	mkdir -p build
+	$(BIN)/pytest -m hardware tests/gpu/hardware --gpu-report build/gpu-report.md
+	@cat build/gpu-report.md
 
 bench: install
 	for benchmark in benchmarks/*.py; do echo "== $$benchmark"; PYTHONPATH=tests $(BIN)/python $$benchmark || exit; done

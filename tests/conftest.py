@@ -1,5 +1,9 @@
+from pathlib import Path
+
 import pytest
 from hypothesis import settings
+
+from gpu.report import gpu_report
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")
@@ -22,3 +26,12 @@ def cache(_own_surroundings, tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("cache")
     monkeypatch.setenv("HPCSCOPE_CACHE", str(folder))
     return folder
+
+
+def pytest_addoption(parser):
+    parser.addoption("--gpu-report", metavar="FILE", help="write what the tests on a real GPU found")
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    if path := config.getoption("--gpu-report"):
+        Path(path).write_text(gpu_report(terminalreporter.stats))

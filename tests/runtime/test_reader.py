@@ -14,10 +14,11 @@ from hpcscope.runtime.measurement import open_measurement
 from hpcscope.runtime.model import NO_PARENT, Ending, Unreadable
 from hpcscope.runtime.reader import read_process
 from support.commands import error_line, pyprof_json, run
+from support.damage import damage
 from support.machines import Machine
 
 STORED = Path(__file__).parent / "measurement-v1"
-STORED_SAMPLES, STORED_SECONDS = 297, 1.504123702
+STORED_SAMPLES, STORED_SECONDS = 294, 1.504524102
 
 
 def processes(path):
@@ -53,9 +54,9 @@ def leb128(number):
     return bytes([number]) if number < 128 else bytes([number % 128 + 128]) + leb128(number // 128)
 
 
-@given(st.lists(st.tuples(st.integers(0, 2**50), st.integers(0, 2**64 - 1))), st.integers(0, 2**60))
+@given(st.lists(st.tuples(st.integers(-(2**50), 2**50), st.integers(0, 2**64 - 1))), st.integers(2**59, 2**60))
 def test_packed_records_decode(pairs, first_time):
-    data = b"".join(leb128(step) + leb128(context) for step, context in pairs)
+    data = b"".join(leb128(2 * abs(step) - (step < 0)) + leb128(context) for step, context in pairs)
     samples = records.unpack_trace(data + b"\x05\x85", records.SAMPLE, first_time)
     assert samples["context"].tolist() == [context for _, context in pairs]
     assert np.diff([first_time, *samples["time_us"].tolist()]).tolist() == [step for step, _ in pairs]
@@ -95,16 +96,6 @@ def test_a_truncated_file_gives_what_is_left_and_is_named(stored_bytes, tmp_path
     else:
         check_sound(process)
         assert any(f"{path} is cut short" in warning for warning in process.warnings)
-
-
-def damage(original, seed):
-    chooser = np.random.default_rng(seed)
-    data = np.frombuffer(original, np.uint8).copy()
-    after_version, used = 12, len(original.rstrip(b"\0"))
-    for start in chooser.integers(after_version, used, chooser.choice([1, 5, 50])):
-        stretch = data[start : start + chooser.choice([1, 1, 8, 200])]
-        stretch[:] = chooser.choice([0, 255, 1]) if chooser.random() < 0.5 else chooser.integers(0, 256, len(stretch))
-    return data.tobytes()
 
 
 def test_damaged_files_stay_sound(stored_bytes, tmp_path):
