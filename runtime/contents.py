@@ -14,6 +14,7 @@ from hpcscope.runtime.blocks import TRACES, Block
 from hpcscope.runtime.clock import LONGEST_RUN_NS
 from hpcscope.runtime.gpu.model import GPU_CALL, GPU_CODE, GPU_KERNEL
 from hpcscope.runtime.model import Label, Metric, Module
+from hpcscope.runtime.mpi.model import MPI_CALL, Communicator
 
 UNITS: dict[int, Literal["count", "nanoseconds", "bytes"]] = {
     records.constant("UNIT_COUNT"): "count",
@@ -25,12 +26,24 @@ LABEL_KINDS = {
     records.constant("LABEL_GPU_CALL"): GPU_CALL,
     records.constant("LABEL_GPU_KERNEL"): GPU_KERNEL,
     records.constant("LABEL_GPU_CODE"): GPU_CODE,
+    records.constant("LABEL_MPI_CALL"): MPI_CALL,
 }
 # The blocks that are kept as they are, each kind in the field of its name.
-SERIES = ("CONTEXTS", "VALUES", "TALLIES", "SAMPLES", "CALLS", "GPU_LINKS", "GPU_OPERATIONS")
+SERIES = ("CONTEXTS", "VALUES", "TALLIES", "SAMPLES", "CALLS", "GPU_LINKS", "GPU_OPERATIONS", "BINS", "MESSAGES")
 BLOCK_KINDS = {
     records.constant(f"BLOCK_{name}"): name
-    for name in ("PROGRAM", "MODULE", "LABEL", "METRIC", "THREAD", "NOTE", "GPU_ACCOUNT", "GPU_DEVICE", *SERIES)
+    for name in (
+        "PROGRAM",
+        "MODULE",
+        "LABEL",
+        "METRIC",
+        "THREAD",
+        "NOTE",
+        "GPU_ACCOUNT",
+        "GPU_DEVICE",
+        "COMMUNICATOR",
+        *SERIES,
+    )
 }
 
 
@@ -92,6 +105,9 @@ class Contents:
     gpu_operations: list[Block] = field(default_factory=list)
     gpu_devices: dict[int, dict[str, Any]] = field(default_factory=dict)  # by id
     gpu_account: Counter[str] = field(default_factory=Counter)
+    bins: list[Block] = field(default_factory=list)
+    messages: list[Block] = field(default_factory=list)
+    communicators: dict[int, Communicator] = field(default_factory=dict)  # by number
     notes: list[str] = field(default_factory=list)
     is_damaged: bool = False
     may_be_growing: bool = False
@@ -117,6 +133,12 @@ class Contents:
                 self.gpu_account.update({name: amount % LONGEST_RUN_NS for name, amount in account.items()})
             case "GPU_DEVICE":
                 self.gpu_devices[block.base] = _gpu_device(block.data)
+            case "COMMUNICATOR":
+                record, rest = records.split_record(block.data, records.COMMUNICATOR)
+                blank = Communicator(record["identity"], record["size"], [])
+                self.communicators.setdefault(block.base, blank).runs.extend(
+                    np.frombuffer(rest, records.RANK_RUN).tolist()
+                )
             case "THREAD":
                 self.threads.append((block.thread, records.split_record(block.data, records.THREAD)[0]))
             case "MODULE":

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hpcscope.runtime.gpu.model import GpuWork
+from hpcscope.runtime.mpi.model import MpiWork
 
 NO_PARENT = -1
 
@@ -115,6 +116,15 @@ class TracePiece(NamedTuple):
     context: NDArray[np.int64]
 
 
+class Calls(NamedTuple):
+    """The traced calls of MPI and of GPUs' APIs, sorted by thread and then by time."""
+
+    thread: NDArray[np.int64]
+    start_ns: NDArray[np.int64]
+    duration_ns: NDArray[np.int64]
+    context: NDArray[np.int64]
+
+
 class Ending(enum.StrEnum):
     EXITED = "exited"
     EXEC = "exec"  # it became a program that could not be measured
@@ -147,7 +157,9 @@ class Process:
     # Reads the trace piece by piece: ordered by thread, then by time.
     trace: Callable[[], Iterator[TracePiece]] = field(repr=False)
     was_paused: bool = False  # by -ds or by the program
+    calls: Callable[[], Calls] = field(repr=False, default=lambda: Calls._make(np.empty((4, 0), np.int64)))
     gpu: GpuWork | None = None
+    mpi: MpiWork | None = None
 
 
 @dataclass(frozen=True)

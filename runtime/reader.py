@@ -21,6 +21,8 @@ from hpcscope.runtime.gpu.reader import gpu_losses, read_gpu_work
 from hpcscope.runtime.linking import DEVICE_SIDE, MISSING, IdIndex, Profile
 from hpcscope.runtime.liveness import can_see, host_name, is_alive
 from hpcscope.runtime.model import Ending, Module, Process, Thread, TracePiece, Unreadable, Values
+from hpcscope.runtime.mpi import reader as mpi_reader
+from hpcscope.runtime.traces import read_calls
 from hpcscope.runtime.waits import with_waits_in_progress
 
 ENDINGS = {records.constant("ENDING_EXIT"): Ending.EXITED, records.constant("ENDING_EXEC"): Ending.EXEC}
@@ -78,8 +80,8 @@ def _threads(contents: Contents, profile: Profile, clock: Clock, end_ns: int, en
         threads[index] = _after_exec(threads[index], thread) if index in threads else thread
 
     # A damaged file may have values or samples of a thread whose own record is lost.
-    blocks = contents.values + contents.samples + contents.tallies
-    owners = np.unique(profile.owner).tolist() if contents.tallies or contents.gpu_account else []
+    blocks = contents.values + contents.samples + contents.tallies + contents.bins
+    owners = np.unique(profile.owner).tolist() if contents.tallies or contents.calls or contents.gpu_account else []
     for index in {*(block.thread for block in blocks), *owners} - {DEVICE_SIDE, *threads}:
         threads[index] = Thread(index, 0, "", clock.start, end_ns, ended, None, clock.start, 0, 0, 0)
     if threads:
@@ -147,6 +149,7 @@ def _read(path: Path, file: BinaryIO) -> Process:
     contents, scan = _read_contents(file, header, ending)
     profile = Profile(contents)
     gpu = read_gpu_work(path, contents, profile, clock)
+    mpi = mpi_reader.read_mpi_work(path, contents, profile, clock)
 
     times = ("start_ns", "last_ns", "call_start_ns", "end_ns")
     signs_of_life = [header["end_ns"], *(record[name] for _, record in contents.threads for name in times)]
@@ -171,6 +174,9 @@ def _read(path: Path, file: BinaryIO) -> Process:
     if gpu:
         values = Values.joined([values, gpu_metrics.tally_values(gpu.tallies, len(metrics))])
         metrics = [*metrics, *gpu_metrics.METRICS]
+    if mpi:
+        values = Values.joined([values, mpi_reader.bin_values(mpi.bins, len(metrics))])
+        metrics = [*metrics, *mpi_reader.METRICS]
 
     return Process(
         path=path,
@@ -191,7 +197,9 @@ def _read(path: Path, file: BinaryIO) -> Process:
         warnings=warnings,
         trace=lambda: _trace(path, contents.samples, profile.context_index, clock),
         was_paused=bool(header["pause_state"]),
+        calls=lambda: read_calls(path, contents.calls, profile, clock),
         gpu=gpu,
+        mpi=mpi,
     )
 
 

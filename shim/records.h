@@ -45,7 +45,8 @@ struct hs_file_header {
     uint32_t next_context;
     uint32_t next_definition;
     uint32_t next_thread;
-    uint32_t reserved[13];
+    uint32_t job_size; /* how many ranks the job has; 0 if that is not known */
+    uint32_t reserved[12];
     char host[64];
 };
 
@@ -67,6 +68,10 @@ enum hs_block_kind {
     HS_BLOCK_CALLS,          /* hs_call records */
     HS_BLOCK_GPU_LINKS,      /* hs_gpu_link records */
     HS_BLOCK_GPU_OPERATIONS, /* hs_gpu_operation records */
+    HS_BLOCK_MESSAGES,       /* hs_message records */
+    /* These are not. */
+    HS_BLOCK_BINS,         /* hs_bin records */
+    HS_BLOCK_COMMUNICATOR, /* one hs_communicator, or more of its members; base is its number in the process */
 };
 
 /* As a block's thread: work on GPUs. Its contexts hang from those of the calls that launched it. */
@@ -101,6 +106,7 @@ enum hs_label_kind {
     HS_LABEL_GPU_CALL,   /* a function of a GPU's API */
     HS_LABEL_GPU_KERNEL, /* the name may be mangled */
     HS_LABEL_GPU_CODE,   /* a symbol, and a file in gpubins/; a context's address is an offset from that symbol */
+    HS_LABEL_MPI_CALL,
 };
 
 /* A frame that is not machine code. Followed by its name and its source file, each closed by a zero byte. */
@@ -218,6 +224,44 @@ struct hs_gpu_account {
     uint64_t lost_samples;       /* of instructions */
 };
 
+enum hs_bin_kind {
+    HS_BIN_CALLS,        /* the total is their time */
+    HS_BIN_FAILED_POLLS, /* the same for polls that found nothing, which are not among those */
+    /* The total is bytes, and the key is how many bits it takes to write the size of each. */
+    HS_BIN_SENT,
+    HS_BIN_RECEIVED,
+    HS_BIN_COLLECTIVE,
+    HS_BIN_ONE_SIDED,
+    HS_BIN_FILE_READ,
+    HS_BIN_FILE_WRITTEN,
+    /* The total is bytes, the key is the partner's rank in the job, and the context is 0. */
+    HS_BIN_SENT_TO,
+    HS_BIN_KINDS,
+};
+
+/* Sums up the MPI calls or messages of one kind and key at one context. */
+struct hs_bin {
+    uint32_t context;
+    uint32_t kind; /* enum hs_bin_kind */
+    uint64_t key;
+    uint64_t count;
+    uint64_t total;
+};
+
+/* Followed by hs_rank_run records: its members in order, and then those of the remote group if it has one. */
+struct hs_communicator {
+    uint64_t identity; /* the same in all of its members, and in no other communicator */
+    uint32_t size;
+    uint32_t remote_size;
+};
+
+/* Ranks in the job, or -1 for processes of another job. */
+struct hs_rank_run {
+    int32_t first;
+    int32_t step;
+    uint32_t count;
+};
+
 /* Trace records are stored packed: each field in turn as an unsigned LEB128 number. The first is a time, and is stored
  * as twice the step from the record before it, or for a step back as twice its length less one. */
 struct hs_sample {
@@ -262,4 +306,27 @@ struct hs_gpu_operation {
     uint64_t device;
     uint64_t stream;
     uint64_t bytes;
+};
+
+enum hs_message_kind {
+    HS_MESSAGE_SEND,
+    HS_MESSAGE_POST,       /* a receive was started, or a matched probe took a message; with what it asked for */
+    HS_MESSAGE_RECEIVE,    /* a receive is complete; with what it got */
+    HS_MESSAGE_PROBE,      /* a message was seen and left */
+    HS_MESSAGE_COLLECTIVE, /* the partner is the root */
+    HS_MESSAGE_ONE_SIDED,
+    HS_MESSAGE_COMPLETE, /* any other request is */
+    HS_MESSAGE_CANCELLED,
+    HS_MESSAGE_POLLS, /* the call stands for a run of failed polls: `request` of them, which took `bytes` nanoseconds */
+};
+
+/* What an MPI call did. A call may have several, or none. */
+struct hs_message {
+    uint64_t call_start_ns;
+    uint64_t kind;         /* enum hs_message_kind */
+    uint64_t communicator; /* its number in the process; 0 for none */
+    uint64_t partner;      /* its rank in the job, plus one; 0 for any or none */
+    uint64_t tag;          /* plus one; 0 for any or none */
+    uint64_t bytes;
+    uint64_t request; /* 0 if the call did it all. Once a request is complete, its number may be used again */
 };

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hpcscope.analysis.database import schema
-from hpcscope.analysis.database.gpu.tables import GpuTables
+from hpcscope.analysis.database.activity import ActivityWriter
 from hpcscope.analysis.database.manifest import Manifest, Origin, Seal, write_manifest
 from hpcscope.analysis.database.merge import Merged, ParkedProcess, merge_processes
 from hpcscope.analysis.database.naming import Named, StructureFinder, name_contexts
@@ -75,15 +75,15 @@ def _write_processes(directory: Path, merged: Merged, context_of_node: Ids, spoo
     with (
         ColumnWriter(directory, Values) as values,
         ColumnWriter(directory, Trace) as trace,
-        GpuTables(directory, spool) as gpu_tables,
+        ActivityWriter(directory, spool) as activities,
     ):
         for process_id, (process, nodes) in enumerate(track(ordered, "Writing the database", len(ordered))):
             context_ids = context_of_node[spool.get(nodes)[0]]
             threads = sorted(process.threads, key=lambda thread: thread.index)
             indices = np.array([thread.index for thread in threads], np.int64)
             values.append(_merged_values(process, spool, context_ids, indices, len(profiles)))
-            if process.gpu:
-                gpu_tables.add(process.gpu, process_id, context_ids, indices, len(profiles))
+            if process.activity:
+                activities.add(process.activity, process_id, context_ids, indices, len(profiles))
 
             trace_records = Counter[int]()
             for index, ticket in process.trace:
@@ -96,7 +96,7 @@ def _write_processes(directory: Path, merged: Merged, context_of_node: Ids, spoo
                 for thread in threads
             ]
 
-    gpu_tables.write_rows()
+    activities.write_rows()
     rows = [process.row for process, _ in ordered]
     write_rows(directory, ProcessRow, rows)
     write_rows(directory, ProfileRow, profiles)

@@ -7,7 +7,7 @@ from typing import Generic, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from hpcscope.analysis.database.gpu.tables import ParkedGpuWork, park
+from hpcscope.analysis.database.activity import Activity, park_activity
 from hpcscope.analysis.database.schema import DAMAGE, MetricRow, ProcessRow, WarningRow
 from hpcscope.analysis.database.spool import Spool, Ticket
 from hpcscope.analysis.database.trees import NONE, Ids, Mask, follow, group_rows, merge_paths
@@ -42,7 +42,7 @@ class ParkedProcess(NamedTuple):
     threads: list[Thread]
     values: Ticket  # thread, context, metric, total, samples
     trace: list[tuple[int, Ticket]]  # a thread with a piece of its trace: time, context
-    gpu: ParkedGpuWork | None
+    activity: Activity | None
 
 
 class Merged(NamedTuple):
@@ -110,13 +110,13 @@ class _Merger:
         seen[[context for context in places if context is not None]] = True
         values = self._park_values(process, seen)
         trace = self._park_trace(process, seen)
-        gpu = park(process.gpu, contexts.parent, self._spool) if process.gpu else None
+        activity = park_activity(process, seen, self._spool)
 
         # Rows are counted from the start of the tree so far, which the batch is appended to.
         first_row = len(self.tree.parent) + self._batch_contexts
         parent = np.where(contexts.parent == NONE, NONE, contexts.parent + first_row)
         tree = AddressTree(parent, self.origins.of(process.origins)[contexts.origin], contexts.address.copy(), seen)
-        self._batch.append((ParkedProcess(_process_row(process), process.threads, values, trace, gpu), tree))
+        self._batch.append((ParkedProcess(_process_row(process), process.threads, values, trace, activity), tree))
         self._batch_contexts += len(parent)
         if self._batch_contexts >= max(BATCH_CONTEXTS, len(self.tree.parent)):
             self.merge_batch()

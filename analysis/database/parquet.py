@@ -22,6 +22,7 @@ _ARROW_TYPES: dict[Any, Any] = {
     str: pa.string(),
     str | None: pa.string(),
     list[list[str]]: pa.list_(pa.list_(pa.string())),
+    list[list[int]]: pa.list_(pa.list_(pa.int64())),
     Ids: pa.int64(),
     Amounts: pa.float64(),
 }

@@ -43,6 +43,10 @@ class Database:
     def streams(self) -> list[schema.StreamRow]:
         return self._rows(schema.StreamRow)
 
+    @cached_property
+    def communicators(self) -> list[schema.CommunicatorRow]:
+        return self._rows(schema.CommunicatorRow)
+
     def pieces(self, table: type[parquet.Table], profiles: Ids) -> Iterator[parquet.Table]:
         """Pieces of a table that cover these profiles, and perhaps their neighbours."""
         return parquet.read_pieces(self._contents[table], table, profiles)

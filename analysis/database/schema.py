@@ -123,6 +123,13 @@ class StreamRow(NamedTuple):
     handle: int
 
 
+class CommunicatorRow(NamedTuple):
+    """Or a window, or a file."""
+
+    size: int  # of its first group; any further members make up the other group of an intercommunicator
+    runs: list[list[int]]  # its members' ranks in order, as series: a first rank, a step and a count
+
+
 class WarningRow(NamedTuple):
     topic: str  # equal for warnings that may be shown as one
     text: str
@@ -185,7 +192,7 @@ class Tallies(NamedTuple):
 
 
 class Calls(NamedTuple):
-    """Traced calls of a GPU's API, sorted by profile, then by time."""
+    """Traced calls of MPI and of GPUs' APIs, sorted by profile, then by time."""
 
     profile: Ids
     time_ns: Ids
@@ -216,7 +223,33 @@ class Dependencies(NamedTuple):
     operation: Ids  # the last to end of those that are awaited, or NONE if there were none
 
 
-TRACES = (Trace, Calls, Operations, Dependencies)
+class Bins(NamedTuple):
+    """Sums over MPI calls or messages. Sorted by profile."""
+
+    profile: Ids
+    context: Ids
+    kind: Ids  # a runtime.mpi.model.Bin
+    key: Ids
+    calls: Ids
+    total: Ids
+
+
+class Messages(NamedTuple):
+    """What each traced MPI call did. Sorted by call."""
+
+    profile: Ids
+    call: Ids
+    kind: Ids  # a runtime.mpi.model.Message
+    communicator: Ids
+    partner: Ids  # a rank
+    tag: Ids
+    bytes: Ids
+    opening: Ids  # the row that began its request, which may be this one; NONE if the call did it all
+    polls: Ids  # these two are for a run of failed polls
+    polling_ns: Ids
+
+
+TRACES = (Trace, Calls, Operations, Dependencies, Messages)
 
 TABLE_NAMES: dict[type, str] = {
     MetricRow: "metrics",
@@ -236,6 +269,9 @@ TABLE_NAMES: dict[type, str] = {
     Calls: "calls",
     Operations: "operations",
     Dependencies: "dependencies",
+    CommunicatorRow: "communicators",
+    Bins: "bins",
+    Messages: "messages",
 }
 
 

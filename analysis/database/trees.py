@@ -49,6 +49,22 @@ def follow(targets: Ids, rows: Ids) -> Ids:
     return np.append(targets, NONE)[rows]
 
 
+def latest(group: Ids, time: Ids, wanted_group: Ids, wanted_time: Ids) -> Ids:
+    """For each wanted one, the last row of its group that is not after its time; or NONE."""
+    order = np.lexsort((np.append(time, wanted_time), np.append(group, wanted_group)))
+    is_row = order < len(group)
+    before = follow(order, np.maximum.accumulate(np.where(is_row, np.arange(len(order)), NONE)))
+    found = np.empty(len(wanted_group), np.int64)
+    found[order[~is_row] - len(group)] = before[~is_row]
+    return np.where((found != NONE) & (follow(group, found) == wanted_group), found, NONE)
+
+
+def starting_at(group: Ids, time: Ids, wanted_group: Ids, wanted_time: Ids) -> Ids:
+    """For each wanted one, the row of its group that has exactly its time; or NONE."""
+    found = latest(group, time, wanted_group, wanted_time)
+    return np.where(follow(time, found) == wanted_time, found, NONE)
+
+
 def sum_along_paths(parent: Ids, amounts: Ids) -> Ids:
     """For each node, the sum over itself and its ancestors. Each round doubles the length that is covered."""
     total = np.append(amounts, 0)

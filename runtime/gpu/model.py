@@ -108,13 +108,6 @@ class Tallies(NamedTuple):
     most_warps: Column  # that the multiprocessor holds; 0 if the above is unknown
 
 
-class Calls(NamedTuple):
-    thread: Column
-    start_ns: Column
-    duration_ns: Column
-    context: Column
-
-
 class Links(NamedTuple):
     thread: Column
     call_start_ns: Column
@@ -139,7 +132,6 @@ class Operations(NamedTuple):
 class GpuTrace(NamedTuple):
     """In no particular order. Empty without -t."""
 
-    calls: Calls
     links: Links
     operations: Operations
 

@@ -1,6 +1,5 @@
 """Reads the GPU records of a process's file."""
 
-import os
 from collections.abc import Sequence
 from functools import cache, partial
 from pathlib import Path
@@ -8,14 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from hpcscope.runtime import records
-from hpcscope.runtime.blocks import Block
-from hpcscope.runtime.clock import LONGEST_RUN_NS, Clock
+from hpcscope.runtime.clock import Clock
 from hpcscope.runtime.contents import Contents, join_records
 from hpcscope.runtime.gpu.events import VENDORS
 from hpcscope.runtime.gpu.model import (
     NO_DEVICE,
     UNKNOWN_LAUNCH,
-    Calls,
     Column,
     Device,
     GpuTrace,
@@ -29,6 +26,7 @@ from hpcscope.runtime.gpu.model import (
 from hpcscope.runtime.gpu.occupancy import resident_warps
 from hpcscope.runtime.linking import LARGEST_TOTAL, MISSING, IdIndex, Profile
 from hpcscope.runtime.model import NO_PARENT, Label
+from hpcscope.runtime.traces import amounts, take, unpack
 
 VENDOR_SLOTS = records.constant("GPU_VENDOR_SLOTS")
 VENDOR_NAMES = {number: name for name, number in VENDORS.items()}
@@ -80,21 +78,6 @@ def _warps(devices: list[Device], device: Column, shape: Sequence[Column], block
     return resident, np.where(resident > 0, most, 0)
 
 
-def _unpack(path: Path, blocks: list[Block], dtype: np.dtype[np.void]) -> tuple[records.Records, Column]:
-    """The records, and the thread that wrote each."""
-    with path.open("rb", buffering=0) as file:
-        pieces = [
-            records.unpack_trace(os.pread(file.fileno(), block.used, block.offset), dtype, block.base)
-            for block in blocks
-        ]
-    threads = np.repeat(np.array([block.thread for block in blocks], np.int64), [len(piece) for piece in pieces])
-    return np.concatenate([np.empty(0, dtype), *pieces]), threads
-
-
-def _span(stored: records.Records, name: str) -> Column:
-    return np.where(stored[name] <= LONGEST_RUN_NS, stored[name], 0).astype(np.int64)
-
-
 def _trace(
     path: Path, contents: Contents, profile: Profile, clock: Clock, tallies: Tallies, devices: IdIndex
 ) -> GpuTrace:
@@ -102,35 +85,26 @@ def _trace(
     kind_of_context = np.full(len(profile.owner) + 1, MISSING)
     kind_of_context[tallies.context] = tallies.kind
 
-    stored, _ = _unpack(path, contents.calls, records.CALL)
-    context = profile.context_index.rows(stored["context"])
-    calls = Calls(profile.owner[context], clock.at_each(stored["start_ns"]), _span(stored, "duration_ns"), context)
-    is_call = (kind_of_context[context] != MISSING) & (kind_of_context[context] < Kind.KERNEL)
-
-    stored, thread = _unpack(path, contents.gpu_links, records.GPU_LINK)
+    stored, thread = unpack(path, contents.gpu_links, records.GPU_LINK)
     kind, stream, event = (stored[name].astype(np.int64) for name in ("kind", "stream", "event"))
     links = Links(thread, clock.at_each(stored["call_start_ns"]), kind, devices.rows(stored["device"]), stream, event)
     is_link = stored["kind"] < len(Link)
 
-    stored, _ = _unpack(path, contents.gpu_operations, records.GPU_OPERATION)
+    stored, _ = unpack(path, contents.gpu_operations, records.GPU_OPERATION)
     context = profile.context_index.rows(stored["context"])
     operations = Operations(
         thread=profile.owner[context],
         start_ns=clock.at_each(stored["start_ns"]),
-        duration_ns=_span(stored, "duration_ns"),
+        duration_ns=amounts(stored, "duration_ns"),
         context=context,
         kind=kind_of_context[context],
-        latency_ns=_span(stored, "latency_ns"),
+        latency_ns=amounts(stored, "latency_ns"),
         device=devices.rows(stored["device"]),
         stream=stored["stream"].astype(np.int64),
-        bytes=_span(stored, "bytes"),
+        bytes=amounts(stored, "bytes"),
     )
     is_operation = (operations.kind >= Kind.KERNEL) & (operations.device != MISSING)
-    return GpuTrace(
-        Calls._make(column[is_call] for column in calls),
-        Links._make(column[is_link] for column in links),
-        Operations._make(column[is_operation] for column in operations),
-    )
+    return GpuTrace(take(links, is_link), take(operations, is_operation))
 
 
 def gpu_losses(contents: Contents, profile: Profile, work: GpuWork | None) -> list[str]:

@@ -112,32 +112,33 @@ static void interrupt_errand(void *argument) {
     if (call->thread->call) settle_call(call->thread);
 }
 
-void hpcscope_call_enter(struct call *call, const void *function, frame *code, const void *call_site) {
-    struct thread *thread = call->thread = current_thread && process_has_file() ? current_thread : NULL;
-    if (!thread) return;
-    uint64_t began_ns = now_ns();
+bool call_is_inside(const void *outer, const void *inner) {
+    if (!outer || !current_thread) return outer;
+    const struct stack *stack = &current_thread->unwinder.walk.stack;
+    return inner < outer || !stack_holds(stack, (uintptr_t)outer) || !stack_holds(stack, (uintptr_t)inner);
+}
+
+uint32_t call_locate(struct call *call, const void *function, frame *code, const void *call_site) {
+    struct thread *thread = call->thread;
     call->seal = seal_for(call);
     call->epoch = store_epoch;
     if (thread->call || LOAD(thread->claim)) run_errand(thread, interrupt_errand, call);
-    if (!thread_claim_for(thread, (uintptr_t)call)) {
-        call->thread = NULL;
-        return;
-    }
-    uint32_t context = function_context(thread, call_context(thread, call_site), function, code);
+    if (thread_claim_for(thread, (uintptr_t)call))
+        return function_context(thread, call_context(thread, call_site), function, code);
+    call->thread = NULL;
+    return 0;
+}
+
+void call_begin(struct call *call, uint32_t context, uint64_t now) {
+    struct thread *thread = call->thread;
     call->outer = thread->call;
     call->outer_context = thread->record->call_context;
     call->outer_start_ns = thread->record->call_start_ns;
-    uint64_t now = now_ns();
     set_call(thread, call, context, now, now);
-    count_overhead(thread, now - began_ns);
-    thread_unclaim(thread);
 }
 
-void hpcscope_call_leave(struct call *call) {
+void call_end(struct call *call, uint64_t now) {
     struct thread *thread = call->thread;
-    /* A handler may have forked meanwhile. */
-    if (!thread || thread != current_thread || call->epoch != store_epoch || !process_has_file()) return;
-    uint64_t now = now_ns();
     if (now - thread->record->call_start_ns >= SHORTEST_WAIT_NS && anyone_settles_calls()) {
         if (has_waited(thread, now)) run_errand(thread, settle_call, thread);
         count_overhead(thread, now_ns() - now);
@@ -147,5 +148,25 @@ void hpcscope_call_leave(struct call *call) {
         thread->record->last_ns = now;
     }
     set_call(thread, call->outer, call->outer_context, call->outer_start_ns, now);
+}
+
+bool call_is_tracked(const struct call *call) {
+    return call->thread && call->thread == current_thread && call->epoch == store_epoch && process_has_file();
+}
+
+void hpcscope_call_enter(struct call *call, const void *function, frame *code, const void *call_site) {
+    if (!(call->thread = current_thread && process_has_file() ? current_thread : NULL)) return;
+    uint64_t began_ns = now_ns();
+    uint32_t context = call_locate(call, function, code, call_site);
+    if (!call->thread) return;
+    uint64_t now = now_ns();
+    call_begin(call, context, now);
+    count_overhead(call->thread, now - began_ns);
+    thread_unclaim(call->thread);
+}
+
+void hpcscope_call_leave(struct call *call) {
+    if (!call_is_tracked(call)) return;
+    call_end(call, now_ns());
     *(volatile uintptr_t *)&call->seal = 0;
 }

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "core/image.h"
+#include "core/settings.h"
 #include "core/store.h"
 #include "core/text.h"
 
@@ -96,7 +97,29 @@ void define_gpu_device(uint32_t id, const struct hs_gpu_device *device, const ch
     write_block(HS_BLOCK_GPU_DEVICE, id, pieces, COUNT(pieces));
 }
 
+void define_communicator(uint32_t number, const struct hs_communicator *record, const struct hs_rank_run *runs,
+                         size_t count) {
+    struct piece pieces[] = {{record, sizeof *record}, {runs, count * sizeof *runs}};
+    write_block(HS_BLOCK_COMMUNICATOR, number, pieces, COUNT(pieces));
+}
+
 void add_note(const char *text, int error) {
     struct piece piece = {text, strlen(text)};
     write_block(HS_BLOCK_NOTE, (uint64_t)error, &piece, 1);
+}
+
+void complain(const char *text) {
+    add_note(text, 0);
+    if (settings.quiet || store_header->rank > 0) return;
+
+    char line[1024];
+    struct text message = TEXT_IN(line);
+    text_add(&message, "pyrun: ");
+    text_add(&message, text);
+    line[message.length] = '\n';
+    /* A closed pipe must not end the program. */
+    signal_mask pipe = signal_bit(SIGPIPE), mask = signals_change(SIG_BLOCK, pipe);
+    if (SYS(write, 2, line, message.length + 1) == -EPIPE && !(mask & pipe))
+        SYS(rt_sigtimedwait, &pipe, NULL, &(struct timespec){0}, sizeof pipe);
+    signals_restore(mask);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 
 #include "core/frame.h"
 
@@ -25,5 +26,11 @@ void define_program(void);
 
 void define_gpu_device(uint32_t id, const struct hs_gpu_device *device, const char *name, const char *identity);
 
+void define_communicator(uint32_t number, const struct hs_communicator *record, const struct hs_rank_run *runs,
+                         size_t count);
+
 /* Leaves the user a line: the text, then the name of the error if that is not 0. */
 void add_note(const char *text, int error);
+
+/* Leaves a note, and prints it too: once for a job, and not with -q. */
+void complain(const char *text);

@@ -3,6 +3,7 @@
 #include <elf.h>
 #include <fcntl.h>
 #include <sys/auxv.h>
+#include <sys/mman.h>
 
 #include "core/memory.h"
 #include "core/text.h"
@@ -118,6 +119,24 @@ bool image_read(struct module *module, uintptr_t start, uintptr_t dynamic, bool 
     read_name(module);
     module->fingerprint = fingerprint(module);
     return module->fingerprint;
+}
+
+int image_protection(uintptr_t bias, uintptr_t dynamic, bool is_executable, uintptr_t address) {
+    struct module module = {.bias = bias};
+    if (!find_headers(&module, is_executable ? 0 : image_start(bias, dynamic), is_executable)) return 0;
+    struct segments segments;
+    read_segments(&module, &segments);
+    int protection = 0;
+    FOR_SEGMENTS(segment, &segments, PT_LOAD) {
+        if (address - bias - segment->p_vaddr >= segment->p_memsz) continue;
+        protection = PROT_READ | (segment->p_flags & PF_W ? PROT_WRITE : 0) | (segment->p_flags & PF_X ? PROT_EXEC : 0);
+    }
+    FOR_SEGMENTS(segment, &segments, PT_GNU_RELRO) {
+        uintptr_t start = bias + segment->p_vaddr;
+        if (address >= (start & -page_bytes) && address < ((start + segment->p_memsz) & -page_bytes))
+            protection &= ~PROT_WRITE;
+    }
+    return protection;
 }
 
 bool image_is_still_loaded(const struct module *module) { return fingerprint(module) == module->fingerprint; }

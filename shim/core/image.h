@@ -13,6 +13,9 @@ uintptr_t image_start(uintptr_t bias, uintptr_t dynamic);
 /* Completes a module whose bias and name are set. Fails unless an image is there with its dynamic section as given. */
 bool image_read(struct module *module, uintptr_t start, uintptr_t dynamic, bool is_executable);
 
+/* What the loader left the page at an address open to, as PROT_ flags; 0 if that is not known. */
+int image_protection(uintptr_t bias, uintptr_t dynamic, bool is_executable, uintptr_t address);
+
 bool image_is_still_loaded(const struct module *module);
 
 /* Writes the absolute path and returns its length. */

@@ -48,6 +48,8 @@ void modules_init(void) {
     image_init();
 }
 
+const struct link_map *modules_first_loaded(void) { return ((const struct r_debug *)first_namespace)->r_map; }
+
 void modules_after_fork(void) {
     if (listing_in_progress) modules_generation++;
     listing_in_progress = false;

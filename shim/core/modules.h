@@ -32,4 +32,7 @@ struct module *module_at(uintptr_t address, bool *list_is_fresh);
 
 struct module *module_numbered(uint32_t number);
 
+/* The head of the loader's own list, which only the holder of its lock may walk. */
+const struct link_map *modules_first_loaded(void);
+
 void modules_after_fork(void);

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "core/libraries.h"
 #include "core/pause.h"
 #include "core/place.h"
 #include "core/real.h"
@@ -104,7 +105,9 @@ static void start(char **environment) {
         if (open_file()) {
             bool was_pyrun = !store_header->cpu_charged_ns && store_header->pid == settings.launcher_pid;
             if (was_pyrun) store_header->cpu_charged_ns = settings.launcher_cpu_ns;
-            finish_start(threads_start_main(), began_ns);
+            bool is_measured = threads_start_main();
+            if (is_measured) libraries_announce();
+            finish_start(is_measured, began_ns);
         }
     }
     errno = program_errno;

@@ -19,8 +19,7 @@ void sample_charge_unsampled(struct thread *thread, struct metric *metric, uint6
 
 void sample_trace(struct thread *thread, uint32_t context, uint64_t time_ns) {
     struct hs_sample sample = {time_ns / 1000, context};
-    if (settings.trace && !trace_append(&thread->samples, HS_BLOCK_SAMPLES, thread->index, &sample, sizeof sample))
-        thread->record->dropped_trace_records++;
+    if (settings.trace) THREAD_TRACE(thread, &thread->samples, HS_BLOCK_SAMPLES, sample);
 }
 
 static uint32_t record_interruption(struct thread *thread) {

@@ -1,6 +1,7 @@
 /* A source of events, such as a timer. The core calls these hooks, any of which may be NULL, and knows no source. */
 #pragma once
 
+#include "core/libraries.h"
 #include "core/thread.h"
 
 struct source {
@@ -31,6 +32,10 @@ struct source {
 
     /* Called for each thread just before an exec, and again with `false` if that fails, as many do. */
     void (*on_exec)(struct thread *thread, void *state, bool starting);
+
+    /* A library has been loaded, and none of its code has run; or it is shown again, after another was unloaded. */
+    void (*on_library)(const struct library *library);
+    void (*after_libraries)(void); /* those that were loaded together have all been shown */
 
     /* The core's own. */
     bool active;

@@ -152,6 +152,7 @@ static void on_thread_exit(void *value) {
     FOR_SOURCES_WITH(stop_thread, source) source->stop_thread(thread, source_state(source, thread));
     thread->record->end_ns = now_ns();
     stream_close(&thread->samples.stream);
+    stream_close(&thread->calls.stream);
     current_thread = NULL;
     if (signal_stack_remove(&thread->signal_stack) && unlisted && thread != main_thread) thread_destroy(thread);
     signals_restore(mask);
@@ -208,7 +209,7 @@ bool threads_restart_in_child(bool file_is_open) {
         tree_release(&thread->tree);
         recall_forget(&thread->unwinder.recall);
         memset((char *)thread - source_state_bytes, 0, source_state_bytes);
-        thread->samples = (struct trace){0};
+        thread->samples = thread->calls = (struct trace){0};
         thread->index = 0;
     } else if (file_is_open) {
         thread = thread_create((struct thread_start){0});

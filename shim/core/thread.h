@@ -23,7 +23,7 @@ struct thread {
     struct thread *previous, *next;
     struct thread_start start;
     struct signal_stack signal_stack;
-    struct trace samples;
+    struct trace samples, calls;
     struct {
         const ucontext_t *registers; /* NULL outside the sample signal's handler */
         uint64_t time_ns, cpu_ns;
@@ -50,6 +50,10 @@ static inline bool thread_claim_for(struct thread *thread, uintptr_t holder) {
 static inline bool thread_claim(struct thread *thread) { return thread_claim_for(thread, CLAIM_UNINTERRUPTIBLE); }
 
 static inline void thread_unclaim(struct thread *thread) { STORE(thread->claim, 0); }
+
+/* Adds to one of a claimed thread's traces, or counts the loss. */
+#define THREAD_TRACE(thread, trace, kind, fields)                                                                      \
+    ((thread)->record->dropped_trace_records += !trace_append(trace, kind, (thread)->index, &(fields), sizeof(fields)))
 
 /* The kernel's id for the thread's CPU clock, as pthread_getcpuclockid makes it. Other processes cannot read it. */
 static inline clockid_t thread_cpu_clock(const struct thread *thread) {

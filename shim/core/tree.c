@@ -115,7 +115,9 @@ uint32_t tree_path(struct tree *tree, struct unwinder *unwinder) {
 static void *add_record(struct tree *tree, enum hs_block_kind kind, uint32_t context, uint64_t key, const void *record,
                         size_t bytes) {
     struct tree_slot *slot = make_room(tree, context, key);
-    struct stream *stream = kind == HS_BLOCK_VALUES ? &tree->values : &tree->tallies;
+    struct stream *stream = kind == HS_BLOCK_VALUES ? &tree->values
+                            : kind == HS_BLOCK_BINS ? &tree->bins
+                                                    : &tree->tallies;
     if (!slot || (block_room(stream->block) < bytes && !stream_advance(stream, kind, tree->thread, bytes))) return NULL;
     *slot = (struct tree_slot){key, context, 0, block_end(stream->block)};
     tree->slots_used++;
@@ -144,4 +146,16 @@ struct hs_tally *tree_tally(struct tree *tree, const struct hs_tally *blank) {
                               (uint64_t)blank->static_shared_bytes << 32 | blank->dynamic_shared_bytes);
     struct hs_tally *tally = find(tree->slots, tree->slot_count, blank->context, key)->record;
     return tally ? tally : add_record(tree, HS_BLOCK_TALLIES, blank->context, key, blank, sizeof *blank);
+}
+
+bool tree_add_to_bin(struct tree *tree, uint32_t context, enum hs_bin_kind kind, uint32_t key, uint64_t amount) {
+    uint64_t slot_key = (uint64_t)1 << 62 | (uint64_t)kind << 32 | key;
+    struct hs_bin *bin = find(tree->slots, tree->slot_count, context, slot_key)->record;
+    if (!bin)
+        bin =
+            add_record(tree, HS_BLOCK_BINS, context, slot_key, &(struct hs_bin){context, kind, key, 0, 0}, sizeof *bin);
+    if (!bin) return false;
+    bin->count++;
+    bin->total += amount;
+    return true;
 }

@@ -18,7 +18,7 @@ enum { TREE_FIRST_SLOTS = 64 };
 
 struct tree {
     uint32_t thread;
-    struct stream contexts, values, tallies;
+    struct stream contexts, values, tallies, bins;
     struct tree_slot *slots;
     size_t slot_count, slots_used;
     struct tree_slot first_slots[TREE_FIRST_SLOTS];
@@ -46,6 +46,9 @@ uint32_t tree_find_child(const struct tree *tree, uint32_t parent, frame code);
 
 /* Adds to a metric at a context, which must not be 0. Returns false if there is no room. */
 bool tree_add(struct tree *tree, uint32_t context, struct metric *metric, uint64_t amount, uint64_t count);
+
+/* Counts one more, and adds its amount. Returns false if there is no room. */
+bool tree_add_to_bin(struct tree *tree, uint32_t context, enum hs_bin_kind kind, uint32_t key, uint64_t amount);
 
 /* The tally that has the context, kind, device and shape of `blank`, which is stored if there is none yet. Returns NULL
  * if there is no room. */

@@ -5,15 +5,8 @@
 
 static THREAD_LOCAL const struct gpu_call *outermost;
 
-/* A callback of the program's may have thrown an exception through the outer call. */
-static bool is_inside(const struct gpu_call *outer, const struct gpu_call *call) {
-    if (!outer || !current_thread) return outer;
-    const struct stack *stack = &current_thread->unwinder.walk.stack;
-    return call < outer || !stack_holds(stack, (uintptr_t)outer) || !stack_holds(stack, (uintptr_t)call);
-}
-
 bool gpu_enter(struct gpu_call *call, struct gpu_function *function, const void *call_site) {
-    if (is_inside(outermost, call)) {
+    if (call_is_inside(outermost, call)) {
         call->launch = outermost->launch;
         return false;
     }
@@ -36,20 +29,15 @@ bool gpu_enter(struct gpu_call *call, struct gpu_function *function, const void 
 /* The thread to record on, or NULL. Samples that fall meanwhile are put off. */
 static struct thread *claim(const struct gpu_call *call) {
     struct thread *thread = call->call.thread;
-    bool is_current = call->launch.context && thread == current_thread && call->call.epoch == store_epoch;
+    bool is_current = call->launch.context && call_is_tracked(&call->call);
     return is_current && thread_claim_for(thread, (uintptr_t)&call->call) ? thread : NULL;
-}
-
-static void append(struct thread *thread, struct trace *trace, enum hs_block_kind kind, const void *record,
-                   size_t bytes) {
-    if (!trace_append(trace, kind, thread->index, record, bytes)) thread->record->dropped_trace_records++;
 }
 
 void gpu_link(const struct gpu_call *call, enum hs_gpu_link_kind kind, struct gpu_stream stream, uint64_t event) {
     struct thread *thread = settings.trace ? claim(call) : NULL;
     if (!thread) return;
     struct hs_gpu_link record = {call->launch.time_ns, kind, stream.device, stream.id, event};
-    append(thread, &gpu_thread_of(thread)->links, HS_BLOCK_GPU_LINKS, &record, sizeof record);
+    THREAD_TRACE(thread, gpu_links_of(thread), HS_BLOCK_GPU_LINKS, record);
     thread_unclaim(thread);
 }
 
@@ -62,7 +50,7 @@ static void record_call(struct thread *thread, const struct gpu_call *call, uint
     else
         thread->record->dropped_samples++;
     struct hs_call record = {call->launch.time_ns, duration_ns, call->launch.context};
-    if (settings.trace) append(thread, &gpu_thread_of(thread)->calls, HS_BLOCK_CALLS, &record, sizeof record);
+    if (settings.trace) THREAD_TRACE(thread, &thread->calls, HS_BLOCK_CALLS, record);
     thread->record->overhead_ns += call->own_ns;
 }
 

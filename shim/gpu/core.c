@@ -1,7 +1,6 @@
 /* The GPU core as a source of events, and its face to the back ends. The source's hooks may run in a signal handler. */
 #include "core/process.h"
 #include "core/settings.h"
-#include "core/text.h"
 #include "gpu/parts.h"
 
 static uint64_t wanted_vendors; /* a bit for each */
@@ -15,20 +14,7 @@ void gpu_complain(const char *text) {
         __atomic_compare_exchange_n(&said[i], &found, complaint, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE);
         if (found == complaint) return;
     }
-    if (found || !process_has_file()) return;
-    add_note(text, 0);
-    if (settings.quiet) return;
-
-    char line[1024];
-    struct text message = TEXT_IN(line);
-    text_add(&message, "pyrun: ");
-    text_add(&message, text);
-    line[message.length] = '\n';
-    /* A closed pipe must not end the program. */
-    signal_mask pipe = signal_bit(SIGPIPE), mask = signals_change(SIG_BLOCK, pipe);
-    if (SYS(write, 2, line, message.length + 1) == -EPIPE && !(mask & pipe))
-        SYS(rt_sigtimedwait, &pipe, NULL, &(struct timespec){0}, sizeof pipe);
-    signals_restore(mask);
+    if (!found && process_has_file()) complain(text);
 }
 
 static struct label *kernel_label(const char *name) { return name ? gpu_label(HS_LABEL_GPU_KERNEL, name, NULL) : NULL; }
@@ -79,9 +65,7 @@ static void start_thread(struct thread *thread, void *state) {
 
 static void stop_thread(struct thread *thread, void *state) {
     (void)thread;
-    struct gpu_thread *traces = state;
-    stream_close(&traces->calls.stream);
-    stream_close(&traces->links.stream);
+    stream_close(&((struct trace *)state)->stream);
 }
 
 /* For _exit, which runs no exit handlers. */
@@ -96,7 +80,7 @@ static void on_exec(struct thread *thread, void *state, bool starting) {
 }
 
 SOURCE(source) = {
-    .state_bytes = sizeof(struct gpu_thread),
+    .state_bytes = sizeof(struct trace),
     .configure = configure,
     .start_thread = start_thread,
     .stop_thread = stop_thread,
@@ -104,6 +88,6 @@ SOURCE(source) = {
     .on_exec = on_exec,
 };
 
-struct gpu_thread *gpu_thread_of(struct thread *thread) {
+struct trace *gpu_links_of(struct thread *thread) {
     return source_state(&source, thread);
 }

@@ -6,11 +6,7 @@
 #include "gpu/backend.h"
 
 /* core.c */
-struct gpu_thread {
-    struct trace calls, links;
-};
-
-struct gpu_thread *gpu_thread_of(struct thread *thread);
+struct trace *gpu_links_of(struct thread *thread);
 void gpu_complain(const char *text);
 
 /* calls.c */

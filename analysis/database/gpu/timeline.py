@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from hpcscope.analysis.database.schema import Calls, Dependencies, DependencyKind, Operations
-from hpcscope.analysis.database.trees import NONE, Ids, follow, group_rows
+from hpcscope.analysis.database.trees import NONE, Ids, follow, group_rows, latest, starting_at
 from hpcscope.runtime.gpu import model
 from hpcscope.runtime.gpu.model import GpuTrace, Link
+from hpcscope.runtime.traces import take
 
 WITH_STREAM = (Link.AWAIT_STREAM, Link.POLL_STREAM, Link.MARK, Link.STREAM_WAIT, Link.SUBMIT)
 KINDS = {
@@ -26,26 +27,20 @@ class Timeline(NamedTuple):
 
     stream_device: Ids
     stream_handle: Ids
-    calls: Calls
     operations: Operations
     dependencies: Dependencies
 
 
-def link_trace(trace: GpuTrace, parent_context: Ids) -> Timeline:
-    order = np.lexsort((trace.calls.start_ns, trace.calls.thread))
-    calls = Calls._make(column[order] for column in trace.calls)
-    links = trace.links
-    link_call = _latest(calls.profile, calls.time_ns, links.thread, links.call_start_ns)
+def link_trace(trace: GpuTrace, calls: Calls, parent_context: Ids) -> Timeline:
+    link_call = starting_at(calls.profile, calls.time_ns, trace.links.thread, trace.links.call_start_ns)
     # A call that has not returned has no record yet.
-    is_whole = (link_call != NONE) & (follow(calls.time_ns, link_call) == links.call_start_ns)
-    links, link_call = model.Links._make(column[is_whole] for column in links), link_call[is_whole]
+    links, link_call = take(trace.links, link_call != NONE), link_call[link_call != NONE]
 
     stream_device, stream_handle, stream, link_stream = _number_streams(trace.operations, links)
     order = np.lexsort((trace.operations.start_ns, stream))
-    stored, stream = model.Operations._make(column[order] for column in trace.operations), stream[order]
+    stored, stream = take(trace.operations, order), stream[order]
     launch_ns = stored.start_ns - stored.latency_ns
-    call = _latest(calls.context, calls.time_ns, parent_context[stored.context], launch_ns)
-    call[follow(calls.time_ns, call) != launch_ns] = NONE
+    call = starting_at(calls.context, calls.time_ns, parent_context[stored.context], launch_ns)
     operations = Operations(
         stored.thread, stream, stored.start_ns, stored.duration_ns, stored.context, stored.kind, stored.bytes, call
     )
@@ -56,17 +51,7 @@ def link_trace(trace: GpuTrace, parent_context: Ids) -> Timeline:
     kind = np.array([KINDS.get(link, NONE) for link in Link])[links.kind[rows]]
     waiter = np.where(kind == DependencyKind.STREAM_WAITS, link_stream[rows], NONE)
     dependencies = Dependencies(links.thread[rows], link_call[rows], kind, waiter, awaited[rows])
-    return Timeline(stream_device, stream_handle, calls, operations, dependencies)
-
-
-def _latest(group: Ids, time: Ids, wanted_group: Ids, wanted_time: Ids) -> Ids:
-    """For each wanted one, the last row of its group that is not after its time; or NONE."""
-    order = np.lexsort((np.append(time, wanted_time), np.append(group, wanted_group)))
-    is_row = order < len(group)
-    before = follow(order, np.maximum.accumulate(np.where(is_row, np.arange(len(order)), NONE)))
-    found = np.empty(len(wanted_group), np.int64)
-    found[order[~is_row] - len(group)] = before[~is_row]
-    return np.where((found != NONE) & (follow(group, found) == wanted_group), found, NONE)
+    return Timeline(stream_device, stream_handle, operations, dependencies)
 
 
 def _number_streams(operations: model.Operations, links: model.Links) -> tuple[Ids, Ids, Ids, Ids]:
@@ -95,7 +80,7 @@ def _last_to_end(group: Ids, launch_ns: Ids, end_ns: Ids, wanted_group: Ids, wan
     # Shifting each group to a range of its own lets one running maximum serve them all.
     shift = group[order] * len(order)
     best = order[by_end[np.maximum.accumulate(np.argsort(by_end) + shift) - shift]]
-    found = follow(best, _latest(group[order], launch_ns[order], wanted_group, wanted_ns))
+    found = follow(best, latest(group[order], launch_ns[order], wanted_group, wanted_ns))
     return np.where(wanted_group == NONE, NONE, found)
 
 
@@ -121,6 +106,6 @@ def _awaited(links: model.Links, call: Ids, stream: Ids, operations: Operations,
     # A handle may be used again, even by the call that waits for its earlier meaning.
     marks = np.isin(links.kind, (Link.MARK, Link.MARK_OWN))
     rows = np.isin(links.kind, (Link.AWAIT_EVENT, Link.POLL_EVENT, Link.STREAM_WAIT))
-    mark = _latest(links.event[marks], time_ns[marks], links.event[rows], time_ns[rows] - 1)
+    mark = latest(links.event[marks], time_ns[marks], links.event[rows], time_ns[rows] - 1)
     awaited[rows] = follow(awaited[marks], mark)
     return awaited

@@ -1,0 +1,118 @@
+"""The tables about wrapped calls, GPUs and MPI. Each process's rows are parked during the merge, and written out once
+contexts and profiles have their ids."""
+
+import contextlib
+from collections import Counter
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from hpcscope.analysis.database.gpu.timeline import link_trace
+from hpcscope.analysis.database.messages import link_messages
+from hpcscope.analysis.database.parquet import ColumnWriter, write_rows
+from hpcscope.analysis.database.schema import (
+    Bins,
+    Calls,
+    CommunicatorRow,
+    Dependencies,
+    DeviceRow,
+    Messages,
+    Operations,
+    StreamRow,
+    Tallies,
+)
+from hpcscope.analysis.database.spool import Spool, Ticket
+from hpcscope.analysis.database.trees import NONE, Ids, Mask, follow
+from hpcscope.runtime.gpu.model import Device
+from hpcscope.runtime.model import Process
+from hpcscope.runtime.mpi.model import Communicator
+from hpcscope.runtime.traces import take
+
+TABLES = (Tallies, Bins, Calls, Operations, Dependencies, Messages)
+# The columns that hold rows of another of these tables, which then has ids.
+REFERENCES: dict[str, type] = {"call": Calls, "operation": Operations, "opening": Messages}
+
+
+class Activity(NamedTuple):
+    """One process's. Its rows refer to its own threads, contexts, devices and so on."""
+
+    tables: dict[type, Ticket]
+    devices: list[Device]
+    span: tuple[int, int]
+    streams: list[tuple[int, int]]  # device, handle
+    communicators: list[Communicator]
+
+
+def park_activity(process: Process, seen: Mask, spool: Spool) -> Activity | None:
+    """Marks the contexts that it refers to as `seen`."""
+    if not process.gpu and not process.mpi:
+        return None
+    calls = Calls._make(process.calls())
+    tables: list[Any] = [calls]
+    activity = Activity({}, [], (0, 0), [], [])
+    if gpu := process.gpu:
+        timeline = link_trace(gpu.trace(), calls, process.contexts.parent)
+        tables += [_by_thread(Tallies._make(gpu.tallies)), timeline.operations, timeline.dependencies]
+        streams = list(zip(timeline.stream_device.tolist(), timeline.stream_handle.tolist(), strict=True))
+        activity = activity._replace(devices=gpu.devices, span=gpu.watched_span, streams=streams)
+    if mpi := process.mpi:
+        tables += [_by_thread(Bins._make(mpi.bins)), link_messages(mpi.messages(), calls)]
+        activity = activity._replace(communicators=mpi.communicators)
+    for table in tables:
+        if hasattr(table, "context"):
+            seen[table.context[table.context != NONE]] = True
+        activity.tables[type(table)] = spool.put(*table)
+    return activity
+
+
+def _by_thread(table: Tallies | Bins) -> Tallies | Bins:
+    return take(table, np.argsort(table.profile, kind="stable"))
+
+
+class ActivityWriter(contextlib.ExitStack):
+    def __init__(self, directory: Path, spool: Spool) -> None:
+        super().__init__()
+        self._directory, self._spool = directory, spool
+        self._devices: list[DeviceRow] = []
+        self._streams: list[StreamRow] = []
+        self._communicators: dict[int, tuple[int, Communicator]] = {}  # by identity, each with its id
+        self._rows = Counter[type]()
+
+    def __enter__(self) -> Self:
+        self._writers = {
+            table: self.enter_context(ColumnWriter(self._directory, table, numbered=table in REFERENCES.values()))
+            for table in TABLES
+        }
+        return self
+
+    def add(self, activity: Activity, process: int, context_ids: Ids, threads: Ids, first_profile: int) -> None:
+        """`threads` are the sorted indices of the process's threads, whose profiles count from `first_profile`."""
+        first_of = {"device": len(self._devices), "stream": len(self._streams)}
+        first_of |= {name: self._rows[table] for name, table in REFERENCES.items()}
+        known = self._communicators
+        communicator_ids = [known.setdefault(one.identity, (len(known), one))[0] for one in activity.communicators]
+        new_ids = {"context": context_ids, "communicator": np.array(communicator_ids, np.int64)}
+        for table in (table for table in TABLES if table in activity.tables):
+            columns = dict(zip(table._fields, self._spool.get(activity.tables[table]), strict=True))
+            for name in first_of.keys() & columns.keys():
+                columns[name] = np.where(columns[name] == NONE, NONE, columns[name] + first_of[name])
+            for name in new_ids.keys() & columns.keys():
+                columns[name] = follow(new_ids[name], columns[name])
+            columns["profile"] = first_profile + np.searchsorted(threads, columns["profile"])
+            self._writers[table].append(list(columns.values()))
+            self._rows[table] += activity.tables[table].rows
+
+        for one in activity.devices:
+            facts = one.vendor, one.number, one.name, one.identity, one.multiprocessors
+            self._devices.append(DeviceRow(process, *facts, *activity.span))
+        numbers = Counter[int]()
+        for device, handle in activity.streams:
+            self._streams.append(StreamRow(first_of["device"] + device, numbers[device], handle))
+            numbers[device] += 1
+
+    def write_rows(self) -> None:
+        write_rows(self._directory, DeviceRow, self._devices)
+        write_rows(self._directory, StreamRow, self._streams)
+        rows = [CommunicatorRow(one.size, list(map(list, one.runs))) for _, one in self._communicators.values()]
+        write_rows(self._directory, CommunicatorRow, rows)

@@ -1,0 +1,1 @@
+"""What the reader makes of the records of MPI calls."""

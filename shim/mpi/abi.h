@@ -1,0 +1,73 @@
+/* The MPI library of this process, whichever of the three binary interfaces it has. The shim is built without MPI:
+ * every argument of a wrapped function is an integer or a pointer, and so travels as a word. Nothing in this folder may
+ * run in a signal handler, unless it says so. */
+#pragma once
+
+#include "core/libraries.h"
+
+typedef uintptr_t handle;
+
+enum { MPI_OK = 0 };
+
+/* Not wrapped; the shim asks these, and only about what a call of the program's has just shown to be valid. */
+struct mpi_queries {
+    int (*Type_size_x)(handle type, int64_t *bytes);
+    int (*Query_thread)(int *level);
+    int (*Comm_rank)(handle communicator, int *rank);
+    int (*Comm_size)(handle communicator, int *size);
+    int (*Comm_test_inter)(handle communicator, int *is_inter);
+    int (*Comm_group)(handle communicator, handle *group);
+    int (*Comm_remote_group)(handle communicator, handle *group);
+    int (*Group_size)(handle group, int *size);
+    int (*Group_translate_ranks)(handle group, int count, const int *ranks, handle other, int *translated);
+    int (*Group_free)(handle *group);
+    int (*Topo_test)(handle communicator, int *kind);
+    int (*Cartdim_get)(handle communicator, int *dimensions);
+    int (*Graph_neighbors_count)(handle communicator, int rank, int *count);
+    int (*Dist_graph_neighbors_count)(handle communicator, int *sources, int *destinations, int *is_weighted);
+    int (*Get_elements_x)(const void *status, handle type, int64_t *count);
+    int (*Test_cancelled)(const void *status, int *is_cancelled);
+    handle (*Comm_f2c)(int number);
+};
+
+enum mpi_family { MPI_UNKNOWN, MPI_OPEN_MPI, MPI_MPICH, MPI_STANDARD };
+
+struct mpi_abi {
+    enum mpi_family family;
+    size_t handle_bytes, status_bytes;
+    handle world, null_communicator; /* Open MPI's are addresses, which abi_start asks for */
+    uintptr_t in_place, ignored_status;
+    int no_process, root_itself, many_threads, error_in_status, error_pending;
+    int cartesian, graph, distributed_graph;
+    struct mpi_queries ask;
+};
+
+extern struct mpi_abi mpi;
+
+enum { LONGEST_STATUS_BYTES = 32 };
+
+struct mpi_outcome {
+    int source, tag, error;
+    bool is_cancelled;
+    uint64_t bytes;
+};
+
+/* Fills in `mpi` if it knows the library. */
+bool abi_recognise(const struct library *library);
+
+/* After MPI has started. */
+void abi_start(void);
+
+struct mpi_outcome abi_read_status(const void *status);
+
+/* The upper half of an argument that is an int holds anything. */
+static inline handle abi_handle(uintptr_t word) { return mpi.handle_bytes == sizeof(int) ? (uint32_t)word : word; }
+
+static inline handle abi_handle_in(const void *array, size_t index) {
+    return mpi.handle_bytes == sizeof(int) ? ((const uint32_t *)array)[index] : ((const handle *)array)[index];
+}
+
+static inline uint64_t abi_bytes(int64_t count, handle type) {
+    int64_t size = 0;
+    return count > 0 && mpi.ask.Type_size_x(type, &size) == MPI_OK && size > 0 ? (uint64_t)count * (uint64_t)size : 0;
+}
