@@ -8,6 +8,7 @@ from functools import partial
 from hpcscope.analysis.database.reader import Database
 from hpcscope.analysis.database.selection import Selection, select
 from hpcscope.analysis.database.store import open_source
+from hpcscope.analysis.database.team import Team, join_team
 from hpcscope.analysis.diagnosis import trust
 from hpcscope.analysis.formats.folded import write_folded
 from hpcscope.analysis.formats.output import text_output
@@ -46,12 +47,19 @@ _REPORTS: dict[str, Callable[[Selection, Namespace], Report]] = {
 
 
 def run_verb(options: Namespace) -> None:
+    with join_team(_tell) as (leads, team):
+        if leads:
+            _run(options, team)
+
+
+def _run(options: Namespace, team: Team | None) -> None:
     with open_source(
         options.source,
         output=None if options.verb == "export" else options.output,
         jobs=options.jobs,
         structure_files=options.structure or (),
         remaps=options.remaps or (),
+        team=team,
         tell=_tell,
     ) as database:
         try:

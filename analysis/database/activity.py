@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from hpcscope.analysis.database.clocks import Correction, find_meetings
 from hpcscope.analysis.database.gpu.timeline import link_trace
 from hpcscope.analysis.database.messages import link_messages
 from hpcscope.analysis.database.parquet import ColumnWriter, write_rows
@@ -42,6 +43,7 @@ class Activity(NamedTuple):
     span: tuple[int, int]
     streams: list[tuple[int, int]]  # device, handle
     communicators: list[Communicator]
+    meetings: Ticket | None = None
 
 
 def park_activity(process: Process, seen: Mask, spool: Spool) -> Activity | None:
@@ -57,8 +59,10 @@ def park_activity(process: Process, seen: Mask, spool: Spool) -> Activity | None
         streams = list(zip(timeline.stream_device.tolist(), timeline.stream_handle.tolist(), strict=True))
         activity = activity._replace(devices=gpu.devices, span=gpu.watched_span, streams=streams)
     if mpi := process.mpi:
-        tables += [_by_thread(Bins._make(mpi.bins)), link_messages(mpi.messages(), calls)]
-        activity = activity._replace(communicators=mpi.communicators)
+        messages = link_messages(mpi.messages(), calls)
+        tables += [_by_thread(Bins._make(mpi.bins)), messages]
+        meetings = find_meetings(process, [one.identity for one in mpi.communicators], calls, messages)
+        activity = activity._replace(communicators=mpi.communicators, meetings=spool.put(*meetings))
     for table in tables:
         if hasattr(table, "context"):
             seen[table.context[table.context != NONE]] = True
@@ -71,9 +75,9 @@ def _by_thread(table: Tallies | Bins) -> Tallies | Bins:
 
 
 class ActivityWriter(contextlib.ExitStack):
-    def __init__(self, directory: Path, spool: Spool) -> None:
+    def __init__(self, directory: Path) -> None:
         super().__init__()
-        self._directory, self._spool = directory, spool
+        self._directory = directory
         self._devices: list[DeviceRow] = []
         self._streams: list[StreamRow] = []
         self._communicators: dict[int, tuple[int, Communicator]] = {}  # by identity, each with its id
@@ -86,7 +90,9 @@ class ActivityWriter(contextlib.ExitStack):
         }
         return self
 
-    def add(self, activity: Activity, process: int, context_ids: Ids, threads: Ids, first_profile: int) -> None:
+    def add(
+        self, activity: Activity, process: int, context_ids: Ids, threads: Ids, first_profile: int, clock: Correction
+    ) -> None:
         """`threads` are the sorted indices of the process's threads, whose profiles count from `first_profile`."""
         first_of = {"device": len(self._devices), "stream": len(self._streams)}
         first_of |= {name: self._rows[table] for name, table in REFERENCES.items()}
@@ -94,18 +100,22 @@ class ActivityWriter(contextlib.ExitStack):
         communicator_ids = [known.setdefault(one.identity, (len(known), one))[0] for one in activity.communicators]
         new_ids = {"context": context_ids, "communicator": np.array(communicator_ids, np.int64)}
         for table in (table for table in TABLES if table in activity.tables):
-            columns = dict(zip(table._fields, self._spool.get(activity.tables[table]), strict=True))
+            columns = dict(zip(table._fields, activity.tables[table].get(), strict=True))
             for name in first_of.keys() & columns.keys():
                 columns[name] = np.where(columns[name] == NONE, NONE, columns[name] + first_of[name])
             for name in new_ids.keys() & columns.keys():
                 columns[name] = follow(new_ids[name], columns[name])
             columns["profile"] = first_profile + np.searchsorted(threads, columns["profile"])
+            if "duration_ns" in columns:
+                end_ns = clock.applied(columns["time_ns"] + columns["duration_ns"])
+                columns["time_ns"] = clock.applied(columns["time_ns"])
+                columns["duration_ns"] = end_ns - columns["time_ns"]
             self._writers[table].append(list(columns.values()))
             self._rows[table] += activity.tables[table].rows
 
         for one in activity.devices:
             facts = one.vendor, one.number, one.name, one.identity, one.multiprocessors
-            self._devices.append(DeviceRow(process, *facts, *activity.span))
+            self._devices.append(DeviceRow(process, *facts, *map(clock.at, activity.span)))
         numbers = Counter[int]()
         for device, handle in activity.streams:
             self._streams.append(StreamRow(first_of["device"] + device, numbers[device], handle))

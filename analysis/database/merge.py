@@ -1,7 +1,9 @@
 """The first stage of a build: merges the processes' trees of addresses, and parks their values and traces."""
 
 import re
+import tempfile
 from collections.abc import Hashable, Iterable
+from pathlib import Path
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -40,35 +42,78 @@ class AddressTree(NamedTuple):
 class ParkedProcess(NamedTuple):
     row: ProcessRow
     threads: list[Thread]
-    values: Ticket  # thread, context, metric, total, samples
+    metrics: tuple[MetricRow, ...]
+    values: Ticket  # thread, context, an index into `metrics`, total, samples
     trace: list[tuple[int, Ticket]]  # a thread with a piece of its trace: time, context
     activity: Activity | None
+
+
+class Share(NamedTuple):
+    """Some processes, merged."""
+
+    tree: AddressTree
+    origins: list[Module | Label]
+    processes: list[tuple[ParkedProcess, Ticket]]  # each with the node of the tree for each of its contexts
+    warnings: list[WarningRow]
+    unreadable: int
+    was_paused: bool
 
 
 class Merged(NamedTuple):
     tree: AddressTree
     origins: list[Module | Label]
     metrics: list[MetricRow]
-    processes: list[tuple[ParkedProcess, Ticket]]  # each with the node of the merged tree for each of its contexts
+    processes: list[tuple[ParkedProcess, Ticket, Ticket]]  # each with its share's nodes, and the tree's for those
     warnings: list[WarningRow]
     unreadable: int
     was_paused: bool
 
 
-def merge_processes(processes: Iterable[Process | Unreadable], spool: Spool) -> Merged:
-    merger = _Merger(spool)
+def merge_share(processes: Iterable[Process | Unreadable], folder: Path) -> Share:
+    parked, warnings = [], []
     unreadable = 0
     was_paused = False
-    for process in processes:
-        if isinstance(process, Unreadable):
-            unreadable += 1
-            merger.warnings.append(WarningRow(f"{DAMAGE}: unreadable", process.warning))
-        else:
-            merger.add(process)
+    metric_lists: dict[tuple[MetricRow, ...], tuple[MetricRow, ...]] = {}
+    with tempfile.NamedTemporaryFile(dir=folder, delete=False) as file:
+        spool = Spool(file)
+        merger = _Merger(spool)
+        for process in processes:
+            if isinstance(process, Unreadable):
+                unreadable += 1
+                warnings.append(WarningRow(f"{DAMAGE}: unreadable", process.warning))
+                continue
+            warnings += [WarningRow(_topic(warning, process), warning) for warning in process.warnings]
             was_paused |= process.was_paused
-    merger.merge_batch()
-    metrics = list(merger.metrics.values())
-    return Merged(merger.tree, list(merger.origins), metrics, merger.parked, merger.warnings, unreadable, was_paused)
+            one, seen = _park(process, spool)
+            parked.append(one._replace(metrics=metric_lists.setdefault(one.metrics, one.metrics)))
+            merger.add(AddressTree(*process.contexts, seen), process.origins)
+        merger.merge_batch()
+    processes_with_nodes = list(zip(parked, merger.nodes, strict=True))
+    return Share(merger.tree, list(merger.origins), processes_with_nodes, warnings, unreadable, was_paused)
+
+
+def join_shares(shares: Iterable[Share], folder: Path) -> Merged:
+    """All is numbered by first appearance, so the result does not depend on how the processes were shared out."""
+    rests = []
+    with tempfile.NamedTemporaryFile(dir=folder, delete=False) as file:
+        merger = _Merger(Spool(file))
+        for share in shares:
+            merger.add(share.tree, share.origins)
+            rests.append(share._replace(tree=_NO_TREE, origins=[]))
+        merger.merge_batch()
+    processes = [(*one, nodes) for share, nodes in zip(rests, merger.nodes, strict=True) for one in share.processes]
+    metrics: dict[str, MetricRow] = {}
+    for metric_list in dict.fromkeys(process.metrics for process, _, _ in processes):
+        metrics |= {metric.name: metric for metric in metric_list if metric.name not in metrics}
+    return Merged(
+        merger.tree,
+        list(merger.origins),
+        list(metrics.values()),
+        processes,
+        [warning for share in rests for warning in share.warnings],
+        sum(share.unreadable for share in rests),
+        any(share.was_paused for share in rests),
+    )
 
 
 def _process_row(process: Process) -> ProcessRow:
@@ -90,39 +135,49 @@ def _topic(warning: str, process: Process) -> str:
     return re.sub(r"\d+|\(.*?\)", "", warning.replace(str(process.path), f"{DAMAGE}:"))
 
 
+def _park(process: Process, spool: Spool) -> tuple[ParkedProcess, Mask]:
+    """Also says which contexts a value, a trace record or a thread refers to."""
+    seen = np.zeros(len(process.contexts.parent), bool)
+    places = [context for thread in process.threads for context in (thread.last_context, thread.call_context)]
+    seen[[context for context in places if context is not None]] = True
+
+    metrics = tuple(MetricRow(one.name, one.unit, one.description, one.sampled) for one in process.metrics)
+    measured = (process.values.total != 0) | (process.values.samples != 0)
+    thread, context, metric, total, samples = (column[measured] for column in process.values)
+    seen[context] = True
+    values = spool.put(thread, context.astype(np.int32), metric.astype(np.int32), total, samples)
+
+    trace = []
+    for piece in process.trace():
+        seen[piece.context] = True
+        trace.append((piece.thread, spool.put(piece.time_ns, piece.context.astype(np.int32))))
+    activity = park_activity(process, seen, spool)
+    return ParkedProcess(_process_row(process), process.threads, metrics, values, trace, activity), seen
+
+
+_NO_TREE = AddressTree._make(np.empty(0, kind) for kind in (np.int64, np.int64, np.uint64, np.bool_))
+
+
 class _Merger:
     def __init__(self, spool: Spool) -> None:
-        self.tree = AddressTree._make(np.empty(0, kind) for kind in (np.int64, np.int64, np.uint64, np.bool_))
+        self.tree = _NO_TREE
         self.origins = Numbering[Module | Label]()
-        self.metrics: dict[str, MetricRow] = {}
-        self.parked: list[tuple[ParkedProcess, Ticket]] = []
-        self.warnings: list[WarningRow] = []
-        self._metric_ids = Numbering[str]()
+        self.nodes: list[Ticket] = []  # for each tree that was added and merged, where its rows went
         self._spool = spool
-        self._batch: list[tuple[ParkedProcess, AddressTree]] = []
+        self._batch: list[AddressTree] = []
         self._batch_contexts = 0
 
-    def add(self, process: Process) -> None:
-        self.warnings += [WarningRow(_topic(warning, process), warning) for warning in process.warnings]
-        contexts = process.contexts
-        seen = np.zeros(len(contexts.parent), bool)
-        places = [context for thread in process.threads for context in (thread.last_context, thread.call_context)]
-        seen[[context for context in places if context is not None]] = True
-        values = self._park_values(process, seen)
-        trace = self._park_trace(process, seen)
-        activity = park_activity(process, seen, self._spool)
-
+    def add(self, tree: AddressTree, origins: list[Module | Label]) -> None:
         # Rows are counted from the start of the tree so far, which the batch is appended to.
         first_row = len(self.tree.parent) + self._batch_contexts
-        parent = np.where(contexts.parent == NONE, NONE, contexts.parent + first_row)
-        tree = AddressTree(parent, self.origins.of(process.origins)[contexts.origin], contexts.address.copy(), seen)
-        self._batch.append((ParkedProcess(_process_row(process), process.threads, values, trace, activity), tree))
+        parent = np.where(tree.parent == NONE, NONE, tree.parent + first_row)
+        self._batch.append(AddressTree(parent, self.origins.of(origins)[tree.origin], tree.address.copy(), tree.seen))
         self._batch_contexts += len(parent)
         if self._batch_contexts >= max(BATCH_CONTEXTS, len(self.tree.parent)):
             self.merge_batch()
 
     def merge_batch(self) -> None:
-        trees = [self.tree, *(tree for _, tree in self._batch)]
+        trees = [self.tree, *self._batch]
         forest = AddressTree._make(np.concatenate(column) for column in zip(*trees, strict=True))
         node, first = merge_paths(forest.parent, group_rows(forest.origin, forest.address).of_row)
         seen = np.zeros(len(first), bool)
@@ -130,27 +185,6 @@ class _Merger:
         self.tree = AddressTree(follow(node, forest.parent[first]), forest.origin[first], forest.address[first], seen)
 
         nodes_by_tree = np.split(node.astype(np.int32), np.cumsum([len(tree.parent) for tree in trees[:-1]], dtype=int))
-        for (process, _), nodes in zip(self._batch, nodes_by_tree[1:], strict=True):
-            self.parked.append((process, self._spool.put(nodes)))
+        self.nodes += map(self._spool.put, nodes_by_tree[1:])
         self._batch = []
         self._batch_contexts = 0
-
-    def _park_values(self, process: Process, seen: Mask) -> Ticket:
-        for metric in process.metrics:
-            self.metrics.setdefault(
-                metric.name, MetricRow(metric.name, metric.unit, metric.description, metric.sampled)
-            )
-        metric_ids = self._metric_ids.of(metric.name for metric in process.metrics)
-        measured = (process.values.total != 0) | (process.values.samples != 0)
-        thread, context, metric_index, total, samples = (column[measured] for column in process.values)
-        seen[context] = True
-        return self._spool.put(
-            thread, context.astype(np.int32), metric_ids[metric_index].astype(np.int32), total, samples
-        )
-
-    def _park_trace(self, process: Process, seen: Mask) -> list[tuple[int, Ticket]]:
-        pieces = []
-        for piece in process.trace():
-            seen[piece.context] = True
-            pieces.append((piece.thread, self._spool.put(piece.time_ns, piece.context.astype(np.int32))))
-        return pieces

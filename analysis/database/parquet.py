@@ -19,6 +19,7 @@ _ARROW_TYPES: dict[Any, Any] = {
     bool: pa.bool_(),
     int: pa.int64(),
     int | None: pa.int64(),
+    float: pa.float64(),
     str: pa.string(),
     str | None: pa.string(),
     list[list[str]]: pa.list_(pa.list_(pa.string())),

@@ -81,6 +81,8 @@ class ProcessRow(NamedTuple):
     end_ns: int
     ending: str  # an Ending
     exit_status: int | None
+    clock_offset_ns: int = 0  # what was added to its times at its start, to align its host with the others
+    clock_drift: float = 0.0  # and how much more for each nanosecond after that
 
 
 class ProfileRow(NamedTuple):

@@ -4,8 +4,9 @@ import contextlib
 import os
 import sys
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from hpcscope.analysis.database import staging
@@ -14,19 +15,27 @@ from hpcscope.analysis.database.freshness import Inputs
 from hpcscope.analysis.database.gpu.idle import watched_span, with_idle_time
 from hpcscope.analysis.database.gpu.instructions import with_gpu_contexts
 from hpcscope.analysis.database.manifest import MANIFEST, DamagedDatabaseError, is_database, read_manifest
+from hpcscope.analysis.database.merge import Share, merge_share
 from hpcscope.analysis.database.reader import SOURCES, Database
 from hpcscope.analysis.database.schema import Contexts, file_name
+from hpcscope.analysis.database.team import Team
 from hpcscope.errors import HpcscopeError
 from hpcscope.progress import track
-from hpcscope.runtime.measurement import Manifest, is_measurement, open_measurement
+from hpcscope.runtime.measurement import Manifest, Measurement, is_measurement, open_measurement
 from hpcscope.runtime.model import Module, Process, Unreadable
 from hpcscope.runtime.reader import read_process
 from hpcscope.structure.gpu.dumps import Dumps
 from hpcscope.structure.model import Addresses, Structure
 from hpcscope.structure.modules import structures_for
 from hpcscope.structure.remap import Remap
+from hpcscope.workers import parallel_map, worker_count
 
 FOLDER = "database"
+
+# Rough rates, which only decide how many workers to start.
+BYTES_PER_SECOND = 20e6
+MEMORY_PER_WORKER = 500 << 20
+SHARES_PER_WORKER = 2
 
 
 @contextlib.contextmanager
@@ -37,6 +46,7 @@ def open_source(
     jobs: int | None = None,
     structure_files: Sequence[Path] = (),
     remaps: Sequence[Remap] = (),
+    team: Team | None = None,
     tell: Callable[[str], None],
 ) -> Iterator[Database]:
     # A database that has lost its manifest is still known by its tables, and is then reported as damaged.
@@ -70,9 +80,10 @@ def open_source(
                 if not output and not _replaceable(destination):
                     tell(f"{source} is read-only, so the database is built anew each time; keep one with -o DIR")
                     destination = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="hpcscope-")), FOLDER)
+                    team = None  # other hosts can't see that folder
                 if alone:
                     staging.remove_leftovers(destination, inputs.run)
-                _build(destination, inputs, jobs)
+                _build(destination, inputs, jobs, team)
                 database = Database(destination)
         yield database
 
@@ -107,29 +118,39 @@ def _open_if_fresh(directory: Path, inputs: Inputs) -> Database | None:
         return None
 
 
-def _build(destination: Path, inputs: Inputs, jobs: int | None) -> None:
+def _build(destination: Path, inputs: Inputs, jobs: int | None, team: Team | None) -> None:
     if not _replaceable(destination):
         raise HpcscopeError(f"{destination} cannot be written; give -o a directory in a place that you may write to")
     measurement = inputs.measurement
     files = measurement.process_files()
     dumps = Dumps(measurement.path, inputs.remaps)
 
+    def merge_shares(folder: Path) -> Iterable[Share]:
+        merge = partial(_merge_files, measurement=measurement, remaps=inputs.remaps, folder=folder)
+        seconds = sum(file.stat().st_size for file in files if file.is_file()) / BYTES_PER_SECOND
+        workers = team.size if team else worker_count(jobs, len(files), seconds, MEMORY_PER_WORKER)
+        count = min(len(files), workers if team or workers == 1 else workers * SHARES_PER_WORKER)
+        shares = [files[len(files) * index // count : len(files) * (index + 1) // count] for index in range(count)]
+        if team:
+            return team.map(merge, shares)
+        if count == 1:
+            return [merge(track(files, "Merging processes", len(files)))]
+        return track(parallel_map(merge, shares, workers), "Merging processes", count)
+
     def find_structures(wanted: Mapping[Module, Addresses]) -> dict[str, Structure]:
-        on_gpu = dumps.structures
+        on_gpu = dumps.structures_among(wanted)
         on_cpu = {module: addresses for module, addresses in wanted.items() if module.identity not in on_gpu}
         return on_gpu | structures_for(measurement, on_cpu, jobs, inputs.structure_files, inputs.remaps)
 
-    processes = (_with_gpu_work(read_process(file), measurement.manifest, dumps) for file in files)
     with staging.staged(destination, inputs.run) as new:
         staging.inherit(destination, new)
         staging.inherit(measurement.path / FOLDER / SOURCES, new / SOURCES)
-        build_database(
-            new,
-            measurement.manifest,
-            track(processes, "Merging processes", len(files)),
-            find_structures,
-            inputs.describe,
-        )
+        build_database(new, measurement.manifest, merge_shares, find_structures, inputs.describe)
+
+
+def _merge_files(files: Iterable[Path], measurement: Measurement, remaps: Sequence[Remap], folder: Path) -> Share:
+    dumps = Dumps(measurement.path, remaps)
+    return merge_share((_with_gpu_work(read_process(file), measurement.manifest, dumps) for file in files), folder)
 
 
 def _with_gpu_work(process: Process | Unreadable, run: Manifest, dumps: Dumps) -> Process | Unreadable:

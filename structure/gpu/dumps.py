@@ -1,6 +1,6 @@
 """The binaries in a measurement's gpubins/ that have samples."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -26,17 +26,19 @@ class Dumps:
 
     def __init__(self, measurement: Path, remaps: Sequence[Remap]) -> None:
         self._measurement = measurement
+        self._folder = (measurement / GPU_DUMPS).resolve()
         self._remaps = remaps
         self._known: dict[str, Dump | str] = {}
 
-    @property
-    def structures(self) -> dict[str, Structure]:
-        return {dump.module.identity: dump.structure for dump in self._known.values() if isinstance(dump, Dump)}
+    def structures_among(self, modules: Iterable[Module]) -> dict[str, Structure]:
+        """Of those that `find` gave, here or in another process; by identity."""
+        found = (self.find(one.name) for one in modules if Path(one.path).parent == self._folder)
+        return {dump.module.identity: dump.structure for dump in found if isinstance(dump, Dump)}
 
     def find(self, name: str) -> Dump | str:
         """The binary of this file name, or why it can't be used."""
         if name not in self._known:
-            path = self._measurement / GPU_DUMPS / Path(name).name
+            path = self._folder / Path(name).name
             try:
                 self._known[name] = self._analyse(path)
             except HpcscopeError as error:
@@ -57,4 +59,4 @@ class Dumps:
         binary, folder = binaries[0].open(), self._measurement / FOLDER
         structure = stored_or_recovered(binary, folder, gpucfg=True, reuse=True).structure
         structure = remapped(structure, [*self._remaps, *load_remaps(folder)])
-        return Dump(Module(str(path.resolve()), binary.fingerprint().build_id), structure, binary.functions())
+        return Dump(Module(str(path), binary.fingerprint().build_id), structure, binary.functions())

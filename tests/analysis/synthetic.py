@@ -8,6 +8,7 @@ import numpy as np
 
 from hpcscope.analysis.database.build import build_database
 from hpcscope.analysis.database.manifest import Origin
+from hpcscope.analysis.database.merge import merge_share
 from hpcscope.analysis.database.reader import Database
 from hpcscope.runtime import model
 from hpcscope.runtime.measurement import Manifest
@@ -85,7 +86,7 @@ def make_database(
     build_database(
         directory,
         run,
-        (_process(number, process, code, labels) for number, process in enumerate(processes)),
+        lambda folder: [merge_share((_process(*one, code, labels) for one in enumerate(processes)), folder)],
         lambda wanted: {MODULE.identity: _structure(code, file)},
         lambda built: Origin("run", "", "", [], []),
     )
