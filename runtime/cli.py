@@ -7,14 +7,20 @@ import hpcscope
 from hpcscope.errors import printable
 from hpcscope.runtime import directory, events, launch, scratch
 from hpcscope.runtime.failure import FAILED, LaunchError
+from hpcscope.runtime.launchers import known
 from hpcscope.runtime.options import parse_options
 from hpcscope.runtime.program import check_measurable, find_program
 from hpcscope.runtime.request import Request
+
+TYPE_CHECKING = False  # typing is slow to import
+if TYPE_CHECKING:
+    from hpcscope.runtime.launchers.rank import Rank
 
 HELP = """\
 usage: pyrun [-e EVENT]... [-t] [-o DIR] [--] COMMAND [ARG...]
 
 Run a command, and measure it and every process that it starts. Then type `pyprof DIR`.
+For a parallel job, put pyrun before or after mpirun, srun or torchrun.
 
   -e, --event EVENT[@RATE]  what to measure (default: CPUTIME@f200); RATE is fHERTZ, or a period
                             in microseconds or in events. For GPUs: gpu=nvidia, gpu=nvidia,pc, gpu=amd, gpu=opencl
@@ -24,6 +30,8 @@ Run a command, and measure it and every process that it starts. Then type `pypro
   --delay TIME              start measuring after this long, as in 30, 500ms or 10m
   --duration TIME           stop measuring this long after that
   -ds, --delay-sampling     start measuring when the program calls hpcscope_start()
+  --ranks LIST              measure only these ranks of a parallel job, as in 0,4-7
+  -f, --fraction FRACTION   measure only this share of the ranks, evenly spread, as in 0.25 or 1/4
   --max-size SIZE           record at most this much on each node, as in 500M
   --scratch DIR             record on this node-local storage, and move each file to the output at exit
   --cupti PATH              the libcupti for gpu=nvidia, or its folder (default: CUDA's, else NVIDIA's wheel)
@@ -47,7 +55,40 @@ def _say(message: str) -> None:
             return  # a closed or full stderr must not keep the program from running
 
 
-def _measure(request: Request, command: list[str]) -> None:
+def _own_rank() -> "Rank | None":
+    if not known.inherited():
+        return None
+
+    from hpcscope.runtime.launchers.rank import own_rank
+
+    return own_rank()
+
+
+def _complain(message: str, rank: "Rank | None") -> None:
+    if rank:
+        from hpcscope.runtime.launchers.errors import say_once
+
+        say_once(rank, message, _say)
+    else:
+        _say(message)
+
+
+def _claim(request: Request, program: str, command: list[str], rank: "Rank | None") -> directory.NewDirectory:
+    if rank:
+        from hpcscope.runtime.launchers.joining import join
+
+        return join(rank, program, command, request)
+    name = known.launched_program(command) or program
+    output = directory.claim(request.output) if request.output else directory.claim_default(name)
+    try:
+        output.describe(command, request)
+    except LaunchError:
+        output.remove()
+        raise
+    return output
+
+
+def _measure(request: Request, command: list[str], rank: "Rank | None") -> None:
     if not command or not command[0]:
         raise LaunchError("no command to run; try `pyrun ./program`, or see `pyrun --help`")
     program = find_program(command[0])
@@ -57,20 +98,21 @@ def _measure(request: Request, command: list[str]) -> None:
         for vendor, objection in request.gpu_objections.items()
         if objection
     ]
+    if rank and rank.size and request.ranks and request.ranks[0][0] >= rank.size:
+        notes.append(f"--ranks names none of this launch's {rank.size} ranks")
     above_tick = events.is_above_tick(request.events)
     if above_tick and (objection := events.above_tick_objection()):
         above_tick = False
         notes.append(f"sampling at {10**6 // events.tick_us()} Hz, the kernel's tick, since {objection}")
 
-    output = directory.claim(request.output) if request.output else directory.claim_default(program)
+    output = _claim(request, program, command, rank)
     try:
-        output.describe(command, request)
-        environment = launch.shim_environment(request, output.processes, above_tick=above_tick)
+        environment = launch.shim_environment(request, output, rank.launcher if rank else None, above_tick=above_tick)
         if not request.output:
             notes.append(f"recording into {output.path}; give that to pyprof")
         if not request.scratch and (kind := scratch.network_file_system(output.path)):
             notes.append(f"{output.path} is on {kind}, where recording can stall the program; try --scratch /tmp")
-        for note in [] if request.quiet else notes:
+        for note in notes if output.is_first and not request.quiet else []:
             _say(note)
         launch.become(program, command, environment)
     except LaunchError:
@@ -90,6 +132,7 @@ def _collect(name: str) -> None:
 
 
 def main() -> int:
+    rank = _own_rank()
     try:
         options, command = parse_options(sys.argv[1:])
         if "help" in options:
@@ -103,11 +146,11 @@ def main() -> int:
         elif "collect" in options:
             _collect(options["collect"][-1])
         else:
-            _measure(Request(options), command)
+            _measure(Request(options), command, rank)
     except LaunchError as error:
-        _say(str(error))
+        _complain(str(error), rank)
         return error.status
     except OSError as error:
-        _say(str(error))
+        _complain(str(error), rank)
         return FAILED
     return 0

@@ -30,7 +30,7 @@ LABEL_KINDS = {
 SERIES = ("CONTEXTS", "VALUES", "TALLIES", "SAMPLES", "CALLS", "GPU_LINKS", "GPU_OPERATIONS")
 BLOCK_KINDS = {
     records.constant(f"BLOCK_{name}"): name
-    for name in ("PROGRAM", "MODULE", "LABEL", "METRIC", "THREAD", "NOTE", "GPU_ACCOUNT", "GPU_DEVICE", *SERIES)
+    for name in ("PROGRAM", "MODULE", "LABEL", "METRIC", "THREAD", "NOTE", "GPU_ACCOUNT", "GPU_DEVICE", "CPUS", *SERIES)
 }
 
 
@@ -93,6 +93,7 @@ class Contents:
     gpu_devices: dict[int, dict[str, Any]] = field(default_factory=dict)  # by id
     gpu_account: Counter[str] = field(default_factory=Counter)
     notes: list[str] = field(default_factory=list)
+    cpus: int = 0  # a bit for each
     is_damaged: bool = False
     may_be_growing: bool = False
 
@@ -128,6 +129,8 @@ class Contents:
             case "PROGRAM":
                 record, rest = records.split_record(block.data, records.PROGRAM)
                 self.programs.append((record["start_ns"], _strings(rest)))
+            case "CPUS":
+                self.cpus = int.from_bytes(block.data, "little")
             case "NOTE":
                 self.notes.append(_note(block))
             case _:

@@ -11,6 +11,7 @@ from hpcscope.runtime.request import Request
 FORMAT_VERSION = 1
 MANIFEST = "measurement.json"
 PROCESSES = "processes"
+RANKS = "ranks"
 PROCESS_SUFFIX = ".hpcs"
 
 # Environments hold secrets, so only these are stored.
@@ -46,13 +47,15 @@ class NewDirectory:
 
     def __init__(self, path: str, was_made: bool) -> None:
         self.path = path
-        self._was_made = was_made
+        self.was_made = was_made
+        self.is_first = True  # of the ranks that share it
+        self.start_ns = time.time_ns()
 
     @property
     def processes(self) -> str:
         return os.path.join(os.path.realpath(self.path), PROCESSES)
 
-    def describe(self, command: list[str], request: Request) -> None:
+    def describe(self, command: list[str], request: Request, launch: str | None = None) -> None:
         host = os.uname()
         manifest = {
             "format": "hpcscope measurement",
@@ -66,20 +69,23 @@ class NewDirectory:
             "delay": request.delay,
             "duration": request.duration,
             "start_paused": request.start_paused,
+            "ranks": request.ranks,
+            "fraction": request.fraction,
+            "launch": launch,
             "host": {"name": host.nodename, "machine": host.machine, "kernel": host.release, "cpus": os.cpu_count()},
             "started": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
             "environment": {name: os.environ[name] for name in PERFORMANCE_SETTINGS if name in os.environ},
         }
         try:
-            with open(os.path.join(self.path, MANIFEST), "x", encoding="ascii") as file:
+            with open(os.path.join(self.path, MANIFEST), "r+", encoding="ascii") as file:
                 file.write(json_text(manifest) + "\n")
         except OSError as error:
-            raise _unwritable(self.path, error) from None
+            raise unwritable(self.path, error) from None
 
     def remove(self) -> None:
         """Undo the claim, after the program failed to start."""
-        steps = [(os.unlink, os.path.join(self.path, MANIFEST)), (os.rmdir, self.processes)]
-        for undo, path in steps + [(os.rmdir, self.path)] * self._was_made:
+        steps = [(os.rmdir, self.processes), (os.unlink, os.path.join(self.path, MANIFEST))]
+        for undo, path in steps + [(os.rmdir, self.path)] * self.was_made:
             try:
                 undo(path)
             except OSError:
@@ -104,37 +110,70 @@ def _working_directory() -> str:
         return ""
 
 
-def _unwritable(path: str, error: OSError) -> LaunchError:
+def unwritable(path: str, error: OSError) -> LaunchError:
     return LaunchError(f"cannot write to {path}: {error.strerror}; choose another directory with -o")
 
 
-def _try_claim(path: str, *, must_be_new: bool) -> NewDirectory | None:
-    """None if the directory is taken. Making the `processes` folder settles any race."""
+def taken(path: str) -> LaunchError:
+    return LaunchError(f"{path} already holds another run; remove it, or choose another directory with -o")
+
+
+def create_exclusively(path: str) -> bool:
+    """False if it exists."""
     try:
-        if len(os.fsencode(os.path.realpath(path))) > LONGEST_PATH:
-            raise LaunchError(f"the output directory's path is over {LONGEST_PATH} bytes; choose a shorter one with -o")
-        was_made = not os.path.lexists(path)
-        if (must_be_new and not was_made) or os.path.lexists(os.path.join(path, MANIFEST)):
-            return None
-        os.makedirs(os.path.join(path, PROCESSES))
-    except FileExistsError as error:
-        if os.path.isdir(path):
-            return None
-        raise _unwritable(path, error) from None
+        os.close(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666))
+    except FileExistsError:
+        return False
+    return True
+
+
+def _make(path: str) -> bool:
+    """False if it exists."""
+    try:
+        os.makedirs(path)
+    except FileExistsError:
+        return False
+    return True
+
+
+def try_claim(path: str, *, must_be_new: bool) -> NewDirectory | None:
+    """None if the directory is taken. Creating the manifest, still empty, settles any race. May raise OSError."""
+    if len(os.fsencode(os.path.realpath(path))) > LONGEST_PATH:
+        raise LaunchError(f"the output directory's path is over {LONGEST_PATH} bytes; choose a shorter one with -o")
+    was_made = _make(path)
+    manifest = os.path.join(path, MANIFEST)
+    if (must_be_new and not was_made) or not create_exclusively(manifest):
+        return None
+    try:
+        os.mkdir(os.path.join(path, PROCESSES))
     except OSError as error:
-        raise _unwritable(path, error) from None
+        os.unlink(manifest)
+        if isinstance(error, FileExistsError):  # what is left of another run
+            return None
+        raise
     return NewDirectory(path, was_made)
 
 
+def _claim_alone(path: str, *, must_be_new: bool) -> NewDirectory | None:
+    try:
+        return try_claim(path, must_be_new=must_be_new)
+    except OSError as error:
+        raise unwritable(path, error) from None
+
+
 def claim(path: str) -> NewDirectory:
-    if claimed := _try_claim(path, must_be_new=False):
+    if claimed := _claim_alone(path, must_be_new=False):
         return claimed
-    raise LaunchError(f"{path} already holds another run; remove it, or choose another directory with -o")
+    raise taken(path)
+
+
+def default_name(program: str, number: int) -> str:
+    name = f"hpcscope-{os.path.basename(program)[:LONGEST_PROGRAM_NAME]}-measurements"
+    return name if number == 1 else f"{name}-{number}"
 
 
 def claim_default(program: str) -> NewDirectory:
-    name = f"hpcscope-{os.path.basename(program)[:LONGEST_PROGRAM_NAME]}-measurements"
     number = 1
-    while not (claimed := _try_claim(name if number == 1 else f"{name}-{number}", must_be_new=True)):
+    while not (claimed := _claim_alone(default_name(program, number), must_be_new=True)):
         number += 1
     return claimed

@@ -7,13 +7,14 @@ import time
 
 from hpcscope._native import library_path
 from hpcscope.runtime import events, scratch
+from hpcscope.runtime.directory import NewDirectory
 from hpcscope.runtime.failure import NOT_EXECUTABLE, NOT_FOUND, LaunchError
 from hpcscope.runtime.gpu.events import VENDORS
+from hpcscope.runtime.launchers.known import Launcher, table_setting
 from hpcscope.runtime.request import Request
 
 SHIM = "libhpcscope"
 WAITS = "libhpcscope-waits"
-RANK_VARIABLES = ("OMPI_COMM_WORLD_RANK", "PMI_RANK")
 OTHER_FILES_BYTES = 8192  # the manifest, and the shim's count of the run's size
 
 
@@ -52,17 +53,23 @@ def _counter_setting(event: events.Event) -> str:
     return " ".join(map(str, fields)) + ";"
 
 
-def _settings(request: Request, processes: str, above_tick: bool) -> dict[str, str | int | None]:
+def _settings(
+    request: Request, output: NewDirectory, launcher: Launcher | None, above_tick: bool
+) -> dict[str, str | int | None]:
     """What shim/core/settings.c and each source's `configure` read. What is false is left unset."""
     names = [event.name for event in request.events]
-    start_ns = time.time_ns() + round((request.delay or 0) * 1e9)
+    start_ns = output.start_ns + round((request.delay or 0) * 1e9)
     return {
-        "DIRECTORY": processes,
+        "DIRECTORY": output.processes,
         "SCRATCH": request.scratch and scratch.prepare(request.scratch),
         "MOST_BYTES": request.most_bytes and request.most_bytes - OTHER_FILES_BYTES,
         "TRACE": request.trace,
         "KEEP_RECURSION": request.keep_recursion,
-        "RANK_VARIABLES": "".join(f"{name}," for name in RANK_VARIABLES),
+        "LAUNCHERS": table_setting(launcher),
+        "RANKS": "".join(f"{first}-{last}," for first, last in request.ranks or []),
+        "FRACTION": "/".join(map(str, request.fraction or [])),
+        "SPARE_1": True,  # shim/core/forwarding.c puts a launcher's variables in place of these
+        "SPARE_2": True,
         "PAUSED": request.start_paused,
         "START_NS": start_ns if request.delay else None,
         "END_NS": start_ns + round(request.duration * 1e9) if request.duration else None,
@@ -78,9 +85,12 @@ def _settings(request: Request, processes: str, above_tick: bool) -> dict[str, s
     }
 
 
-def shim_environment(request: Request, processes: str, *, above_tick: bool) -> dict[str, str]:
+def shim_environment(
+    request: Request, output: NewDirectory, launcher: Launcher | None, *, above_tick: bool
+) -> dict[str, str]:
+    """`launcher` is the one of which pyrun is a rank."""
     environment = _callers_environment()
-    settings = _settings(request, processes, above_tick)
+    settings = _settings(request, output, launcher, above_tick)
     for name, value in settings.items():
         environment.pop(f"HPCSCOPE_{name}", None)  # an enclosing pyrun's
         if value:

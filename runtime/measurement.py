@@ -30,6 +30,9 @@ class Manifest:
     delay: float | None = None
     duration: float | None = None
     start_paused: bool = False  # in a database, also if the program paused the measurement without -ds
+    # Only some ranks are measured: those from each first to each last, or a numerator's of every denominator.
+    ranks: list[list[int]] | None = None
+    fraction: list[int] | None = None
 
     @property
     def measures_part(self) -> bool:
@@ -53,7 +56,16 @@ class Manifest:
             delay=None if stored.get("delay") is None else float(stored["delay"]),
             duration=None if stored.get("duration") is None else float(stored["duration"]),
             start_paused=bool(stored.get("start_paused")),
+            ranks=[_pair(span) for span in stored.get("ranks") or []] or None,
+            fraction=_pair(stored["fraction"], least=1) if stored.get("fraction") else None,
         )
+
+
+def _pair(stored: Any, least: int = 0) -> list[int]:
+    first, second = map(int, stored)
+    if not least <= first <= second:
+        raise ValueError(f"{stored} is no choice of ranks")
+    return [first, second]
 
 
 @dataclass(frozen=True)

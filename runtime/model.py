@@ -2,6 +2,7 @@
 
 import enum
 import hashlib
+import itertools
 import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -26,6 +27,10 @@ OFF_CPU = "<off-cpu>"
 REALTIME = "REALTIME"
 REALTIME_ON_CPU = "REALTIME:ON_CPU"
 REALTIME_OFF_CPU = "REALTIME:OFF_CPU"
+
+# A thread is busy if it has this share of the CPU time of the busiest in its rank, and at least this much.
+BUSY_SHARE = 0.25
+LEAST_BUSY_NS = 100_000_000
 
 
 @dataclass(frozen=True)
@@ -147,7 +152,22 @@ class Process:
     # Reads the trace piece by piece: ordered by thread, then by time.
     trace: Callable[[], Iterator[TracePiece]] = field(repr=False)
     was_paused: bool = False  # by -ds or by the program
+    job_size: int | None = None  # how many ranks its job has
+    cpus: int = 0  # for a rank, a bit for each CPU that it could use at its start
     gpu: GpuWork | None = None
+
+    def busy_threads(self) -> tuple[int, int]:
+        """The most threads at once that had real work, and the CPU time of the busiest."""
+        names = [metric.name for metric in self.metrics]
+        clock = "CPUTIME" if "CPUTIME" in names else REALTIME_ON_CPU
+        rows = np.array([name == clock for name in names], bool)[self.values.metric]
+        indices, of_row = np.unique(self.values.thread[rows], return_inverse=True)
+        times = np.bincount(of_row, self.values.total[rows].astype(np.float64))
+        most_ns = int(min(times.max(initial=0), 2**62))
+        busy = set(indices[times >= max(BUSY_SHARE * most_ns, LEAST_BUSY_NS)].tolist())
+        lives = [(thread.start_ns, thread.end_ns) for thread in self.threads if thread.index in busy]
+        changes = sorted(change for start, end in lives for change in ((start, 1), (end, -1)))
+        return max(itertools.accumulate(step for _, step in changes), default=0), most_ns
 
 
 @dataclass(frozen=True)

@@ -2,13 +2,14 @@
 
 from hpcscope.runtime.failure import LaunchError
 
-WITH_VALUE = {"event", "output", "delay", "duration", "max-size", "scratch", "collect", "cupti"}
+WITH_VALUE = {"event", "output", "delay", "duration", "max-size", "scratch", "collect", "cupti", "ranks", "fraction"}
 SHORT_FORMS = {
     "e": "event",
     "t": "trace",
     "o": "output",
     "r": "retain-recursion",
     "ds": "delay-sampling",
+    "f": "fraction",
     "q": "quiet",
     "L": "list-events",
     "V": "version",

@@ -191,6 +191,8 @@ def _read(path: Path, file: BinaryIO) -> Process:
         warnings=warnings,
         trace=lambda: _trace(path, contents.samples, profile.context_index, clock),
         was_paused=bool(header["pause_state"]),
+        job_size=header["job_size"] or None,
+        cpus=contents.cpus,
         gpu=gpu,
     )
 

@@ -6,6 +6,17 @@ from hpcscope.runtime.gpu import events as gpu_events
 from hpcscope.runtime.quantities import parse_seconds, parse_size
 
 
+def _subset(last: dict[str, str]) -> tuple[list[list[int]] | None, list[int] | None]:
+    if "ranks" not in last and "fraction" not in last:
+        return None, None
+    if "ranks" in last and "fraction" in last:
+        raise LaunchError("--ranks and -f both choose the ranks to measure; give one of them")
+
+    from hpcscope.runtime.launchers.subset import parse_fraction, parse_ranks
+
+    return (parse_ranks(last["ranks"]), None) if "ranks" in last else (None, parse_fraction(last["fraction"]))
+
+
 class Request:
     def __init__(self, options: dict[str, list[str]]) -> None:
         last = {name: values[-1] for name, values in options.items()}
@@ -24,9 +35,26 @@ class Request:
         self.output = last.get("output")
         self.scratch = last.get("scratch")
         self.quiet = "quiet" in last
+        self.ranks, self.fraction = _subset(last)
         if "cupti" in last and not uses_cupti:
             raise LaunchError("--cupti is for NVIDIA's GPUs; add -e gpu=nvidia")
         if self.duration == 0:
             raise LaunchError("--duration 0 would measure nothing; give a longer time")
         if "" in (self.output, self.scratch):
             raise LaunchError(f"the name after {'-o' if self.output == '' else '--scratch'} is empty; name a directory")
+
+    @property
+    def shared_options(self) -> list[str]:
+        """What the manifest says for all ranks, and they must therefore agree on."""
+        events = sorted(f"{event.name} {event.period} {event.frequency}" for event in self.events)
+        gpus = sorted(f"{gpu.name} {gpu.period_exponent}" for gpu in self.gpus)
+        others = (
+            self.trace,
+            self.keep_recursion,
+            self.start_paused,
+            self.delay,
+            self.duration,
+            self.ranks,
+            self.fraction,
+        )
+        return [*events, *gpus, *map(str, others)]

@@ -45,7 +45,9 @@ struct hs_file_header {
     uint32_t next_context;
     uint32_t next_definition;
     uint32_t next_thread;
-    uint32_t reserved[13];
+
+    uint32_t job_size; /* how many ranks the job has; 0 if that is not known */
+    uint32_t reserved[12];
     char host[64];
 };
 
@@ -67,6 +69,8 @@ enum hs_block_kind {
     HS_BLOCK_CALLS,          /* hs_call records */
     HS_BLOCK_GPU_LINKS,      /* hs_gpu_link records */
     HS_BLOCK_GPU_OPERATIONS, /* hs_gpu_operation records */
+    /* This is no trace. */
+    HS_BLOCK_CPUS, /* a bit for each CPU that a rank's program could use when it started */
 };
 
 /* As a block's thread: work on GPUs. Its contexts hang from those of the calls that launched it. */

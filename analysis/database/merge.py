@@ -72,6 +72,7 @@ def merge_processes(processes: Iterable[Process | Unreadable], spool: Spool) -> 
 
 
 def _process_row(process: Process) -> ProcessRow:
+    busy_threads, busiest_thread_ns = process.busy_threads()
     return ProcessRow(
         node=process.host,
         rank=process.rank,
@@ -82,6 +83,10 @@ def _process_row(process: Process) -> ProcessRow:
         end_ns=process.end_ns,
         ending=process.ending.value,
         exit_status=process.exit_status,
+        job_size=process.job_size,
+        cpus=f"{process.cpus:x}" if process.cpus else None,
+        busy_threads=busy_threads,
+        busiest_thread_ns=busiest_thread_ns,
     )
 
 

@@ -99,8 +99,15 @@ def _parquet_file(contents: memoryview) -> Any:
 
 
 def read_rows(contents: memoryview, table: type[Table]) -> list[Table]:
-    stored = _parquet_file(contents).read(list(table._fields), use_threads=False)
-    return [table._make(row) for row in zip(*(stored[name].to_pylist() for name in table._fields), strict=True)]
+    """A column that has a default may be absent, as in a database from before it was added."""
+    file = _parquet_file(contents)
+    names = [name for name in table._fields if name in file.schema_arrow.names or name not in table._field_defaults]
+    stored = file.read(names, use_threads=False)
+    columns = [
+        stored[name].to_pylist() if name in names else [table._field_defaults[name]] * stored.num_rows
+        for name in table._fields
+    ]
+    return [table._make(row) for row in zip(*columns, strict=True)]
 
 
 def _arrays(stored: Any, table: type[Table]) -> Table:

@@ -81,6 +81,10 @@ class ProcessRow(NamedTuple):
     end_ns: int
     ending: str  # an Ending
     exit_status: int | None
+    job_size: int | None = None
+    cpus: str | None = None  # a hexadecimal mask
+    busy_threads: int = 0
+    busiest_thread_ns: int = 0
 
 
 class ProfileRow(NamedTuple):

@@ -48,13 +48,26 @@ void process_goes_on(enum hs_ending ending) {
     if (ending == HS_ENDING_EXEC) threads_on_exec(false);
 }
 
+/* Only ranks are checked for sharing their CPUs. */
+static void record_allowed_cpus(void) {
+    static uint8_t mask[1024];
+    long bytes = settings.rank < 0 ? 0 : SYS(sched_getaffinity, 0, sizeof mask, mask);
+    while (bytes > 0 && !mask[bytes - 1]) bytes--;
+    struct hs_block *block = bytes > 0 ? store_add(HS_BLOCK_CPUS, 0, (size_t)bytes) : NULL;
+    if (!block) return;
+    memcpy(block_end(block), mask, (size_t)bytes);
+    block_commit(block, (size_t)bytes);
+}
+
 static bool open_file(void) {
     set_measured(false);
     if (!store_open()) return false;
     store_header->ending = HS_ENDING_NONE;
     store_header->rank = settings.rank;
+    store_header->job_size = settings.job_size;
     pause_init();
     define_program();
+    record_allowed_cpus();
     if (settings.scratch[0] && !place_is_scratch()) add_note("the scratch directory could not be used", 0);
     return true;
 }

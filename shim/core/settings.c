@@ -1,10 +1,11 @@
 #include "core/settings.h"
 
+#include "core/launchers.h"
 #include "core/text.h"
 
 struct settings settings;
 
-static const char *find(char **environment, const char *name, size_t name_bytes) {
+const char *setting_named(char **environment, const char *name, size_t name_bytes) {
     for (char **entry = environment; *entry; entry++) {
         const char *rest = text_after(*entry, name, name_bytes);
         if (rest && *rest == '=') return rest + 1;
@@ -12,23 +13,11 @@ static const char *find(char **environment, const char *name, size_t name_bytes)
     return NULL;
 }
 
-const char *setting(char **environment, const char *name) { return find(environment, name, strlen(name)); }
+const char *setting(char **environment, const char *name) { return setting_named(environment, name, strlen(name)); }
 
 uint64_t setting_number(char **environment, const char *name) {
     const char *value = setting(environment, name);
     return value ? text_take_number(&value) : 0;
-}
-
-/* Launchers set the rank after pyrun has run, so pyrun passes the names to look for, each closed by a comma. */
-static int32_t read_rank(char **environment) {
-    const char *name = setting(environment, "HPCSCOPE_RANK_VARIABLES");
-    for (const char *end = name; end && *end; end++) {
-        if (*end != ',') continue;
-        const char *value = find(environment, name, (size_t)(end - name));
-        if (value && *value >= '0' && *value <= '9') return (int32_t)(text_take_number(&value) & INT32_MAX);
-        name = end + 1;
-    }
-    return -1;
 }
 
 bool settings_read(char **environment) {
@@ -48,11 +37,10 @@ bool settings_read(char **environment) {
     settings.trace = setting(environment, "HPCSCOPE_TRACE");
     settings.keep_recursion = setting(environment, "HPCSCOPE_KEEP_RECURSION");
     settings.quiet = setting(environment, "HPCSCOPE_QUIET");
-    settings.rank = read_rank(environment);
     const char *launcher = setting(environment, "HPCSCOPE_LAUNCHER");
     if (launcher) {
         settings.launcher_pid = (int32_t)text_take_number(&launcher);
         settings.launcher_cpu_ns = text_take_number(&launcher);
     }
-    return true;
+    return launchers_admit(environment);
 }

@@ -3,6 +3,7 @@
 
 #include <limits.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 struct settings {
@@ -14,7 +15,8 @@ struct settings {
     bool trace;
     bool keep_recursion;
     bool quiet;
-    int32_t rank;
+    int32_t rank;         /* -1 if this process is none */
+    uint32_t job_size;    /* 0 if it is not known */
     int32_t launcher_pid; /* pyrun became this process, and had used this much CPU time by then */
     uint64_t launcher_cpu_ns;
 };
@@ -26,6 +28,7 @@ bool settings_read(char **environment);
 
 /* The value of a variable, or NULL. */
 const char *setting(char **environment, const char *name);
+const char *setting_named(char **environment, const char *name, size_t name_bytes);
 
 /* The number in a variable, or 0. */
 uint64_t setting_number(char **environment, const char *name);

@@ -43,7 +43,7 @@ static char *cut_from_shared_chunk(size_t least, size_t *size, enum file_use use
 }
 
 static enum file_use use_of(enum hs_block_kind kind) {
-    return kind == HS_BLOCK_SAMPLES || kind >= HS_BLOCK_CALLS ? FOR_TRACE : FOR_PROFILE;
+    return kind == HS_BLOCK_SAMPLES || (kind >= HS_BLOCK_CALLS && kind != HS_BLOCK_CPUS) ? FOR_TRACE : FOR_PROFILE;
 }
 
 static struct hs_block *add_block(enum hs_block_kind kind, uint32_t thread, size_t least, size_t size) {
