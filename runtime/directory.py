@@ -137,7 +137,10 @@ def _make(path: str) -> bool:
 
 
 def try_claim(path: str, *, must_be_new: bool) -> NewDirectory | None:
-    """None if the directory is taken. Creating the manifest, still empty, settles any race. May raise OSError."""
+    """None if the directory is taken. Creating the manifest, still empty, settles any race.
+
+    Raises OSError, and FileExistsError for what is left of a run that has lost its manifest.
+    """
     if len(os.fsencode(os.path.realpath(path))) > LONGEST_PATH:
         raise LaunchError(f"the output directory's path is over {LONGEST_PATH} bytes; choose a shorter one with -o")
     was_made = _make(path)
@@ -146,10 +149,8 @@ def try_claim(path: str, *, must_be_new: bool) -> NewDirectory | None:
         return None
     try:
         os.mkdir(os.path.join(path, PROCESSES))
-    except OSError as error:
+    except OSError:
         os.unlink(manifest)
-        if isinstance(error, FileExistsError):  # what is left of another run
-            return None
         raise
     return NewDirectory(path, was_made)
 
@@ -157,6 +158,8 @@ def try_claim(path: str, *, must_be_new: bool) -> NewDirectory | None:
 def _claim_alone(path: str, *, must_be_new: bool) -> NewDirectory | None:
     try:
         return try_claim(path, must_be_new=must_be_new)
+    except FileExistsError:
+        return None
     except OSError as error:
         raise unwritable(path, error) from None
 

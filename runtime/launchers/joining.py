@@ -10,7 +10,7 @@ import os
 import time
 
 from hpcscope.runtime import directory
-from hpcscope.runtime.directory import MANIFEST, PROCESSES, RANKS, NewDirectory
+from hpcscope.runtime.directory import MANIFEST, RANKS, NewDirectory
 from hpcscope.runtime.failure import LaunchError
 from hpcscope.runtime.launchers.rank import Rank, digest
 from hpcscope.runtime.request import Request
@@ -65,11 +65,14 @@ def _await_launch(path: str) -> list[str]:
 
 
 def _holds_other_files(path: str) -> bool:
+    """In a directory of ours, the manifest is the first to come and the last to go."""
     try:
-        names = set(os.listdir(path))
+        names = os.listdir(path)
+    except FileNotFoundError:
+        return os.path.islink(path)
     except OSError:
         return os.path.lexists(path)
-    return MANIFEST not in names and bool(names - {PROCESSES, RANKS})
+    return bool(names) and MANIFEST not in names
 
 
 def _try_join(path: str, rank: Rank, command: list[str], request: Request) -> SharedDirectory | None:
@@ -81,10 +84,8 @@ def _try_join(path: str, rank: Rank, command: list[str], request: Request) -> Sh
         )
         try:
             os.mkdir(os.path.join(path, RANKS))
-        except OSError as error:
+        except OSError:
             first.remove()
-            if isinstance(error, FileExistsError):  # what is left of another run
-                return None
             raise
         try:
             shared.take_seat()
@@ -107,6 +108,8 @@ def _join(path: str, rank: Rank, command: list[str], request: Request) -> Shared
     while True:
         try:
             return _try_join(path, rank, command, request)
+        except FileExistsError:
+            return None
         except OSError as error:
             # The rank that was first may have given the directory up, or NFS may remember that it was not there.
             if error.errno not in (errno.ENOENT, errno.ESTALE) or not pauses:
