@@ -26,6 +26,7 @@ class Rank:
 class _Ancestor:
     def __init__(self, pid: int) -> None:
         status = _read(f"/proc/{pid}/stat").rpartition(")")[2].split()
+        self._pid = pid
         self.parent = int(status[1])
         self.identity = [os.uname().nodename, str(pid), status[19]]  # with its start time
         self.arguments = _read(f"/proc/{pid}/cmdline").split("\0")
@@ -35,6 +36,12 @@ class _Ancestor:
         """Python goes by the name of its script or module, and Slurm's daemon adds the step after a colon."""
         words = [os.path.basename(word) for word in self.arguments if not word.startswith("-")] or [""]
         return words[1] if words[0].startswith("python") and words[1:] else words[0].partition(":")[0]
+
+    def lacks(self, variable: str) -> bool:
+        try:
+            return f"\0{variable}=" not in "\0" + _read(f"/proc/{self._pid}/environ")
+        except OSError:
+            return False
 
     def value_of(self, option: str) -> str:
         return next(iter(self.arguments[self.arguments.index(option) + 1 :]), "") if option in self.arguments else ""
@@ -68,12 +75,16 @@ def _ancestors() -> Iterator[_Ancestor]:
 
 
 def _innermost() -> tuple[list[Launcher], _Ancestor | None]:
-    """The launchers that may have started us, and the nearest process of one, unless a container hides it."""
+    """The launchers that may have started us, and the process that did, if we know it by name."""
+    inherited = known.inherited()
     for ancestor in _ancestors():
         program = ancestor.program
         if any(program in launcher.programs for launcher in known.LAUNCHERS):
-            return [launcher for launcher in known.inherited() if program in launcher.programs], ancestor
-    return known.inherited(), None
+            return [launcher for launcher in inherited if program in launcher.programs], ancestor
+        # It may be a launcher under another name, or have one inside it, as `accelerate` has torchrun.
+        if newest := [launcher for launcher in inherited if ancestor.lacks(launcher.proof)]:
+            return newest, None
+    return inherited, None
 
 
 def _identity(launcher: Launcher, starter: _Ancestor | None) -> list[str]:

@@ -90,6 +90,14 @@ def test_the_innermost_launcher_counts(app):
         assert measured(name) == whole_job(3)
 
 
+def test_a_launcher_with_an_unknown_name_inside_a_known_one(mpirun, app):
+    agent = script("agent", 'for rank in 0 1; do RANK=$rank WORLD_SIZE=2 TORCHELASTIC_RUN_ID=none "$@"; done')
+    job(*mpirun, "-n", 1, agent, PYRUN, "-o", "inside", app)
+    job(PYRUN, "-o", "outside", *mpirun, "-n", 1, agent, app)
+    assert measured("inside") == whole_job(2)
+    assert measured("outside") == [*whole_job(2), ("sh", 0, 1)]
+
+
 def test_several_programs_share_the_default_directory(app):
     job(need("mpirun.openmpi"), "--oversubscribe", "-n", 1, PYRUN, app, ":", "-n", 1, PYRUN, "true")
     assert measured("hpcscope-mpmd-measurements") == [("app", 0, 2), ("true", 1, 2)]

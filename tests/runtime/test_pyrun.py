@@ -152,7 +152,7 @@ def test_the_manifests_writer_agrees_with_the_json_module():
 def test_start_up_imports_nothing_slow():
     script = "import sys, hpcscope.runtime.cli; print(*sys.modules)"
     imported = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
-    assert not {"re", "enum", "typing", "ctypes", "numpy"} & set(imported)
+    assert not {"re", "enum", "typing", "ctypes", "numpy", "hpcscope.runtime.launchers.rank"} & set(imported)
 
 
 def test_lists_events():

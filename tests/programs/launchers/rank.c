@@ -1,4 +1,4 @@
-/* usage: rank [MILLISECONDS [THREADS]]. Uses that much CPU time in each thread. With -DWITH_MPI it is an MPI program. */
+/* usage: rank [MILLISECONDS [THREADS]]. Uses that much CPU time in each thread. -DWITH_MPI adds MPI. */
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
