@@ -42,6 +42,7 @@ BLOCK_KINDS = {
         "GPU_ACCOUNT",
         "GPU_DEVICE",
         "COMMUNICATOR",
+        "CPUS",
         *SERIES,
     )
 }
@@ -109,6 +110,7 @@ class Contents:
     messages: list[Block] = field(default_factory=list)
     communicators: dict[int, Communicator] = field(default_factory=dict)  # by number
     notes: list[str] = field(default_factory=list)
+    cpus: int = 0  # a bit for each
     is_damaged: bool = False
     may_be_growing: bool = False
 
@@ -150,6 +152,8 @@ class Contents:
             case "PROGRAM":
                 record, rest = records.split_record(block.data, records.PROGRAM)
                 self.programs.append((record["start_ns"], _strings(rest)))
+            case "CPUS":
+                self.cpus = int.from_bytes(block.data, "little")
             case "NOTE":
                 self.notes.append(_note(block))
             case _:

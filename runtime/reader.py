@@ -198,6 +198,8 @@ def _read(path: Path, file: BinaryIO) -> Process:
         trace=lambda: _trace(path, contents.samples, profile.context_index, clock),
         was_paused=bool(header["pause_state"]),
         calls=lambda: read_calls(path, contents.calls, profile, clock),
+        job_size=header["job_size"] or None,
+        cpus=contents.cpus,
         gpu=gpu,
         mpi=mpi,
     )

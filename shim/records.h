@@ -45,6 +45,7 @@ struct hs_file_header {
     uint32_t next_context;
     uint32_t next_definition;
     uint32_t next_thread;
+
     uint32_t job_size; /* how many ranks the job has; 0 if that is not known */
     uint32_t reserved[12];
     char host[64];
@@ -72,6 +73,7 @@ enum hs_block_kind {
     /* These are not. */
     HS_BLOCK_BINS,         /* hs_bin records */
     HS_BLOCK_COMMUNICATOR, /* one hs_communicator, or more of its members; base is its number in the process */
+    HS_BLOCK_CPUS, /* a bit for each CPU that a rank's program could use when it started */
 };
 
 /* As a block's thread: work on GPUs. Its contexts hang from those of the calls that launched it. */

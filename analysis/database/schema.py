@@ -83,6 +83,10 @@ class ProcessRow(NamedTuple):
     exit_status: int | None
     clock_offset_ns: int = 0  # what was added to its times at its start, to align its host with the others
     clock_drift: float = 0.0  # and how much more for each nanosecond after that
+    job_size: int | None = None
+    cpus: str | None = None  # a hexadecimal mask
+    busy_threads: int = 0
+    busiest_thread_ns: int = 0
 
 
 class ProfileRow(NamedTuple):
