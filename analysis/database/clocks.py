@@ -21,6 +21,8 @@ ROUNDS = 3
 # Bounds this close come from messages that did not wait, whose two ways take about equally long.
 TIGHT_NS = 200_000
 BEST_PRECISION_NS = 2_000
+ROUNDING_NS = 2
+MOST_DRIFT = 0.05  # in the first fit of a short and noisy run; no clock is that bad
 NEVER = 2**62
 
 
@@ -147,12 +149,36 @@ def _fit(own: Meetings, their_entry: Ids, their_exit: Ids) -> Correction | None:
         offsets, errors = np.array([_estimate(*rest[:, rows]) for rows in windows]).T
         offset, drift = _line(np.array([elapsed[rows].mean() for rows in windows]), offsets, errors)
         correction = correction._replace(offset_ns=correction.offset_ns + offset, drift=correction.drift + drift)
-    return correction
+    offset, drift = _within_bounds(elapsed, *(evidence[:2] - correction.shifts(times)))
+    return correction._replace(offset_ns=correction.offset_ns + offset, drift=correction.drift + drift)
+
+
+def _within_bounds(times: Amounts, at_least: Amounts, at_most: Amounts) -> tuple[float, float]:
+    """What to add to the line so that no effect comes before its cause, if any straight line can do that."""
+
+    def bounds(drift: float) -> tuple[float, float]:
+        return _bounds(at_least - drift * times + ROUNDING_NS, at_most - drift * times - ROUNDING_NS)
+
+    def room(drift: float) -> float:
+        low, high = bounds(drift)
+        return high - low
+
+    least, most = (-MOST_DRIFT, MOST_DRIFT) if room(0) < 0 else (0.0, 0.0)
+    while (most - least) * times.max() > 1:  # the room is concave in the drift
+        left, right = least + (most - least) / 3, most - (most - least) / 3
+        least, most = (left, most) if room(left) < room(right) else (least, right)
+    drift = (least + most) / 2
+    low, high = bounds(drift)
+    return (float(np.clip(0, low, high)), drift) if low <= high else (0.0, 0.0)
+
+
+def _bounds(at_least: Amounts, at_most: Amounts) -> tuple[float, float]:
+    return np.nanmax(np.append(at_least, -np.inf)), np.nanmin(np.append(at_most, np.inf))
 
 
 def _estimate(at_least: Amounts, at_most: Amounts, exits_apart: Amounts) -> tuple[float, float]:
     """The offset in one window, and how far off that may be."""
-    low, high = np.nanmax(np.append(at_least, -np.inf)), np.nanmin(np.append(at_most, np.inf))
+    low, high = _bounds(at_least, at_most)
     guesses = exits_apart[~np.isnan(exits_apart)]
     if low > high:
         return (low + high) / 2, low - high

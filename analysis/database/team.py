@@ -1,12 +1,11 @@
 """Under `mpirun pyprof`, rank 0 does what one pyprof would, and the other ranks merge their shares of the processes."""
 
 import contextlib
-import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from hpcscope.errors import HpcscopeError
-from hpcscope.runtime import launchers
+from hpcscope.runtime.launchers.rank import direct_rank
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -52,8 +51,8 @@ def _attempt(task: tuple[Callable[[Any], Any], Any]) -> Any:
 @contextlib.contextmanager
 def join_team(tell: Callable[[str], None]) -> Iterator[tuple[bool, Team | None]]:
     """Whether this process is the one that reports, and the team that it leads."""
-    place = launchers.place_of_direct_child(os.environ)
-    if place is None or place.size < 2:
+    place = direct_rank()
+    if place is None or (place.size or 1) < 2:
         yield True, None
         return
     world = None
@@ -65,9 +64,9 @@ def join_team(tell: Callable[[str], None]) -> Iterator[tuple[bool, Team | None]]
     except (ImportError, RuntimeError):
         obstacle = "merging in parallel needs mpi4py (`pip install mpi4py`) and an MPI library"
     if world is None:
-        if place.rank == 0:
+        if place.number == 0:
             tell(f"{obstacle}; rank 0 works alone")
-        yield place.rank == 0, None
+        yield place.number == 0, None
     elif world.rank:
         Team(world).serve()
         yield False, None

@@ -104,3 +104,9 @@ def own_rank() -> Rank | None:
         if (number := _number(launcher.rank)) is not None and not is_shell:
             return Rank(launcher, number, _number(launcher.size), _identity(launcher, starter))
     return None
+
+
+def direct_rank() -> Rank | None:
+    """Our rank if the launcher itself started us. A rank's script may start a command on some ranks only."""
+    parent = next(_ancestors(), None)
+    return own_rank() if parent and any(parent.program in launcher.programs for launcher in known.LAUNCHERS) else None
