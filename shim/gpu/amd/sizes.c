@@ -7,7 +7,7 @@ enum { OPERAND_IS_ARRAY = 2 };
 
 static bool is_version_6_or_later(void) {
     static int version;
-    int asked;
+    int asked = 0;
     if (!LOAD(version) && OWN(hipRuntimeGetVersion, &asked)) STORE(version, asked);
     return LOAD(version) >= HIP_VERSION_6;
 }
@@ -21,7 +21,7 @@ static int place_of_type(int type) {
 
 static int place_of(const void *address) {
     if (!address) return ON_SOME_DEVICE;
-    struct hip_pointer_attributes attributes;
+    struct hip_pointer_attributes attributes = {0};
     /* ROCm 5 calls ordinary memory an error. */
     if (!OWN(hipPointerGetAttributes, &attributes, address)) return ON_HOST;
     int place = attributes.is_managed ? ANYWHERE : place_of_type(attributes.memory_type);
@@ -68,7 +68,7 @@ uint64_t array_bytes(uint64_t element_bytes, struct hip_extent extent) {
 
 /* A width counts elements if the copy involves an array, and else bytes. */
 static uint64_t box_bytes(const void *to_array, const void *from_array, struct hip_extent extent) {
-    struct hip_channels channels;
+    struct hip_channels channels = {0};
     const void *array = to_array ? to_array : from_array;
     return volume(extent) * (array && OWN(hipGetChannelDesc, &channels, array) ? channel_bytes(&channels) : 1);
 }

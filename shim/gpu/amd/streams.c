@@ -20,7 +20,7 @@ uint64_t stream_id(const struct hip_call *call, void *stream) {
 static enum stream_state state_of(void *handle) {
     /* The null stream is never captured, but may be out of bounds while another is. */
     if (!handle && !is_any_capturing()) return STREAM_LIVE;
-    int status;
+    int status = HIP_NOT_CAPTURING;
     if (!OWN(hipStreamIsCapturing, handle, &status)) return STREAM_DOUBTFUL;
     return status == HIP_NOT_CAPTURING ? STREAM_LIVE : STREAM_CAPTURING;
 }

@@ -218,7 +218,7 @@ static void later() {
     first<<<1, 1>>>(US);
     hipDeviceSynchronize();
     usleep(1100000);
-    second<<<1, 1>>>(100 * MS);
+    second<<<1, 1>>>(300 * MS);
     for (int i = 0; i < 200; i++) third<<<1, 1>>>(1001);
     hipDeviceSynchronize();
 }
