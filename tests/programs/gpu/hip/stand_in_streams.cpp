@@ -174,7 +174,7 @@ static FILE *log_file() {
 }
 
 bool Call::begin() {
-    lock = std::unique_lock(state().lock);
+    lock = std::unique_lock<std::mutex>(state().lock);
     [[maybe_unused]] static int once = atexit([] { state().has_ended = true; });
     if (state().has_ended) refuse(hipErrorDeinitialized, "the library has shut down");
     return log_file();
