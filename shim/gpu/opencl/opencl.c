@@ -1,2 +1,0 @@
-#include "gpu/interpose/vendor.h"
-const char vendor_library[] = "libOpenCL";
