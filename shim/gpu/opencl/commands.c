@@ -3,11 +3,6 @@
 
 static bool is_measured(const struct api_call *call) { return call->core && call->gpu.launch.time_ns; }
 
-void command_begin(struct command *command) {
-    uintptr_t offset = (uintptr_t)command->event - (uintptr_t)command->waits;
-    if (command->event && offset < command->wait_count * sizeof(cl_event)) command->overwritten = *command->event;
-}
-
 cl_event *command_event_place(const struct api_call *call, struct command *command) {
     return !command->event && is_measured(call) ? &command->own_event : command->event;
 }
@@ -24,10 +19,8 @@ bool command_returned(struct api_call *call, struct command *command, bool has_s
 static void link_events(const struct api_call *call, const struct command *command, enum hs_gpu_link_kind mark) {
     if (!call->is_linked) return;
     struct gpu_stream stream = stream_of(command->record);
-    for (cl_uint i = 0; command->waits && i < command->wait_count; i++) {
-        const cl_event *awaited = &command->waits[i];
-        call_link(call, HS_LINK_STREAM_WAIT, stream, awaited == command->event ? command->overwritten : *awaited);
-    }
+    for (cl_uint i = 0; command->waits && i < command->wait_count; i++)
+        call_link(call, HS_LINK_STREAM_WAIT, stream, command->waits[i]);
     if (command->event) call_link(call, mark, stream, *command->event);
 }
 

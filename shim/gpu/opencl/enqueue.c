@@ -46,8 +46,7 @@ static enum hs_tally_kind svm_direction(const void *from, const void *to) {
 
 #define BEGIN_COMMAND(kind, ...)                                                                                       \
     TIME_CALL(kind);                                                                                                   \
-    struct command command = {.queue = queue, __VA_ARGS__};                                                            \
-    command_begin(&command)
+    struct command command = {.queue = queue, __VA_ARGS__}
 
 #define OPERATION(name, parameters, arguments, is_blocking, operation)                                                 \
     WRAPPER(cl_int, name, cl_command_queue queue, UNPACK parameters, WAITS) {                                          \

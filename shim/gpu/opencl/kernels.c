@@ -6,7 +6,7 @@
 static struct label *name_of(const struct gpu_core *core, cl_kernel kernel) {
     size_t bytes = 0;
     if (FORWARD(clGetKernelInfo, kernel, CL_KERNEL_FUNCTION_NAME, 0, NULL, &bytes) != CL_SUCCESS || !bytes) return NULL;
-    char short_name[256], *name = bytes <= sizeof short_name ? short_name : malloc(bytes);
+    char short_name[128], *name = bytes <= sizeof short_name ? short_name : malloc(bytes);
     bool is_known = name && FORWARD(clGetKernelInfo, kernel, CL_KERNEL_FUNCTION_NAME, bytes, name, NULL) == CL_SUCCESS;
     struct label *label = is_known ? core->kernel(name) : NULL;
     if (name != short_name) free(name);

@@ -103,12 +103,10 @@ struct command {
     const cl_event *waits;
     cl_event *event;
     /* The rest starts zeroed. */
-    cl_event own_event;   /* for when the program wants none */
-    cl_event overwritten; /* what `*event` was, if it is also in the wait list */
+    cl_event own_event; /* for when the program wants none */
     struct queue *record;
 };
 
-void command_begin(struct command *command);
 /* Where the vendor is to put an operation's event. */
 cl_event *command_event_place(const struct api_call *call, struct command *command);
 /* Whether the command is to be recorded, by one of the next two. */
