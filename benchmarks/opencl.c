@@ -1,6 +1,6 @@
 /* Launches a tiny kernel over and over, and prints the elapsed and the CPU microseconds of each launch. With an
  * argument, it also does what timing needs at the least: it takes an event, reads its times and releases it. */
-#include "opencl_setup.h"
+#include "../tests/programs/gpu/opencl_setup.h"
 
 enum { BATCH = 100, LAUNCHES = 50000 };
 

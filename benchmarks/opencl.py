@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 from support.commands import BIN, pyprof_json
-from support.tools import PROGRAMS, build
+from support.tools import build
 
 HERE = Path(__file__).resolve().parent
 ROUNDS, TARGET = 11, 2.0
@@ -16,7 +16,7 @@ DEVICES = {"pthread": "asynchronous", "basic": "runs each command in the calling
 
 
 def main(folder):
-    program = build(folder / "opencl", HERE / "opencl.c", flags=["-O2", "-g", f"-I{PROGRAMS}/gpu", "-lOpenCL"])
+    program = build(folder / "opencl", HERE / "opencl.c", flags=["-O2", "-g", "-lOpenCL"])
     pyrun = [BIN / "pyrun", "-e", "gpu=opencl", "-o", folder / "m"]
     commands = {
         "alone": [program],

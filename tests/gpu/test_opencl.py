@@ -296,3 +296,11 @@ def test_without_a_platform_the_user_is_told(work, tmp_path):
     assert alone.stderr in measured.stderr
     assert "found no OpenCL platform" in measured.stderr
     assert any("found no OpenCL platform" in warning for warning in gpu_warnings(tmp_path / "m"))
+
+
+@pytest.mark.full
+def test_the_example_shows_what_it_promises(tmp_path):
+    program = build(tmp_path / "smooth", ROOT / "examples/smooth-opencl.c", flags=["-O2", "-g", "-lOpenCL", "-lm"])
+    measure(tmp_path / "m", program)
+    assert calls_and_bytes(tmp_path / "m") == {"copy D2H": (300, 300 * 4 << 20)}
+    assert seconds_under(folded(tmp_path / "m", "--metric", "GIDLE"), "main", "find_peak") > 0.05

@@ -151,6 +151,7 @@ static void ordered(void) {
     state_of(event);
     CHECK(clEnqueueWriteBuffer(second, b, CL_FALSE, 0, 2, host, 1, &event, &follower));
     CHECK(clEnqueueFillBuffer(first, a, "x", 1, 0, 3, NO_EVENTS));
+    CHECK(clEnqueueBarrier(first));
     CHECK(clEnqueueMarker(first, &marker));
     CHECK(clSetUserEventStatus(gate, CL_COMPLETE));
     CHECK(clWaitForEvents(1, &follower));
