@@ -21,6 +21,7 @@ HEADERS = Path("/usr/include/CL")
 BACK_END = ROOT / "shim/gpu/opencl"
 FLAGS = ["-O2", "-g", "-D_GNU_SOURCE", "-pthread", "-fno-optimize-sibling-calls", f"-I{ROOT}/src/hpcscope/include"]
 REALTIME = ("-e", "REALTIME")
+WITH_AND_WITHOUT_REALTIME = [(), pytest.param(REALTIME, marks=pytest.mark.full)]
 # The two clocks are aligned to within an enqueue call, and may drift apart.
 SLACK_NS = 200_000
 
@@ -152,7 +153,7 @@ def test_calls_and_allocations_are_counted(forms):
     assert gpu_warnings(forms) == []
 
 
-@pytest.mark.parametrize("options", [(), REALTIME])
+@pytest.mark.parametrize("options", WITH_AND_WITHOUT_REALTIME)
 def test_times_are_the_programs_own_and_lie_between_launch_and_finish(work, tmp_path, options):
     printed = measure(tmp_path / "m", work, "timed", options=("-t", *options)).stdout
     own = [end - start for start, end in (map(int, line.split()) for line in printed.splitlines())]
@@ -168,7 +169,7 @@ def test_times_are_the_programs_own_and_lie_between_launch_and_finish(work, tmp_
     assert all(end_of(first) <= second["time_ns"] + SLACK_NS for first, second in itertools.pairwise(operations))
 
 
-@pytest.mark.parametrize("options", [(), REALTIME])
+@pytest.mark.parametrize("options", WITH_AND_WITHOUT_REALTIME)
 def test_several_threads_queues_and_devices(work, tmp_path, monkeypatch, options):
     monkeypatch.setenv("POCL_DEVICES", "pthread pthread")
     measurement = tmp_path / "m"
@@ -184,6 +185,7 @@ def test_several_threads_queues_and_devices(work, tmp_path, monkeypatch, options
     assert gpu_warnings(measurement) == []
 
 
+@pytest.mark.full
 def test_a_sub_device_counts_as_its_parent(work, tmp_path):
     measure(tmp_path / "m", work, "sub_device")
     assert [row["streams"] for row in pyprof_json("gpu", tmp_path / "m")["devices"]] == [2]
@@ -210,7 +212,7 @@ def test_each_wait_names_the_command_that_it_awaits(work, tmp_path):
     ]
 
 
-@pytest.mark.parametrize("options", [(), REALTIME])
+@pytest.mark.parametrize("options", WITH_AND_WITHOUT_REALTIME)
 def test_idle_time_is_charged_to_what_the_cpu_did(work, tmp_path, options):
     measure(tmp_path / "m", work, "idle", options=("-t", *options))
     idle = folded(tmp_path / "m", "--metric", "GIDLE")
@@ -234,7 +236,7 @@ def test_a_pause_leaves_commands_out(work, tmp_path):
     assert calls_and_bytes(tmp_path / "m") == {"copy D2H": (1, 20)}
 
 
-@pytest.mark.parametrize("scene", ["unfinished", "quits", "forks"])
+@pytest.mark.parametrize("scene", ["unfinished", "quits", pytest.param("forks", marks=pytest.mark.full)])
 def test_an_end_without_clfinish(work, tmp_path, scene):
     measure(tmp_path / "m", work, scene)
     assert calls_and_bytes(tmp_path / "m") == {"copy D2H": (3, 30), "memset": (1, 7)}
