@@ -1,7 +1,8 @@
 """Times `pystruct --lookup` against llvm-symbolizer as whole processes, and compares their answers.
 
 Usage: python benchmarks/lookup.py [BINARY...]. The defaults are this interpreter's libpython, libc's debug file,
-and programs that it builds: C++ from gcc and clang, Fortran, and one with over 70 MB of DWARF.
+and programs that it builds: C++ from gcc and clang, Fortran, and two with over 7 and 70 MB of DWARF, whose times it
+also compares.
 """
 
 import json
@@ -28,6 +29,7 @@ TIMED_ADDRESSES = 2_000
 COMPARED_ADDRESSES = 20_000
 REPEATS = 5
 LARGE_DWARF_BYTES = 75e6
+GROWTH, ALLOWED_GROWTH = 10, 12
 
 
 class Frame(NamedTuple):
@@ -60,9 +62,9 @@ def dwarf_bytes(binary: Path) -> int:
         return sum(one.data_size for one in ELFFile(stream).iter_sections() if one.name.startswith(".debug_"))
 
 
-def large_library(binary: Path) -> Path:
+def small_and_large_library(folder: Path) -> list[Path]:
     """Many private copies of one unit of template-heavy C++, which are far quicker to link than to compile."""
-    unit = binary.with_suffix(".o")
+    binary, large, unit = folder / "small.so", folder / "large.so", folder / "unit.o"
     output(
         "ld",
         "-r",
@@ -73,10 +75,11 @@ def large_library(binary: Path) -> Path:
     )
     output("objcopy", "--wildcard", "--localize-symbol=*", unit)
     copies = 1
-    while (size := dwarf_bytes(binary)) < LARGE_DWARF_BYTES:
-        copies = int(copies * LARGE_DWARF_BYTES / size) + 1
+    while (size := dwarf_bytes(binary)) < LARGE_DWARF_BYTES / GROWTH:
+        copies = int(copies * LARGE_DWARF_BYTES / GROWTH / size) + 1
         output("g++", "-shared", *[unit] * copies, "-o", binary)
-    return binary
+    output("g++", "-shared", *[unit] * copies * GROWTH, "-o", large)
+    return [binary, large]
 
 
 def default_binaries(folder: Path) -> list[Path]:
@@ -86,7 +89,6 @@ def default_binaries(folder: Path) -> list[Path]:
         built(folder / "templates-gcc", "g++", "templates.cpp"),
         built(folder / "templates-clang", "clang++", "templates.cpp"),
         built(folder / "fortran", "gfortran", "modules.f90", "-O3", f"-J{folder}"),
-        large_library(folder / "large.so"),
     ]
 
 
@@ -120,6 +122,21 @@ def compare_costs(binary: Path) -> None:
     for name, (seconds, megabytes) in ("pystruct", ours), ("llvm-symbolizer", theirs):
         print(f"  {name:16} {seconds:5.2f} s of CPU  {megabytes:4.0f} MB")
     print(f"  {'ratio':16} {ours[0] / theirs[0]:5.2f}           {ours[1] / theirs[1]:4.2f}")
+
+
+def compare_growth(small: Path, large: Path) -> None:
+    """The addresses grow with the binary, so that a cost for each pair of an address and a unit would show."""
+    print(f"{small.name} and {large.name}, with {GROWTH} times the code and the addresses")
+    for name, lookups in ("--lookup", TIMED_ADDRESSES), ("whole", 0):
+        times = []
+        for binary, count in (small, lookups), (large, lookups * GROWTH):
+            command, addresses = commands(binary)[0], random_addresses(binary, count)
+            if not lookups:
+                command[command.index("--lookup")] = f"--output={binary}.pystruct"
+            times.append(min(cost(command, addresses)[0] for _ in range(REPEATS)))
+        ratio = times[1] / times[0]
+        verdict = f"{'within' if ratio <= ALLOWED_GROWTH else 'OVER'} the target of {ALLOWED_GROWTH}"
+        print(f"  {name:16} {times[0]:5.2f} and {times[1]:.2f} s of CPU: {ratio:.1f} times, {verdict}")
 
 
 def llvm_chains(command: list[str], addresses: str, names: str) -> list[list[Frame]]:
@@ -176,7 +193,11 @@ if __name__ == "__main__":
     if not shutil.which("llvm-symbolizer"):
         sys.exit("this benchmark needs llvm-symbolizer, from the system package llvm")
     with tempfile.TemporaryDirectory() as scratch:
-        for path in [*map(Path, sys.argv[1:])] or default_binaries(Path(scratch)):
+        named = [*map(Path, sys.argv[1:])]
+        libraries = [] if named else small_and_large_library(Path(scratch))
+        for path in named or [*default_binaries(Path(scratch)), libraries[-1]]:
             print(f"{path.name}, with {dwarf_bytes(path) / 1e6:.1f} MB of DWARF: {TIMED_ADDRESSES:,} addresses")
             compare_costs(path)
             compare_answers(path)
+        if libraries:
+            compare_growth(*libraries)

@@ -2,6 +2,7 @@
 
 import os
 import resource
+import shutil
 import subprocess
 import tempfile
 import time
@@ -26,10 +27,11 @@ NEST = """
 """
 
 
-def seconds(*arguments) -> tuple[float, float]:
+def seconds(*arguments, prepare=lambda: None) -> tuple[float, float]:
     """The least wall-clock and CPU time of a pystruct command."""
 
     def once() -> tuple[float, float]:
+        prepare()
         started, before = time.perf_counter(), resource.getrusage(resource.RUSAGE_CHILDREN)
         run("pystruct", *arguments)
         after = resource.getrusage(resource.RUSAGE_CHILDREN)
@@ -44,11 +46,27 @@ def verdict(value: float, limit: float) -> str:
 
 
 def time_lammps(folder: Path) -> None:
-    measurement = folder / "measurements"
-    run("pyrun", "-o", measurement, *lammps_command(LAMMPS_STEPS), env=os.environ | LOCAL_MPI, stdin=subprocess.DEVNULL)
-    for name, options, limit in (("cold", ["--nocache"], COLD_SECONDS), ("cached", [], CACHED_SECONDS)):
-        wall, cpu = seconds(measurement, *options)
+    first, second = folder / "first", folder / "second"
+    for measurement in first, second:
+        command = lammps_command(LAMMPS_STEPS)
+        run("pyrun", "-o", measurement, *command, env=os.environ | LOCAL_MPI, stdin=subprocess.DEVNULL)
+
+    def cache_only(*arguments) -> None:
+        """Leave no stored results, and a cache that this pystruct command has filled."""
+        shutil.rmtree(os.environ["HPCSCOPE_CACHE"], ignore_errors=True)
+        run("pystruct", *arguments)
+        for measurement in first, second:
+            shutil.rmtree(measurement / "structure", ignore_errors=True)
+
+    def report(name: str, limit: float, *options, prepare=lambda: None) -> None:
+        wall, cpu = seconds(second, *options, prepare=prepare)
         print(f"LAMMPS, {name}: {wall:.2f} s ({cpu:.2f} s of CPU), {verdict(wall, limit)} s")
+
+    report("cold", COLD_SECONDS, "--nocache")
+    report("results stored", CACHED_SECONDS)
+    shutil.rmtree(second / "structure")
+    report("from the cache", CACHED_SECONDS, prepare=lambda: cache_only(second))
+    report("another run in the cache", COLD_SECONDS, prepare=lambda: cache_only(first))
 
 
 def generated(folder: Path, functions: int, nests: int) -> Path:
@@ -70,6 +88,6 @@ def time_growth(folder: Path) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        os.environ["HPCSCOPE_CACHE"] = scratch
+        os.environ["HPCSCOPE_CACHE"] = os.path.join(scratch, "cache")
         time_lammps(Path(scratch))
         time_growth(Path(scratch))

@@ -55,19 +55,28 @@ def analyse_binary(binary: Path, output: Path | None, remaps: Sequence[Remap], *
     from hpcscope.structure.measured import fingerprint_of
 
     elf = ElfFile.open(str(binary))
-    output = output or Path(binary.name + store.SUFFIX)
-    if output.exists() and not store.is_replaceable(output):
-        raise HpcscopeError(f"{output} exists and is not a structure file; name another file with -o")
+    output = checked_output(output, binary.name)
     structure = remapped(recover_cached(elf, None, loops=loops, use_cache=reuse).structure, remaps)
     if structure.warning:
         say(COMMAND, structure.warning)
-    try:
-        store.save(output, fingerprint_of(elf), structure)
-    except OSError as error:
-        raise HpcscopeError(f"cannot write {output} ({error.strerror}); name another file with -o") from None
+    write(output, fingerprint_of(elf), structure)
     print(printable(f"{binary.name}: {findings(structure)}"))
     print(printable(f"Wrote {output}, which pyprof takes with -S."))
     return 0
+
+
+def checked_output(chosen: Path | None, binary_name: str) -> Path:
+    output = chosen or Path(binary_name + store.SUFFIX)
+    if output.exists() and not store.is_replaceable(output):
+        raise HpcscopeError(f"{output} exists and is not a structure file; name another file with -o")
+    return output
+
+
+def write(output: Path, binary: store.Fingerprint, structure: Structure) -> None:
+    try:
+        store.save(output, binary, structure)
+    except OSError as error:
+        raise HpcscopeError(f"cannot write {output} ({error.strerror}); name another file with -o") from None
 
 
 def _sampled(measurement: Measurement, jobs: int | None) -> dict[Module, Addresses]:
@@ -83,11 +92,7 @@ def _sampled(measurement: Measurement, jobs: int | None) -> dict[Module, Address
 def _account(path: Path, outcomes: list[Outcome]) -> list[str]:
     if not outcomes:
         return [f"{path} holds no samples in any binary, so there is nothing to analyse."]
-    listed = outcomes[:MAX_LISTED_MODULES]
-    width = max(len(outcome.module.name) for outcome in listed)
-    lines = [f"{outcome.module.name:{width}}  {findings(outcome.structure)}" for outcome in listed]
-    if len(outcomes) > len(listed):
-        lines.append(f"... and {len(outcomes) - len(listed)} more")
+    lines = listing([(outcome.module.name, findings(outcome.structure)) for outcome in outcomes])
     usable = [outcome for outcome in outcomes if not outcome.structure.problem]
     reused = sum(outcome.provenance is Provenance.STORED for outcome in usable)
     cached = sum(outcome.provenance is Provenance.CACHED for outcome in usable)
@@ -100,14 +105,23 @@ def _account(path: Path, outcomes: list[Outcome]) -> list[str]:
     return lines
 
 
+def listing(rows: list[tuple[str, str]]) -> list[str]:
+    """The first of these names of binaries, each with what was found in it."""
+    listed = rows[:MAX_LISTED_MODULES]
+    width = max(len(name) for name, _ in listed)
+    rest = [f"... and {len(rows) - len(listed)} more"] if len(rows) > len(listed) else []
+    return [*(f"{name:{width}}  {found}" for name, found in listed), *rest]
+
+
 def findings(structure: Structure) -> str:
     if structure.problem:
         return "not analysed"
-    inlined = int(np.count_nonzero(structure.scopes.kind == ScopeKind.INLINED))
-    functions = count(int(np.count_nonzero(structure.scopes.kind == ScopeKind.FUNCTION)), "function")
+    counts = np.bincount(structure.scopes.kind, minlength=len(ScopeKind)).tolist()
+    functions, inlined = count(counts[ScopeKind.FUNCTION], "function"), counts[ScopeKind.INLINED]
+    loops = [count(counts[ScopeKind.LOOP], "loop")] if structure.has_loops else []
     if not structure.has_lines:
-        return f"{functions}, no source lines"
-    return f"{functions}, {count(inlined, 'inlined call')}, source lines"
+        return ", ".join([functions, *loops, "no source lines"])
+    return ", ".join([functions, count(inlined, "inlined call"), *loops, "source lines"])
 
 
 def count(number: int, noun: str, plural: str | None = None) -> str:

@@ -19,7 +19,9 @@ EXAMPLES = """\
 examples:
   pystruct hpcscope-app-measurements      analyse the code that was sampled
   pystruct ./app                          write app.pystruct, for pyprof -S
-  echo 0x1139 | pystruct ./app --lookup   print the frames at an address
+  echo 0x1139 | pystruct ./app --lookup   print the frames and loops at an address
+  pystruct ./app --show solve             print a function's loops and inlined calls
+  pystruct kernel.cubin --gpucfg yes      analyse NVIDIA GPU code, loops included
 """
 
 
@@ -32,12 +34,12 @@ def _job_count(text: str) -> int:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog=COMMAND,
-        description="Recover functions, inlined calls and source lines from binaries.",
+        description="Recover functions, inlined calls, loops and source lines from CPU and GPU binaries.",
         epilog=EXAMPLES,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add = parser.add_argument
-    add("source", metavar="MEASUREMENTS|BINARY", type=Path, help="a directory made by pyrun, or a program or library")
+    add("source", metavar="MEASUREMENTS|BINARY", type=Path, help="a directory made by pyrun, or a CPU or GPU binary")
     add("-j", "--jobs", metavar="N", type=_job_count, help="use at most N workers (default: by cores and memory)")
     add("--all", action="store_true", help="analyse the sampled binaries whole, not just the sampled addresses")
     add("--nocache", action="store_true", help="analyse again: ignore stored results, and leave the shared cache alone")
@@ -81,7 +83,7 @@ def _run(options: argparse.Namespace) -> int:
     if options.show is not None:
         from hpcscope.structure.show import show_function
 
-        return show_function(options.source, options.show, loops=not options.no_loops)
+        return show_function(options.source, options.show, options.remaps, loops=not options.no_loops)
 
     from hpcscope.structure.actions import analyse_binary, analyse_measurement
 

@@ -19,7 +19,7 @@ SMALLEST_FRAME_RECORD_BYTES = 10
 
 
 def _dtype_of(struct: str) -> np.dtype[np.void]:
-    formats = {"int32_t": "i4", "uint64_t": "u8"}
+    formats = {"uint16_t": "u2", "int32_t": "i4", "uint64_t": "u8"}
     return np.dtype([(name, formats[field.type.cname]) for name, field in ffi.typeof(struct).fields], align=True)
 
 

@@ -13,16 +13,21 @@ _ADDRESS = re.compile(r"(?:0[xX])?0*[0-9a-fA-F]{1,16}")
 QUOTED_CHARACTERS = 40
 
 
+def input_lines(data: bytes, form: re.Pattern[str], complaint: str) -> list[re.Match[str]]:
+    """Those that are not blank. Each must have this form."""
+    matches = []
+    for number, line in enumerate(map(str.strip, data.decode("utf-8-sig", "surrogateescape").split("\n")), 1):
+        if found := form.fullmatch(line):
+            matches.append(found)
+        elif line:
+            raise HpcscopeError(f"line {number} of the input, '{line[:QUOTED_CHARACTERS]}', {complaint}")
+    return matches
+
+
 def parse_addresses(data: bytes) -> tuple[list[str], Addresses]:
     """The addresses as they were written, and their values."""
-    lines = [line.strip() for line in data.decode("utf-8-sig", "surrogateescape").split("\n")]
-    for number, line in enumerate(lines, 1):
-        if line and not _ADDRESS.fullmatch(line):
-            raise HpcscopeError(
-                f"line {number} of the input, '{line[:QUOTED_CHARACTERS]}', is not an address; "
-                "give one hexadecimal link-time address a line, such as 0x401a30"
-            )
-    written = list(filter(None, lines))
+    complaint = "is not an address; give one hexadecimal link-time address a line, such as 0x401a30"
+    written = [found[0] for found in input_lines(data, _ADDRESS, complaint)]
     return written, np.array([int(address, 16) for address in written], np.uint64)
 
 

@@ -4,6 +4,8 @@ import enum
 from pathlib import Path
 
 GPU_DUMPS = "gpubins"  # the folder of a measurement that holds such files
+# Where a host binary holds containers. What the driver loads comes before the code that it was linked from.
+HOST_SECTIONS = ".nv_fatbin", ".hip_fatbin", "__nv_relfatbin"
 
 HEAD_BYTES = 24
 _ELF_MACHINE = slice(18, 20)

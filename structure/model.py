@@ -11,6 +11,7 @@ from hpcscope.structure.arrays import is_among, sorted_unique
 
 UNKNOWN = -1  # as a scope or a file; an unknown line is 0
 SCALABLE = -1  # as a vector width: the processor chooses it
+UNDETERMINED = -2  # as a vector width: that of a loop on a GPU
 
 Addresses = NDArray[np.uint64]
 Column = NDArray[np.int32]
@@ -20,6 +21,11 @@ class ScopeKind(enum.IntEnum):
     FUNCTION = 0
     INLINED = 1
     LOOP = 2
+
+
+def describe_vectors(bits: int) -> str:
+    words = {0: "scalar", SCALABLE: "scalable vectors", UNDETERMINED: "on a GPU"}
+    return words.get(bits, f"{bits}-bit vectors")
 
 
 def _empty_column() -> Column:
@@ -41,7 +47,7 @@ class Scopes:
     line: Column = field(default_factory=_empty_column)
     call_file: Column = field(default_factory=_empty_column)  # where an inlined scope was called from
     call_line: Column = field(default_factory=_empty_column)
-    vector_bits: Column = field(default_factory=_empty_column)  # of a loop's widest vectors, or SCALABLE; else 0
+    vector_bits: Column = field(default_factory=_empty_column)  # of a loop's widest vectors; see `describe_vectors`
 
     def __len__(self) -> int:
         return len(self.parent)

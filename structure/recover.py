@@ -16,7 +16,7 @@ from hpcscope.structure.elf import ElfFile
 from hpcscope.structure.functions import NO_FUNCTION, Functions
 from hpcscope.structure.loops.machine import Function, MachineCode
 from hpcscope.structure.loops.placement import place_loops
-from hpcscope.structure.loops.sourcemap import CodelessLines
+from hpcscope.structure.loops.sourcemap import LineDetails
 from hpcscope.structure.model import UNKNOWN, Addresses, Column, Located, ScopeKind, Scopes, Structure, pick
 from hpcscope.structure.names import as_text
 from hpcscope.structure.narrow import narrowed
@@ -45,18 +45,18 @@ def recover(elf: ElfFile, addresses: Addresses | None, *, loops: bool = True) ->
         # Naming a loop takes the lines of all its code, sampled or not.
         looping = list(looping)
         points = sorted_unique(addresses, *(function.instructions for function in looping))
-    structure, codeless = _without_loops(elf, sources, points)
+    structure, details = _without_loops(elf, sources, points)
     if loops:
-        structure = place_loops(structure, (function.graph for function in looping), _module_name(elf), codeless)
+        structure = place_loops(structure, (function.graph for function in looping), _module_name(elf), details)
     return structure if addresses is None else narrowed(structure, sorted_unique(addresses))
 
 
 def recover_some_loops(elf: ElfFile, choose: Callable[[Structure], Addresses]) -> Structure:
     """The whole binary, with loops only in the functions at the addresses that are chosen from its structure."""
     sources = _open_sources(elf)
-    structure, codeless = _without_loops(elf, sources, _all_boundaries(sources))
+    structure, details = _without_loops(elf, sources, _all_boundaries(sources))
     looping = MachineCode(elf, sources.functions).functions_at(choose(structure))
-    return place_loops(structure, (function.graph for function in looping), _module_name(elf), codeless)
+    return place_loops(structure, (function.graph for function in looping), _module_name(elf), details)
 
 
 def _all_boundaries(sources: _Sources) -> Addresses:
@@ -64,7 +64,7 @@ def _all_boundaries(sources: _Sources) -> Addresses:
     return sorted_unique(sources.functions.boundaries(), sources.decoder.boundaries())
 
 
-def _without_loops(elf: ElfFile, sources: _Sources, points: Addresses) -> tuple[Structure, CodelessLines]:
+def _without_loops(elf: ElfFile, sources: _Sources, points: Addresses) -> tuple[Structure, LineDetails]:
     """What holds at each of the points is taken to hold up to the next."""
     functions, decoder, warning = sources
     locations, dwarf_scopes = decoder.locate(points)
@@ -104,7 +104,8 @@ def _without_loops(elf: ElfFile, sources: _Sources, points: Addresses) -> tuple[
     )
     opening = locations["opening_line"]
     is_codeless = run_starts(*located, opening) & (opening != located.line)
-    return structure, CodelessLines(points[is_codeless], opening[is_codeless])
+    codeless = np.where(is_codeless, opening, 0)
+    return structure, LineDetails(points, codeless, locations["column"], locations["leftmost_column"])
 
 
 def _open_sources(elf: ElfFile) -> _Sources:

@@ -28,6 +28,11 @@ def is_shown_region(name: str) -> bool:
     return "[OpenMP region at " in name
 
 
+def host_of(shown: str) -> str:
+    """The function whose source holds the region of this name. Any other name stays as it is."""
+    return shown.partition(" [OpenMP region")[0]
+
+
 def shown_name(name: str, file: str | None, line: int) -> str:
     """`solve [OpenMP region at solver.c:41]` for a region. Any other name stays as it is."""
     region = region_of(name)

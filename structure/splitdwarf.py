@@ -8,6 +8,7 @@ from hpcscope.structure.decoder import Sections, Skeleton
 from hpcscope.structure.elf import ElfFile, UnusableBinaryError
 
 SPLIT_SECTIONS = "info", "abbrev", "str", "str_offsets", "rnglists"
+DWARF_4_INDEX, DWARF_5_UNIT = b"\2\0", b"\5\0"  # their version fields
 
 
 class SplitUnits:
@@ -59,4 +60,8 @@ def _read(path: str) -> Sections:
     except OSError as error:
         raise UnusableBinaryError(path, f"cannot be read ({error.strerror})", "make it readable") from None
     sections = {name: elf.debug_contents(f"{name}.dwo") for name in SPLIT_SECTIONS}
-    return sections | {"cu_index": elf.debug_contents("cu_index")}
+    index = elf.debug_contents("cu_index")
+    # GNU's dwp drops such units, or files them under wrong ids.
+    if index[:2] == DWARF_4_INDEX and bytes(sections["info"][4:6]) in (b"", DWARF_5_UNIT):
+        raise UnusableBinaryError(path, "was packed by a dwp that cannot read DWARF 5", "pack it with llvm-dwp")
+    return sections | {"cu_index": index}

@@ -8,14 +8,13 @@ import numpy as np
 
 from hpcscope.command import say
 from hpcscope.errors import HpcscopeError, printable
-from hpcscope.structure import lookup, store
-from hpcscope.structure.actions import COMMAND, MAX_LISTED_MODULES, count, findings
+from hpcscope.structure import lookup
+from hpcscope.structure.actions import COMMAND, checked_output, count, findings, listing, write
 from hpcscope.structure.gpu import addresses
 from hpcscope.structure.gpu.batch import analyse_all
 from hpcscope.structure.gpu.containers import GpuBinary, find_binaries
 from hpcscope.structure.gpu.files import CodeObject, Cubin, source_name
 from hpcscope.structure.model import UNKNOWN, ScopeKind, Structure
-from hpcscope.structure.show import function_tree
 
 
 def binaries_of(path: Path) -> list[GpuBinary]:
@@ -64,11 +63,6 @@ def look_up(binary: Cubin | CodeObject, structure: Structure) -> int:
     return 0
 
 
-def show_function(binary: Cubin | CodeObject, structure: Structure, function: str) -> int:
-    print(*map(printable, function_tree(structure, function, binary.path)), sep="\n")
-    return 0
-
-
 def print_calls(structure: Structure) -> int:
     for line in dict.fromkeys(_call_lines(structure)):
         print(printable(line))
@@ -88,13 +82,8 @@ def _call_lines(structure: Structure) -> Iterator[str]:
 
 def write_structure(binary: Cubin | CodeObject, structure: Structure, output: Path | None) -> int:
     fingerprint = binary.fingerprint()
-    output = output or Path(fingerprint.name.replace("[", ".").replace("]", "") + store.SUFFIX)
-    if output.exists() and not store.is_replaceable(output):
-        raise HpcscopeError(f"{output} exists and is not a structure file; name another file with -o")
-    try:
-        store.save(output, fingerprint, structure)
-    except OSError as error:
-        raise HpcscopeError(f"cannot write {output} ({error.strerror}); name another file with -o") from None
+    output = checked_output(output, fingerprint.name.replace("[", ".").replace("]", ""))
+    write(output, fingerprint, structure)
     print(printable(f"{fingerprint.name}: {_findings(structure)}"))
     print(printable(f"Wrote {output}."))
     return 0
@@ -132,10 +121,7 @@ def analyse_into(
         with_lines += structure.has_lines
     for trouble in troubles:
         say(COMMAND, trouble)
-    width = max(len(name) for name, _ in rows[:MAX_LISTED_MODULES])
-    lines = [f"{name:{width}}  {found}" for name, found in rows[:MAX_LISTED_MODULES]]
-    if len(rows) > len(lines):
-        lines.append(f"... and {len(rows) - len(lines)} more")
+    lines = listing(rows)
     lines.append(
         f"{count(len(rows), 'GPU binary', 'GPU binaries')}: {usable - reused} analysed, {reused} up to date, "
         f"{with_lines} with source lines. Results are in {folder}."

@@ -4,9 +4,8 @@ import re
 
 import numpy as np
 
-from hpcscope.errors import HpcscopeError
 from hpcscope.structure.gpu.files import Cubin
-from hpcscope.structure.lookup import QUOTED_CHARACTERS
+from hpcscope.structure.lookup import input_lines
 from hpcscope.structure.model import Addresses
 
 NOWHERE = 0  # the ELF header lies there
@@ -22,17 +21,10 @@ def parse_addresses(cubin: Cubin, data: bytes) -> tuple[list[str], Addresses]:
         if section.is_code:
             extents[section.name] = extents[section.name.removeprefix(".text.")] = range(section.address, section.end)
     written, addresses = [], []
-    for number, line in enumerate(map(str.strip, data.decode("utf-8-sig", "surrogateescape").split("\n")), 1):
-        if not line:
-            continue
-        found = _ADDRESS.fullmatch(line)
-        if not found:
-            raise HpcscopeError(
-                f"line {number} of the input, '{line[:QUOTED_CHARACTERS]}', is not an address in a cubin; "
-                "give one SECTION+OFFSET a line, such as .text._Z5sweepPf+0x1a0"
-            )
+    complaint = "is not an address in a cubin; give one SECTION+OFFSET a line, such as .text._Z5sweepPf+0x1a0"
+    for found in input_lines(data, _ADDRESS, complaint):
         extent = extents.get(found[1], range(0))
         address = extent.start + int(found[2], 16)
-        written.append(line)
+        written.append(found[0])
         addresses.append(address if address in extent else NOWHERE)
     return written, np.array(addresses, np.uint64)

@@ -11,17 +11,20 @@ from hpcscope.structure.gpu.containers import GpuBinary
 from hpcscope.structure.gpu.recover import recover
 from hpcscope.structure.modules import FOLDER
 from hpcscope.structure.remap import remapped
+from hpcscope.structure.show import print_trees
+from hpcscope.structure.store import SUFFIX
 
 EMBEDDED_SUFFIX = ".gpu"
 
 
 def _gpucfg(options: argparse.Namespace) -> bool | None:
-    return False if options.no_loops else {"yes": True, "no": False}.get(options.gpucfg)
+    default = None if options.show is None else True
+    return False if options.no_loops else {"yes": True, "no": False}.get(options.gpucfg, default)
 
 
 def _embedded_folder(options: argparse.Namespace) -> Path:
-    output: Path | None = options.output
-    return output.with_suffix(EMBEDDED_SUFFIX) if output else Path(options.source.name + EMBEDDED_SUFFIX)
+    stem = str(options.output).removesuffix(SUFFIX) if options.output else options.source.name
+    return Path(stem + EMBEDDED_SUFFIX)
 
 
 def run_on_gpu_code(options: argparse.Namespace) -> int:
@@ -39,7 +42,7 @@ def run_on_gpu_code(options: argparse.Namespace) -> int:
     if options.lookup:
         return actions.look_up(binary, structure)
     if options.show is not None:
-        return actions.show_function(binary, structure, options.show)
+        return print_trees(structure, options.show, binary.path)
     if options.calls:
         return actions.print_calls(structure)
     return actions.write_structure(binary, structure, options.output)

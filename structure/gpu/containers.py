@@ -11,10 +11,7 @@ from hpcscope.structure.elf import UnusableBinaryError
 from hpcscope.structure.gpu.compression import Compression, unpack
 from hpcscope.structure.gpu.cursor import Cursor, MalformedError
 from hpcscope.structure.gpu.files import AnyElfFile, CodeObject, Cubin
-from hpcscope.structure.magic import CODE_FORMATS, CONTAINER_FORMATS, GpuFormat, gpu_format
-
-# Where a host binary holds containers. What the driver loads comes before the code that it was linked from.
-HOST_SECTIONS = ".nv_fatbin", ".hip_fatbin", "__nv_relfatbin"
+from hpcscope.structure.magic import CODE_FORMATS, CONTAINER_FORMATS, HOST_SECTIONS, GpuFormat, gpu_format
 
 FATBIN_HEADER = struct.Struct("<6xHQ")  # its own size, and that of the entries
 # The kind, the sizes of the header, the payload and its compressed part, the architecture, flags, the unpacked size.

@@ -37,15 +37,26 @@ def flow_graphs(disassembly: Disassembly) -> Iterator[FlowGraph]:
         yield _graph(function, jumps[bisect_left(addresses, function.start) : bisect_left(addresses, function.end)])
 
 
+def _is_in_own_loop(end: int, closing: Jump, between: list[Jump]) -> bool:
+    """Whether the instruction that ends here is in the loop that a jump closes, and in no inner one."""
+    first, *others = (any(target < end for target in jump.targets) for jump in (closing, *between))
+    return first and not any(others)
+
+
 def _graph(function: Function, jumps: list[Jump]) -> FlowGraph:
     edges = {function.start, *(address for jump in jumps for address in (jump.end, *jump.targets))}
     exits = {jump.end: [*jump.targets, jump.end] if jump.is_conditional else jump.targets for jump in jumps}
     # A loop is named after the line that leaves it, but GPU compilers often give a branch the line of whatever was
     # scheduled before it. So the tests in its block get its edges too, which changes no cycle.
     leaders = sorted(edges)
-    for jump in jumps:
+    addresses = [jump.address for jump in jumps]
+    for number, jump in enumerate(jumps):
         leader = leaders[bisect_right(leaders, jump.address) - 1]
         exits |= {end: [*exits[jump.end], end] for end in jump.tests if leader < end <= jump.address}
+        # A test that was moved to an earlier block of the loop gets only the way out.
+        for end in jump.tests:
+            if end <= leader and _is_in_own_loop(end, jump, jumps[bisect_left(addresses, end) : number]):
+                exits.setdefault(end, [jump.end, end])
     edges.update(exits)
     starts = sorted(address for address in edges if function.start <= address < function.end)
     end_of = dict(zip(starts, [*starts[1:], function.end], strict=True))

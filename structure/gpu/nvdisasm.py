@@ -119,6 +119,7 @@ def _unread_warning(cubin: Cubin, unread: list[Function]) -> str:
 
 def _transfers(text: str, base: int, end: int, entries: dict[str, int]) -> Iterator[Jump | Call]:
     labels = {label: base + int(offset, 16) for label, offset in _LABEL.findall(text)}
+    positions = {found[1]: found.start() for found in _LABEL.finditer(text)}
     previous = 0
     for found in _TRANSFER.finditer(text):
         before, previous = text[previous : found.start()], found.end()
@@ -138,7 +139,10 @@ def _transfers(text: str, base: int, end: int, entries: dict[str, int]) -> Itera
             continue
         is_conditional = found["predicate"] or _CONDITION.match(operands) or ".DIV" in found["modifiers"]
         after = base + int(found["next"], 16) if found["next"] else end
-        tests = tuple(base + offset for offset in _tests(before, f"{found['predicate'] or ''} {operands}"))
+        condition = f"{found['predicate'] or ''} {operands}"
+        # The comparison behind a jump backwards may be anywhere in the loop.
+        loop = text[positions[named[0]] : found.start()] if len(named) == 1 and named[0] in positions else ""
+        tests = tuple(base + offset for offset in [*_tests(before, condition)] or _tests(loop, condition))
         yield Jump(address, after, [labels[name] for name in named if name in labels], bool(is_conditional), tests)
 
 

@@ -3,6 +3,8 @@
 import os
 from dataclasses import replace
 
+import numpy as np
+
 from hpcscope.structure import recover as linked
 from hpcscope.structure.elf import UnusableBinaryError
 from hpcscope.structure.gpu import nvdisasm, objdump
@@ -11,7 +13,7 @@ from hpcscope.structure.gpu.flow import DisassemblerError, flow_graphs
 from hpcscope.structure.gpu.scopes import cubin_structure
 from hpcscope.structure.gpu.tools import StuckError
 from hpcscope.structure.loops.placement import place_loops
-from hpcscope.structure.model import Structure
+from hpcscope.structure.model import UNDETERMINED, ScopeKind, Structure
 
 
 def wants_loops(binary: Cubin | CodeObject, gpucfg: bool | None) -> bool:
@@ -34,4 +36,6 @@ def recover(binary: Cubin | CodeObject, gpucfg: bool | None) -> Structure:
         cause = f"has no loops or calls, because {error}"
         return replace(structure, warning=structure.warning or str(UnusableBinaryError(binary.path, cause)))
     placed = place_loops(structure, list(flow_graphs(disassembly)), os.path.basename(binary.path))
-    return replace(placed, has_loops=True, calls=disassembly.calls, warning=structure.warning or disassembly.warning)
+    widths = np.where(placed.scopes.kind == ScopeKind.LOOP, UNDETERMINED, 0).astype(np.int32)
+    scopes, warning = replace(placed.scopes, vector_bits=widths), structure.warning or disassembly.warning
+    return replace(placed, scopes=scopes, calls=disassembly.calls, warning=warning)

@@ -9,7 +9,7 @@ import numpy as np
 from hpcscope.structure.arrays import run_starts, sorted_unique
 from hpcscope.structure.loops.graph import FlowGraph
 from hpcscope.structure.loops.nesting import NO_LOOP, find_loops
-from hpcscope.structure.loops.sourcemap import CodelessLines, SourceMap
+from hpcscope.structure.loops.sourcemap import NO_DETAILS, LineDetails, SourceMap
 from hpcscope.structure.loops.statements import SourceLoop, source_loops
 from hpcscope.structure.model import UNKNOWN, Column, Located, ScopeKind, Scopes, Structure, pick
 
@@ -17,10 +17,10 @@ _Context = tuple[int, SourceLoop | None]  # a loop-free scope, and the innermost
 
 
 def place_loops(
-    structure: Structure, graphs: Iterable[FlowGraph], module_name: str, codeless: CodelessLines | None = None
+    structure: Structure, graphs: Iterable[FlowGraph], module_name: str, details: LineDetails = NO_DETAILS
 ) -> Structure:
     """`structure` has no loops and locates every address of the graphs, which do not overlap."""
-    source = SourceMap(structure, codeless)
+    source = SourceMap(structure, details)
     numbers: dict[SourceLoop, int] = {}
     blocks: list[tuple[int, int, int]] = []
     for graph in graphs:

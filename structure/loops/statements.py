@@ -8,9 +8,8 @@ from itertools import islice
 from hpcscope.structure.loops.graph import FlowGraph, widest
 from hpcscope.structure.loops.nesting import MAX_DEPTH, NO_LOOP, Nest
 from hpcscope.structure.loops.sourcemap import NOWHERE, Place, SourceMap
+from hpcscope.structure.loops.surroundings import Surroundings
 from hpcscope.structure.model import UNKNOWN
-
-MAX_BLOCKS_AFTER_EXIT = 6
 
 
 @dataclass(eq=False)
@@ -34,12 +33,13 @@ class SourceLoop:
 class _Evidence:
     """The places of one machine loop's code, as far as they have lines."""
 
-    exits: list[Place] = field(default_factory=list)
+    exits: dict[Place, int] = field(default_factory=dict)  # with a block that ends there
     latches: list[Place] = field(default_factory=list)
     own_bytes: Counter[Place] = field(default_factory=Counter)
     begun: set[Place] = field(default_factory=set)  # not just carried over from the code before a block
     codeless: set[Place] = field(default_factory=set)  # in vector code
     later_tests: list[Place] = field(default_factory=list)  # branches soon after an exit from vector code
+    counter_starts: list[Place] = field(default_factory=list)  # for what Fortran's vector code leaves over
     long_exits: set[Place] = field(default_factory=set)  # those that leave the next outer loop too
     levels_below: Counter[Place] = field(default_factory=Counter)  # how deep each inner loop's line nests in itself
     vector_bits: int = 0
@@ -47,17 +47,20 @@ class _Evidence:
 
 def source_loops(graph: FlowGraph, nest: Nest, source: SourceMap) -> list[SourceLoop]:
     """The source loop of each loop of the nest. Copies share one."""
-    evidence = _gather(graph, nest, source)
-    places = _by_directive(_statements(evidence, nest, source), evidence, nest, source)
+    around = Surroundings(graph, nest, source)
+    evidence = _gather(graph, nest, source, around)
+    places = _by_directive(_statements(evidence, nest, source, around), evidence, nest, source)
     certain = {place for place, found in zip(places, evidence, strict=True) if found.vector_bits == 0 and found.exits}
+    for index, (found, place, parent) in enumerate(zip(evidence, places, nest.parents, strict=True)):
+        if place.line and not (found.vector_bits and place in certain):
+            places[index] = _moved_up(place, NOWHERE if parent == NO_LOOP else places[parent], found, source)
+    places = _like_other_copies(places, evidence, source)
 
     copies: list[SourceLoop] = []
     known: dict[tuple[Place, int], SourceLoop] = {}
-    for found, place, block, parent in zip(evidence, places, nest.headers, nest.parents, strict=True):
+    for found, place, block in zip(evidence, places, nest.headers, strict=True):
         header = graph.starts[block]
         if place.line:
-            if not (found.vector_bits and place in certain):
-                place = _moved_up(place, NOWHERE if parent == NO_LOOP else copies[parent].place, found, source)
             loop = known.setdefault((place, found.levels_below[place]), SourceLoop(place, header))
             loop.body.update(_body(place, found, source))
         else:
@@ -71,7 +74,7 @@ def source_loops(graph: FlowGraph, nest: Nest, source: SourceMap) -> list[Source
     return copies
 
 
-def _gather(graph: FlowGraph, nest: Nest, source: SourceMap) -> list[_Evidence]:
+def _gather(graph: FlowGraph, nest: Nest, source: SourceMap, around: Surroundings) -> list[_Evidence]:
     evidence = [_Evidence() for _ in nest.headers]
     for block, loop in enumerate(nest.innermost):
         start, end = graph.starts[block], graph.ends[block]
@@ -95,11 +98,13 @@ def _gather(graph: FlowGraph, nest: Nest, source: SourceMap) -> list[_Evidence]:
                 found.latches.append(place)
             left = list(_loops_left(nest, loop, nest.innermost[target]))
             for one in left:
-                evidence[one].exits.append(place)
+                evidence[one].exits[place] = block
             for one in left[:-1]:
                 evidence[one].long_exits.add(place)
             if left and graph.vector_bits[block]:
-                found.later_tests += _tests_after(graph, target, place, source)
+                found.later_tests += around.tests_after(target, place)
+                if source.is_fortran(place):
+                    found.counter_starts += around.counter_starts(loop, target)
     return evidence
 
 
@@ -112,12 +117,23 @@ def _loops_left(nest: Nest, source: int, target: int) -> Iterator[int]:
             target = nest.parents[target]
 
 
-def _statements(evidence: list[_Evidence], nest: Nest, source: SourceMap) -> list[Place]:
+def _statements(evidence: list[_Evidence], nest: Nest, source: SourceMap, around: Surroundings) -> list[Place]:
     places = [NOWHERE] * len(evidence)
+    inner: dict[tuple[int, Place], _Evidence] = {}  # by the loop around it, and its statement
     for index in reversed(range(len(evidence))):
         found, parent = evidence[index], nest.parents[index]
-        place = places[index] = _statement(found, source)
+        place = _statement(found, source)
+        if (twin := inner.get((index, place))) and _shares_test(found, twin, place, source, around):
+            outer_tests = set() if parent == NO_LOOP else evidence[parent].exits.keys()
+            if steps := {one for one in around.places_in(found.exits[place]) if one in outer_tests and one < place}:
+                # A short cut from one run of the inner loop to the next is a copy of the loop around them.
+                place = min(steps)
+                found.long_exits.add(place)
+            else:
+                place = _by_guard(index, place, found.exits[place], source, around)
+        places[index] = place
         if place.line and parent != NO_LOOP:
+            inner[parent, place] = found
             # Loops that share a line are one, split by the compiler, only if the inner one's test can end both.
             is_separate = place not in found.long_exits
             levels = evidence[parent].levels_below
@@ -125,9 +141,28 @@ def _statements(evidence: list[_Evidence], nest: Nest, source: SourceMap) -> lis
     return places
 
 
+def _shares_test(outer: _Evidence, inner: _Evidence, test: Place, source: SourceMap, around: Surroundings) -> bool:
+    """Where an inner loop's bound follows the outer counter, gcc tests only whether the inner loop would run again."""
+    if test not in outer.exits or test not in inner.exits or test in inner.long_exits:
+        return False
+    # The loops of a Fortran array statement have one column too, but no further lines.
+    if source.is_fortran(test) and not (inner.levels_below.keys() - {test} or _body(test, inner, source)):
+        return False
+    return around.is_same_test(outer.exits[test], inner.exits[test])
+
+
+def _by_guard(loop: int, test: Place, block: int, source: SourceMap, around: Surroundings) -> Place:
+    """All that is left of such an outer loop's own test is the one before its first iteration."""
+    if source.is_fortran(test) or around.begins_statement(block):
+        guard = around.guard_before_copy(loop, block)
+        if (guard.scope, guard.file) == (test.scope, test.file) and 0 < guard.line < test.line:
+            return guard
+    return test
+
+
 def _statement(found: _Evidence, source: SourceMap) -> Place:
     """A loop's own test comes before any `break`, so the first line that can leave the loop is its statement's."""
-    tests = found.exits or found.latches or list(found.own_bytes)
+    tests = list(found.exits) or found.latches or list(found.own_bytes)
     scope = source.common_scope(place.scope for place in (*tests, *found.levels_below))
     if scope == UNKNOWN:
         return NOWHERE
@@ -162,15 +197,16 @@ def _by_directive(places: list[Place], evidence: list[_Evidence], nest: Nest, so
     return [directive if parent == NO_LOOP else place for place, parent in zip(places, nest.parents, strict=True)]
 
 
-def _tests_after(graph: FlowGraph, block: int, own: Place, source: SourceMap) -> Iterator[Place]:
-    """The first branches from this block on that have another line than the loop's own test."""
-    pending = [block]
-    for block in islice(pending, MAX_BLOCKS_AFTER_EXIT):
-        place = source.at(graph.ends[block] - 1)
-        if place == own or not place.line or len(graph.successors[block]) == 1:
-            pending += graph.successors[block][:2]
-        elif len(graph.successors[block]) == 2:
-            yield place
+def _like_other_copies(places: list[Place], evidence: list[_Evidence], source: SourceMap) -> list[Place]:
+    """A vector loop that has only lines of the body of another innermost loop is a copy of that."""
+    if not any(found.vector_bits for found in evidence):
+        return places
+    outer = {place for place, found in zip(places, evidence, strict=True) if found.levels_below}
+    innermost = (index for index, place in enumerate(places) if place.line and place not in outer)
+    bodies = {index: _body(places[index], evidence[index], source) for index in innermost}
+    statements = {line: places[index] for index, body in bodies.items() for line in body}
+    unlined = {index for index, body in bodies.items() if evidence[index].vector_bits and not body}
+    return [statements.get(place, place) if index in unlined else place for index, place in enumerate(places)]
 
 
 def _moved_up(place: Place, outer: Place, found: _Evidence, source: SourceMap) -> Place:
@@ -186,7 +222,7 @@ def _moved_up(place: Place, outer: Place, found: _Evidence, source: SourceMap) -
         is_inside_outer = not outer.line or source.holds(outer.scope, candidate.scope)
         return is_inside_outer and candidate.file == seen.file and earliest < candidate.line < seen.line
 
-    if tests := list(filter(is_plausible, found.later_tests)):
+    if tests := [*filter(is_plausible, found.later_tests)] or [*filter(is_plausible, found.counter_starts)]:
         return max(tests)
     own = found.begun | found.codeless if found.vector_bits else found.begun.intersection(found.latches)
     return min((one for one in own if one.scope == place.scope and is_plausible(one)), default=place)

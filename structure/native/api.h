@@ -30,6 +30,8 @@ struct hs_location {
     int32_t scope, file, line;
     int32_t opening_line; // the first of the lines that share its address: at a function's entry, where that begins
     int32_t unit;         // which unit answered, counted from 1
+    uint16_t column;
+    uint16_t leftmost_column; // of the statements on its line that share its address
 };
 
 enum hs_declaration_kind { HS_FUNCTION, HS_NAMESPACE, HS_TYPE };

@@ -128,7 +128,7 @@ int32_t file_index(struct hs_dwarf *dwarf, struct unit *unit, struct value file)
 }
 
 struct row {
-    uint64_t address, file, line;
+    uint64_t address, file, line, column;
 };
 
 struct machine {
@@ -137,7 +137,8 @@ struct machine {
     struct query *query;
     struct cursor program;
     struct row row, previous;
-    uint64_t opening_line; // of the first row with the address and the file of `previous`
+    uint64_t opening_line;    // of the first row with the address and the file of `previous`
+    uint64_t leftmost_column; // of the last rows with the address and the line of `previous`
     bool has_previous;
     bool is_kept; // false in a sequence whose code the linker discarded
 };
@@ -156,11 +157,15 @@ static void emit_row(struct machine *machine) {
             hit->file = publish_file(machine->dwarf, machine->table, machine->previous.file);
             hit->line = line_number(machine->previous.line);
             hit->opening_line = line_number(machine->opening_line);
+            hit->column = (uint16_t)machine->previous.column;
+            hit->leftmost_column = (uint16_t)machine->leftmost_column;
         }
     }
-    if (!machine->has_previous || machine->previous.address != machine->row.address ||
-        machine->previous.file != machine->row.file)
-        machine->opening_line = machine->row.line;
+    bool is_opening = !machine->has_previous || machine->previous.address != machine->row.address ||
+                      machine->previous.file != machine->row.file;
+    if (is_opening) machine->opening_line = machine->row.line;
+    if (is_opening || machine->previous.line != machine->row.line || machine->row.column < machine->leftmost_column)
+        machine->leftmost_column = machine->row.column;
     machine->previous = machine->row;
     machine->has_previous = machine->is_kept;
 }
@@ -192,6 +197,7 @@ static void run_standard(struct machine *machine, uint8_t opcode) {
     case DW_LNS_advance_pc: advance(machine, read_uleb(program)); break;
     case DW_LNS_advance_line: machine->row.line += read_sleb(program); break;
     case DW_LNS_set_file: machine->row.file = read_uleb(program); break;
+    case DW_LNS_set_column: machine->row.column = read_uleb(program); break;
     case DW_LNS_const_add_pc: advance(machine, (255U - table->opcode_base) / table->line_range); break;
     case DW_LNS_fixed_advance_pc: machine->row.address += read_fixed(program, 2); break;
     default: {

@@ -19,8 +19,8 @@ def answers(binary, addresses=None, *options):
     return [json.loads(line) for line in result.stdout.splitlines()]
 
 
-def shown(binary, function):
-    return run("pystruct", binary, "--show", function).stdout.splitlines()
+def shown(binary, function, *options):
+    return run("pystruct", binary, "--show", function, *options).stdout.replace(f"{SOURCES}/", "").splitlines()
 
 
 def marks(source, kind):

@@ -53,6 +53,12 @@ def test_a_whole_binary_answers_as_lookup_does(tmp_path, source, compiler):
     assert "".join(stored) == run("pystruct", binary, "--lookup", input=as_input(addresses)).stdout
 
 
+def test_the_account_counts_loops_if_they_were_looked_for(tmp_path):
+    binary = compiled(tmp_path / "app", "loops_one_line.c", flags="-O0 -g")
+    assert ", 6 loops, source lines" in run("pystruct", binary, cwd=tmp_path).stdout
+    assert " loops," not in run("pystruct", binary, "--no-loops", cwd=tmp_path).stdout
+
+
 def test_scopes_know_where_they_are_defined(app, tmp_path):
     run("pystruct", app, "-o", tmp_path / "out")
     _, structure = store.load(tmp_path / "out")

@@ -116,7 +116,7 @@ class TestSplitDwarf:
         ("compiler", "flags", "packager"),
         [
             ("gcc", "-gdwarf-4", "dwp"),
-            ("gcc", "-gdwarf-5", None),  # neither packager reads gcc's DWARF 5 in Debian 12
+            ("gcc", "-gdwarf-5", None),
             ("gcc", "-gdwarf-5 -gdwarf64 -gz", None),
             ("clang", "-gdwarf-4 -ffunction-sections", "llvm-dwp"),
             ("clang", "-gdwarf-5 -ffunction-sections", "llvm-dwp"),
@@ -144,6 +144,24 @@ class TestSplitDwarf:
     def test_keeps_qualified_names(self, tmp_path, compiler, source, flags):
         expected = chains_of(split_build(tmp_path, compiler, flags, [source])[0])
         assert chains_of(split_build(tmp_path, compiler, f"{flags} -gsplit-dwarf", [source])[0]) == expected
+
+    def test_gccs_dwarf_5_in_a_package(self, tmp_path):
+        # Not inlining.c: llvm-dwp never ends on gcc's DWARF 5 for that.
+        binary, parts = split_build(tmp_path, "g++", "-gdwarf-5 -gsplit-dwarf", ["loops.cpp", "callee.c"])
+        expected = chains_of(binary)
+        assert any(len(chain) > 1 for chain in expected)
+        tool("llvm-dwp", *reversed(parts), "-o", f"{binary}.dwp", timeout=60)
+        for part in parts:
+            part.unlink()
+        assert chains_of(binary) == expected
+
+    def test_a_package_that_gnu_dwp_made_of_dwarf_5_is_explained(self, tmp_path):
+        binary, parts = split_build(tmp_path, "gcc", "-gdwarf-5 -gsplit-dwarf")
+        tool("dwp", *parts, "-o", f"{binary}.dwp")
+        assert "mix" in names_inlined(binary)
+        for part in parts:
+            part.unlink()
+        assert "app.dwp was packed by a dwp that cannot read DWARF 5; pack it with" in structure_of(binary).warning
 
     def test_follows_a_moved_build(self, tmp_path):
         (tmp_path / "build").mkdir()

@@ -84,6 +84,16 @@ def test_a_host_binary_is_analysed_with_the_cubins_in_it(tmp_path):
     assert sum(found >= KERNELS for found in names) == sum("interpret" in found for found in names) == 1
 
 
+def test_the_folder_of_embedded_binaries_is_named_after_the_output(tmp_path):
+    for output, folder in ("one.pystruct", "one.gpu"), ("two.gpu", "two.gpu.gpu"):
+        run("pystruct", library(), "-o", tmp_path / output, "--no-loops")
+        assert len(structures_in(tmp_path / folder)) == 2
+
+
+def test_show_says_that_a_kernel_in_a_host_binary_needs_gpu():
+    assert "choose GPU code with --list-gpu and --gpu" in run("pystruct", library(), "--show", "cube").stderr
+
+
 @pytest.mark.full
 def test_a_host_binary_answers_for_its_own_code_unless_a_cubin_is_chosen():
     number = [kernels for _, _, kernels in listing(library())].index({"interpret"})

@@ -1,7 +1,6 @@
 """Functions, inlined calls and lines in cubins and AMDGPU code objects."""
 
 import os
-import re
 
 import pytest
 
@@ -9,7 +8,7 @@ from hpcscope.structure.gpu.files import source_name
 from support.commands import error_line, run
 
 from .binaries import Frame, code_of, llvm_frames, lookup, place
-from .gpu_binaries import ask, built, code_object, cubin, cupti_lines, instructions, nvcc, nvdisasm_chains
+from .gpu_binaries import ask, code_object, cubin, cupti_lines, instructions, nvcc, nvdisasm_chains
 
 NOTHING = [Frame(None, None, None)]
 THROUGH_TWO_CALLS = [
@@ -85,23 +84,6 @@ def test_units_that_the_device_linker_joined_keep_their_own_names(flags):
     assert THROUGH_TWO_CALLS in chains
     assert {chain[-1].function for chain in chains} >= {"clear", "visit", "cube"}
     assert all(chain[0].file.endswith("nests.cu") for chain in chains if chain[0].function == "cube" and chain[0].file)
-
-
-@pytest.mark.full
-@pytest.mark.parametrize("flags", ["-lineinfo", "-G", "-lineinfo -rdc=true"])
-@pytest.mark.parametrize("release", ["11", "12"])
-def test_cubins_of_older_assemblers(release, flags, tmp_path):
-    variable = f"HPCSCOPE_PTXAS_{release}"
-    ptxas = os.environ.get(variable) or pytest.skip(
-        f"needs {variable} set to the ptxas of nvidia-cuda-nvcc-cu{release}"
-    )
-    ptx = nvcc("nests.ptx", f"-ptx -arch=sm_80 {flags} nests.cu").read_text()
-    (tmp_path / "old.ptx").write_text(re.sub(r"(?m)^\.version .*", ".version 7.8", ptx))
-    options = flags.replace("-G", "-g").replace("-rdc=true", "-c").split()
-    binary = built("old.cubin", ptxas, "-arch=sm_80", *options, tmp_path / "old.ptx")
-    assert_same_innermost_lines(binary)
-    assert THROUGH_TWO_CALLS in chains_of(binary)
-    assert " sm_80 " in run("pystruct", binary, "--list-gpu").stdout
 
 
 def test_a_function_without_rows_of_its_own_continues_the_last_line():

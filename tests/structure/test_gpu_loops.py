@@ -56,6 +56,12 @@ def test_known_nests_in_amdgpu_code(flags):
     assert nests_of(ask(binary, list(map(hex, code_of(binary)[::4])))) == NESTS
 
 
+def test_a_loop_is_named_by_a_test_that_was_moved_to_its_top():
+    answers = with_loops(cubin("tiles.cu", "sm_100")).values()
+    tile, term = (place("gpu/tiles.cu", f"{name} loop") for name in ("tile", "term"))
+    assert {tuple(loops) for _, loops in answers} == {(), (tile,), (term, tile)}
+
+
 def test_the_cases_of_a_jump_table_are_in_their_loop():
     answers = with_loops(cubin("branches.cu", "sm_80")).values()
 

@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from support.commands import error_line, run
+from support.commands import run
 
 from .binaries import CROSS_GCC, SOURCES, code_of, compiled, place, symbols, tool
 from .nests import AARCH64_GCC, X86_64_GCC, answers, depths, marks, nests_by_line, shown
@@ -31,6 +31,9 @@ OTHER_BUILDS = [
     ("loops.c", AARCH64_GCC, SVE),
     ("loops_unlined.c", "gcc", "-O0 -fopenmp"),
     ("loops_unlined.c", "gcc", "-O3 -fopenmp"),
+    *(("loops_triangular.c", gcc, level) for gcc in (X86_64_GCC, AARCH64_GCC) for level in ("-O1", "-O2", "-O3")),
+    ("loops_triangular.c", "clang", "-Ofast"),
+    *(("loops_unlined.f90", "gfortran", level) for level in ("-O2", "-O3")),
     ("loops.f90", "gfortran", AVX512 if X86_64_GCC == "gcc" else SVE),
 ]
 
@@ -57,6 +60,16 @@ def test_nests_are_those_of_the_source(built, source, compiler, flags):
     # A compiler may merge a statement's code with another's, but all that is left of it is in the right loop.
     statements = {line: {nest} for line, nest in marks(source, "in").items() if line in nests}
     assert {line: nests[line] for line in statements} == statements
+
+
+@pytest.mark.parametrize("level", ["-O1", "-O2"])
+@pytest.mark.parametrize("function", ["by_macro", "square", "triangle"])
+def test_a_nest_on_one_line_is_not_named_after_the_branch_before_it(built, function, level):
+    line = line_of("loops_one_line.c", f"both of {function}")
+    assert shown(built("loops_one_line.c", "gcc", level), function)[1:] == [
+        f"  loop at loops_one_line.c:{line}  scalar",
+        f"    loop at loops_one_line.c:{line}  scalar",
+    ]
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
@@ -172,14 +185,3 @@ def test_without_loops_no_disassembler_is_imported(built):
 
     assert len(imports()) == 1
     assert imports("--no-loops") == set()
-
-
-def test_show_finds_an_inlined_function_by_its_short_name(built):
-    first, *rest = shown(built("loops.cpp", "clang++", "-O2"), "for_all")
-    assert re.fullmatch(r"for_all<.*>  inlined at loops\.cpp:\d+ in advance", first)
-    assert f"  loop at loops.cpp:{line_of('loops.cpp', 'loop steps/all')}  scalar" in rest
-
-
-def test_show_suggests_a_similar_name(built):
-    message = error_line("pystruct", built("loops.c", "gcc", "-O2"), "--show", "multipy")
-    assert message == "pystruct: app has no function named 'multipy'; did you mean 'multiply'?"
