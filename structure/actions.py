@@ -49,7 +49,7 @@ def analyse_measurement(
 
 
 def analyse_binary(binary: Path, output: Path | None, remaps: Sequence[Remap], *, reuse: bool, loops: bool) -> int:
-    # Imported late: a measurement whose results are stored needs neither pyelftools nor the decoder.
+    # Imported late: a measurement whose results are stored reads no binary.
     from hpcscope.structure.cache import recover_cached
     from hpcscope.structure.elf import ElfFile
     from hpcscope.structure.measured import fingerprint_of

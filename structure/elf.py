@@ -1,26 +1,32 @@
 """An ELF file's headers, sections and build id. Whatever is wrong with the file becomes an UnusableBinaryError."""
 
-import io
 import mmap
 import os
 import stat
 import struct
 from collections.abc import Iterator
-from typing import IO, Any, NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
-from elftools.common.exceptions import ELFError
-from elftools.construct import Construct, ConstructError
 from elftools.elf.constants import SH_FLAGS
-from elftools.elf.elffile import ELFFile
 from numpy.typing import NDArray
 
 from hpcscope.errors import HpcscopeError
 from hpcscope.structure.compression import MAX_INFLATED_BYTES, METHODS
 from hpcscope.structure.names import as_text
 
-X86_64 = "EM_X86_64"
-AARCH64 = "EM_AARCH64"
+X86_64 = 62
+AARCH64 = 183
+RELOCATABLE, EXECUTABLE, SHARED = 1, 2, 3  # kinds of file
+
+# pyelftools' parsers take longer to import and to set up than a measurement takes to answer from the cache.
+_HEADER = struct.Struct("<4xBB10xHH20xQ12xHH")
+_SECTION_HEADER = struct.Struct("<IIQQQQI20x")
+_COMPRESSED = struct.Struct("<I4xQ8x")  # the method, and the inflated size
+_NOTE = struct.Struct("<III")  # the sizes of the owner and the payload, and the type
+_GNU_BUILD_ID = 3
+_SECTION_TYPES = {2: "SHT_SYMTAB", 4: "SHT_RELA", 7: "SHT_NOTE", 8: "SHT_NOBITS", 11: "SHT_DYNSYM"}
+_COMPRESSIONS = {1: "ELFCOMPRESS_ZLIB", 2: "ELFCOMPRESS_ZSTD"}
 
 # The header of a `.zdebug` section, the GNU form of compression that came before SHF_COMPRESSED.
 _GNU_COMPRESSED = struct.Struct(">4xQ")
@@ -35,9 +41,30 @@ class UnusableBinaryError(HpcscopeError):
         return f"{path} {cause}; {remedy}"
 
 
+class Header(NamedTuple):
+    word_size: int  # 1 for 32 bits, 2 for 64
+    byte_order: int  # 1 for little-endian, 2 for big-endian
+    kind: int
+    machine: int
+    sections_offset: int
+    section_count: int
+    names_section: int
+
+    @property
+    def is_64_bit_little_endian(self) -> bool:
+        return (self.word_size, self.byte_order) == (2, 1)
+
+    def describe(self) -> str:
+        from elftools.elf.enums import ENUM_E_MACHINE
+
+        machine = self.machine if self.byte_order == 1 else int.from_bytes(self.machine.to_bytes(2, "little"), "big")
+        name = next((name for name, number in ENUM_E_MACHINE.items() if number == machine), f"processor {machine}")
+        return f"{32 * self.word_size}-bit binary for {name.removeprefix('EM_')}"
+
+
 class Section(NamedTuple):
     name: str
-    type: str | int  # pyelftools' name for it, if it has one
+    type: str | int  # its name, if it is one that we read
     flags: int
     address: int
     offset: int
@@ -74,14 +101,12 @@ class ElfFile:
         self._image = memoryview(image)
         if image[:4] != b"\x7fELF":
             raise UnusableBinaryError(path, "is not an ELF binary", "name an executable or a shared library")
-        try:
-            elf = ELFFile(io.BytesIO(image) if isinstance(image, bytes) else cast(IO[bytes], image))
-        except (ELFError, ConstructError, ValueError, OverflowError):
-            raise self.damaged("its headers are malformed or cut short") from None
-        self.machine = elf["e_machine"]
-        self._structs = elf.structs
-        self._check_kind(elf)
-        self.sections = self._read_sections(elf.header)
+        header = Header(*self._parse(_HEADER, 0, "its header"))
+        if not {header.word_size, header.byte_order} <= {1, 2}:
+            raise self.damaged("its header is malformed")
+        self.machine = header.machine
+        self._check_kind(header)
+        self.sections = self._read_sections(header)
         self.build_id = self._read_build_id()
 
     @classmethod
@@ -118,9 +143,8 @@ class ElfFile:
     def contents(self, section: Section) -> memoryview:
         stored = self._bytes(section.offset, section.size, section.name)
         if section.flags & SH_FLAGS.SHF_COMPRESSED:
-            layout = self._structs.Elf_Chdr
-            header = self._parse(layout, section.offset, section.name)
-            return self._inflate(section, header.ch_type, header.ch_size, stored[layout.sizeof() :])
+            method, size = self._parse(_COMPRESSED, section.offset, section.name)
+            return self._inflate(section, _COMPRESSIONS.get(method), size, stored[_COMPRESSED.size :])
         if section.name.startswith(".zdebug_") and len(stored) >= _GNU_COMPRESSED.size:
             (size,) = _GNU_COMPRESSED.unpack_from(stored)
             return self._inflate(section, "ELFCOMPRESS_ZLIB", size, stored[_GNU_COMPRESSED.size :])
@@ -142,13 +166,13 @@ class ElfFile:
         contents = self.contents(section)
         return np.frombuffer(contents, dtype, len(contents) // dtype.itemsize)
 
-    def _check_kind(self, elf: ELFFile) -> None:
-        if self.machine not in (X86_64, AARCH64) or elf.elfclass != 64 or not elf.little_endian:
-            cause = f"is a {elf.elfclass}-bit binary for {str(self.machine).removeprefix('EM_')}"
+    def _check_kind(self, header: Header) -> None:
+        if self.machine not in (X86_64, AARCH64) or not header.is_64_bit_little_endian:
+            cause = f"is a {header.describe()}"
             raise UnusableBinaryError(self.path, cause, "name one for 64-bit x86-64 or little-endian AArch64")
-        if self._is_linked and elf["e_type"] not in ("ET_EXEC", "ET_DYN"):
+        if self._is_linked and header.kind not in (EXECUTABLE, SHARED):
             raise UnusableBinaryError(self.path, "is not a linked binary", "name an executable or a shared library")
-        if elf["e_shoff"] == 0:
+        if header.sections_offset == 0:
             raise UnusableBinaryError(self.path, "has no section headers", "use a build that keeps them")
 
     def _bytes(self, offset: int, size: int, what: str) -> memoryview:
@@ -156,38 +180,34 @@ class ElfFile:
             raise self.damaged(f"the file ends before the end of {what}")
         return self._image[offset : offset + size]
 
-    def _parse(self, layout: Construct, offset: int, what: str) -> Any:
-        return layout.parse(bytes(self._bytes(offset, layout.sizeof(), what)))
+    def _parse(self, layout: struct.Struct, offset: int, what: str) -> tuple[int, ...]:
+        return layout.unpack(self._bytes(offset, layout.size, what))
 
-    def _read_sections(self, header: Any) -> list[Section]:
-        # pyelftools' own section objects parse whole hash and version tables as they are made.
-        layout = self._structs.Elf_Shdr
-        offsets = [header.e_shoff + index * layout.sizeof() for index in range(header.e_shnum)]
-        headers = [self._parse(layout, offset, "its section headers") for offset in offsets]
-        if header.e_shstrndx >= len(headers):
+    def _read_sections(self, header: Header) -> list[Section]:
+        table = self._bytes(header.sections_offset, header.section_count * _SECTION_HEADER.size, "its section headers")
+        rows = list(_SECTION_HEADER.iter_unpack(table))
+        if header.names_section >= len(rows):
             raise self.damaged("its sections have no names")
-        table = headers[header.e_shstrndx]
-        names = Strings(self._bytes(table.sh_offset, table.sh_size, "its section names"))
-        fields = "sh_type", "sh_flags", "sh_addr", "sh_offset", "sh_size", "sh_link"
-        return [Section(as_text(names.at(one.sh_name)), *(one[field] for field in fields)) for one in headers]
+        *_, offset, size, _ = rows[header.names_section]
+        names = Strings(self._bytes(offset, size, "its section names"))
+        return [Section(as_text(names.at(name)), _SECTION_TYPES.get(kind, kind), *rest) for name, kind, *rest in rows]
 
     def _read_build_id(self) -> str:
-        layout = self._structs.Elf_Nhdr
         for section in self.sections_of_type("SHT_NOTE"):
             offset, end = section.offset, section.offset + section.size
             # A running program can see only the notes that are loaded.
             counts = section.flags & SH_FLAGS.SHF_ALLOC or not self._is_linked
-            while counts and offset + layout.sizeof() <= end:
-                note = self._parse(layout, offset, section.name)
-                owner = offset + layout.sizeof()
-                payload = owner + _padded(note.n_namesz)
-                if note.n_type == "NT_GNU_BUILD_ID" and bytes(self._image[owner:payload]) == b"GNU\0":
-                    return self._bytes(payload, note.n_descsz, section.name).hex()
-                offset = payload + _padded(note.n_descsz)
+            while counts and offset + _NOTE.size <= end:
+                owner_size, payload_size, kind = self._parse(_NOTE, offset, section.name)
+                owner = offset + _NOTE.size
+                payload = owner + _padded(owner_size)
+                if kind == _GNU_BUILD_ID and bytes(self._image[owner:payload]) == b"GNU\0":
+                    return self._bytes(payload, payload_size, section.name).hex()
+                offset = payload + _padded(payload_size)
         return ""
 
-    def _inflate(self, section: Section, method: str | int, size: int, stream: memoryview) -> memoryview:
-        if method not in METHODS:
+    def _inflate(self, section: Section, method: str | None, size: int, stream: memoryview) -> memoryview:
+        if method is None:
             cause = f"has {section.name} compressed with something other than zlib or zstd"
             raise UnusableBinaryError(self.path, cause, "convert it with `objcopy --compress-debug-sections=zlib`")
         decompress, highest_ratio = METHODS[method]

@@ -161,7 +161,7 @@ def _match_given(paths: Sequence[Path], modules: list[Module]) -> dict[str, Stru
 
 
 def _analyse(task: _Task) -> Outcome:
-    # Imported late: stored results need neither pyelftools nor the decoder.
+    # Imported late: stored results need no reader of binaries.
     from hpcscope.structure.cache import recover_cached
     from hpcscope.structure.measured import open_module
 

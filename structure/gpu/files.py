@@ -6,11 +6,10 @@ import re
 from typing import NamedTuple
 
 import numpy as np
-from elftools.elf.elffile import ELFFile
 from numpy.typing import NDArray
 
 from hpcscope.runtime.model import Module
-from hpcscope.structure.elf import ElfFile, Section, Strings, UnusableBinaryError
+from hpcscope.structure.elf import RELOCATABLE, ElfFile, Header, Section, Strings, UnusableBinaryError
 from hpcscope.structure.gpu.extents import COMPLETED_SECTIONS, with_extents
 from hpcscope.structure.names import as_text, readable
 from hpcscope.structure.store import Fingerprint
@@ -42,8 +41,8 @@ class Function(NamedTuple):
 class AnyElfFile(ElfFile):
     """An ELF file for any processor, linked or not."""
 
-    def _check_kind(self, elf: ELFFile) -> None:
-        if elf.elfclass != 64 or not elf.little_endian:
+    def _check_kind(self, header: Header) -> None:
+        if not header.is_64_bit_little_endian:
             raise UnusableBinaryError(self.path, "is not a 64-bit little-endian binary")
 
 
@@ -78,9 +77,9 @@ class GpuFile(AnyElfFile):
 class CodeObject(GpuFile):
     """An AMDGPU binary, which has link-time addresses as a shared library does."""
 
-    def _check_kind(self, elf: ELFFile) -> None:
-        super()._check_kind(elf)
-        if elf["e_type"] == "ET_REL":
+    def _check_kind(self, header: Header) -> None:
+        super()._check_kind(header)
+        if header.kind == RELOCATABLE:
             raise UnusableBinaryError(self.path, "is not a linked code object", "link it with `ld.lld -shared`")
 
 

@@ -46,7 +46,7 @@ class _Exits(NamedTuple):
     jumps: dict[int, bool]  # the other parts that it jumps to, and whether it does so past their first instruction
 
 
-def _disassembler(machine: str) -> Callable[[bytes, int], Listing]:
+def _disassembler(machine: int) -> Callable[[bytes, int], Listing]:
     # Imported late: a binary needs only one of them.
     if machine == X86_64:
         from hpcscope.structure.loops.x86_64 import disassemble

@@ -40,7 +40,7 @@ def test_lookup_leaves_the_heavy_libraries_alone(app):
     imports = subprocess.run(command, input="10", capture_output=True, text=True, check=True).stderr
     modules = {line.split()[-1] for line in imports.splitlines()}
     assert "numpy" in modules
-    assert not modules & {"pyarrow", "rich", "psutil", "multiprocessing"}
+    assert not modules & {"pyarrow", "rich", "psutil", "multiprocessing", "elftools.construct"}
 
 
 @pytest.mark.parametrize(("source", "compiler"), [("inlining.c", "gcc"), ("templates.cpp", "clang++")])
@@ -84,6 +84,8 @@ def test_what_is_no_binary_is_refused(app, tmp_path):
     (tmp_path / "empty").touch()
     (tmp_path / "cut").write_bytes(app.read_bytes()[:5000])
     (tmp_path / "foreign").write_bytes(app.read_bytes()[:18] + b"\x15\0" + app.read_bytes()[20:])
+    (tmp_path / "stub").write_bytes(app.read_bytes()[:40])
+    (tmp_path / "swapped").write_bytes(b"\x7fELF\1\2" + bytes(12) + b"\0\x14" + bytes(100))
     os.mkfifo(tmp_path / "pipe")
     causes = {
         tmp_path / "absent": "does not exist",
@@ -92,6 +94,8 @@ def test_what_is_no_binary_is_refused(app, tmp_path):
         tmp_path / "pipe": "is not an ELF binary",
         SOURCES / "mix.h": "is not an ELF binary",
         tmp_path / "cut": "is damaged",
+        tmp_path / "stub": "is damaged",
+        tmp_path / "swapped": "is a 32-bit binary for PPC;",
         tmp_path / "foreign": "is a 64-bit binary for PPC64",
         compiled(tmp_path / "app.o", "inlining.c", flags="-c"): "is not a linked binary",
     }
