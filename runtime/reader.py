@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hpcscope.runtime import records
+from hpcscope.runtime.arrays import sorted_unique
 from hpcscope.runtime.blocks import BadHeaderError, Block, BlockScan, read_header
 from hpcscope.runtime.clock import LONGEST_RUN_NS, Clock
 from hpcscope.runtime.contents import Contents
@@ -218,7 +219,7 @@ def sampled_addresses(path: Path) -> dict[Module, NDArray[np.uint64]]:
     order = np.argsort(process.contexts.origin, kind="stable")
     bounds = np.searchsorted(process.contexts.origin[order], np.arange(len(process.origins) + 1))
     return {
-        origin: np.unique(process.contexts.address[order[start:end]])
+        origin: sorted_unique(process.contexts.address[order[start:end]])
         for origin, start, end in zip(process.origins, bounds[:-1], bounds[1:], strict=True)
         if isinstance(origin, Module) and end > start
     }

@@ -9,11 +9,11 @@ import numpy as np
 from hpcscope.command import say
 from hpcscope.errors import HpcscopeError, printable
 from hpcscope.progress import track
+from hpcscope.runtime.arrays import sorted_unique
 from hpcscope.runtime.measurement import Measurement, open_measurement
 from hpcscope.runtime.model import Module
 from hpcscope.runtime.reader import sampled_addresses
 from hpcscope.structure import store
-from hpcscope.structure.arrays import sorted_unique
 from hpcscope.structure.model import Addresses, ScopeKind, Structure
 from hpcscope.structure.modules import FOLDER, Outcome, Provenance, analyse_modules
 from hpcscope.structure.remap import Remap, remapped, save_remaps

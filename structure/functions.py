@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from hpcscope.structure.arrays import is_among, run_starts, sorted_unique
+from hpcscope.runtime.arrays import is_among, run_starts, sorted_unique
 from hpcscope.structure.decoder import RANGE, frame_ranges
 from hpcscope.structure.elf import ElfFile
 from hpcscope.structure.model import Addresses

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hpcscope.structure.arrays import is_among, sorted_unique
+from hpcscope.runtime.arrays import is_among, sorted_unique
 
 UNKNOWN = -1  # as a scope or a file; an unknown line is 0
 SCALABLE = -1  # as a vector width: the processor chooses it

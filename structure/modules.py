@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 from hpcscope.errors import HpcscopeError
 from hpcscope.progress import track
+from hpcscope.runtime.arrays import sorted_unique
 from hpcscope.runtime.measurement import Measurement
 from hpcscope.runtime.model import Module
 from hpcscope.structure import store
-from hpcscope.structure.arrays import sorted_unique
 from hpcscope.structure.debugfiles import may_have_gained_lines, separate_debug_file
 from hpcscope.structure.model import Addresses, Structure
 from hpcscope.structure.remap import Remap, load_remaps, remapped

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from hpcscope.structure.arrays import run_starts, sorted_unique
+from hpcscope.runtime.arrays import run_starts, sorted_unique
 from hpcscope.structure.model import UNKNOWN, Addresses, Column, Located, Scopes, Structure, pick
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hpcscope.structure.arrays import is_among
+from hpcscope.runtime.arrays import is_among
 from hpcscope.structure.elf import AARCH64, X86_64, ElfFile, Section, Strings
 from hpcscope.structure.model import Addresses
 from hpcscope.structure.names import as_text, readable

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hpcscope.errors import HpcscopeError
-from hpcscope.structure.arrays import run_starts, sorted_unique
+from hpcscope.runtime.arrays import run_starts, sorted_unique
 from hpcscope.structure.companions import open_debug_file
 from hpcscope.structure.decoder import Decoder
 from hpcscope.structure.dwarf import Declarations, cause_of, open_decoder, shortfall

@@ -15,6 +15,7 @@ from hpcscope.analysis.database.trees import NONE, Ids, Mask, group_rows, member
 from hpcscope.runtime.gpu.metrics import METRICS
 from hpcscope.runtime.gpu.model import (
     COPY_KINDS,
+    GPU_CALL,
     GPU_IDLE,
     HOST_KINDS,
     INSTRUCTION_SAMPLES,
@@ -22,6 +23,7 @@ from hpcscope.runtime.gpu.model import (
     MIGRATION_KINDS,
     Kind,
 )
+from hpcscope.runtime.model import Ending
 
 STALL_PREFIX = f"{INSTRUCTION_SAMPLES}:STL_"
 TRANSFER_KINDS = (*COPY_KINDS, *MIGRATION_KINDS)
@@ -103,10 +105,12 @@ def warnings(selection: Selection) -> list[WarningRow]:
     if database.devices or any("no GPU work" in warning.text for warning in database.warnings):
         return []
     has_calls = any(is_gpu_metric(metric.name) for metric in database.metrics)
+    has_ended = all(Ending(process.ending).by_itself for process in database.processes)
+    with_calls = "the program launched nothing" if has_ended else "no record of any had arrived when it was last seen"
     found = []
     for event in requested(selection):
         vendor = event["name"].removeprefix("gpu=").partition(",")[0]
-        guess = "the program launched nothing" if has_calls else _UNSEEN.get(vendor, "none was seen")
+        guess = with_calls if has_calls else _UNSEEN.get(vendor, "none was seen")
         found.append(WarningRow(vendor, f"{event['name']} measured no GPU work: {event.get('objection') or guess}"))
     return found
 
@@ -227,16 +231,20 @@ class GpuWork:
         return sorted(found, key=lambda stalls: -stalls.samples)
 
     def idleness(self) -> list[Idleness]:
-        """By call path, with the largest first."""
+        """By call path, with the largest first. A path ends at a call of the GPU's API."""
         if not self._selection.total_of(GPU_IDLE):
             return []
-        tree = views.top_down(self._selection.with_metric(GPU_IDLE))
-        functions = self._database.contexts.function[tree.costs.context].tolist()
-        paths: list[list[str]] = []
-        for parent, function in zip(tree.parent.tolist(), functions, strict=True):
-            paths.append([*(paths[parent] if parent != NONE else ()), self._database.functions[function].name])
-        rows = np.argsort(-tree.costs.exclusive, kind="stable")[: np.count_nonzero(tree.costs.exclusive)]
-        return [Idleness(paths[row], float(tree.costs.exclusive[row])) for row in rows.tolist()]
+        tree, functions = views.top_down(self._selection.with_metric(GPU_IDLE)), self._database.functions
+        calls = {row.name for row in functions if row.kind == GPU_CALL}
+        nodes = tree.parent, self._database.contexts.function[tree.costs.context], tree.costs.exclusive
+        paths: list[tuple[str, ...]] = []
+        idle: dict[tuple[str, ...], float] = defaultdict(float)
+        for parent, function, own in zip(*(column.tolist() for column in nodes), strict=True):
+            above = paths[parent] if parent != NONE else ()
+            paths.append(above if above and above[-1] in calls else (*above, functions[function].name))
+            if own:
+                idle[paths[-1]] += own
+        return [Idleness(list(path), idle[path]) for path in sorted(idle, key=lambda path: -idle[path])]
 
 
 def _sum(column: Ids | trees.Amounts) -> float:

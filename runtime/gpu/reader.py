@@ -144,7 +144,7 @@ def gpu_losses(contents: Contents, profile: Profile, work: GpuWork | None) -> li
     counts = {
         "lost GPU operations, for want of room: {:,}": contents.gpu_account["lost_operations"],
         "lost samples of GPU instructions: {:,}; a longer period loses fewer": contents.gpu_account["lost_samples"],
-        "had GPU operations with no usable time, such as those still running at its end: {:,}": untimed,
+        "had GPU operations with no usable time, which failed or were still running at its end: {:,}": untimed,
         f"had GPU operations whose launch was not seen: {{:,}}; they are under {UNKNOWN_LAUNCH}": unmatched,
     }
     return [text.format(count) for text, count in counts.items() if count]

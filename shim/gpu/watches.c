@@ -4,7 +4,7 @@
 #include "core/lock.h"
 #include "gpu/parts.h"
 
-enum { BATCH = 1024, MOST_WATCHES = 1 << 20 };
+enum { BATCH = 256, MOST_WATCHES = 1 << 20 };
 
 struct list {
     struct gpu_watch *items;

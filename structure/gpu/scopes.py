@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hpcscope.structure.arrays import run_starts
+from hpcscope.runtime.arrays import run_starts
 from hpcscope.structure.elf import UnusableBinaryError
 from hpcscope.structure.gpu.files import Cubin, Function, source_name
 from hpcscope.structure.gpu.lines import Sequence, read_line_table

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from hpcscope.structure.arrays import run_starts, sorted_unique
+from hpcscope.runtime.arrays import run_starts, sorted_unique
 from hpcscope.structure.loops.graph import FlowGraph
 from hpcscope.structure.loops.nesting import NO_LOOP, find_loops
 from hpcscope.structure.loops.sourcemap import NO_DETAILS, LineDetails, SourceMap

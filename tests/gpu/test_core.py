@@ -106,7 +106,7 @@ def test_what_has_no_launch_or_no_time_is_counted(driver, tmp_path):
     assert [kernel[key] for key in ("calls", "total", "mean", "min")] == [3, 4e-6, 4e-6, 4e-6]
     assert folded(measurement, "--metric", "GKER")["<unknown launch>", "stray"] == 2
     warnings = "\n".join(pyprof_json(measurement)["warnings"])
-    assert "such as those still running at its end: 2" in warnings
+    assert "which failed or were still running at its end: 2" in warnings
     assert "whose launch was not seen: 1" in warnings
 
 

@@ -27,7 +27,7 @@ OWN_CALLS = re.compile(
     r"hip(Event(Create|Record|Query|ElapsedTime|Destroy)|[GS]etDevice|DeviceGet\w+|GetStreamDeviceId|StreamIsCapturing"
     r"|FuncGetAttributes?|\w*Occupancy\w+|PointerGetAttributes|GetChannelDesc|RuntimeGetVersion|ThreadExchange\w+)"
 )
-UNTIMED = "such as those still running at its end: "
+UNTIMED = "which failed or were still running at its end: "
 
 
 @pytest.fixture
