@@ -1,20 +1,24 @@
 /* CUPTI's activity records: what ran on the devices. They come in buffers, late, and on any thread. */
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "gpu/nvidia/nvidia.h"
 
 enum { BUFFER_BYTES = 1 << 20 };
 
 static bool is_on_our_clock;
-static pid_t owner; /* a flush in a forked child would hang */
 static uint64_t last_delivery_ns;
 
-static uint64_t realtime_offset(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    return is_on_our_clock ? 0 : core->now_ns() - timespec_ns(now);
+/* From CUPTI's own clock, which may be set at any time, to ours. The quickest of a few readings is the surest. */
+static uint64_t clock_offset(void) {
+    uint64_t offset_ns = 0, least_ns = UINT64_MAX;
+    for (int i = 0; i < 3 && !is_on_our_clock; i++) {
+        uint64_t before_ns = core->now_ns(), theirs_ns = 0;
+        if (cupti.GetTimestamp(&theirs_ns) != CUPTI_SUCCESS) break;
+        uint64_t spent_ns = core->now_ns() - before_ns;
+        if (spent_ns < least_ns) least_ns = spent_ns, offset_ns = before_ns + spent_ns / 2 - theirs_ns;
+    }
+    return offset_ns;
 }
 
 static struct gpu_operation operation(enum hs_tally_kind kind, uint32_t device, uint32_t stream, uint64_t start,
@@ -125,41 +129,50 @@ static void give_buffer(uint8_t **buffer, size_t *bytes, size_t *most_records) {
 
 static __thread bool is_flush_thread;
 
+static uint64_t take_dropped_count(void) {
+    size_t dropped = 0;
+    if (library_is_usable()) cupti.ActivityGetNumDroppedRecords(NULL, 0, &dropped);
+    return dropped;
+}
+
 static void take_buffer(CUcontext context, uint32_t stream, uint8_t *buffer, size_t bytes, size_t valid_bytes) {
-    (void)bytes;
-    uint64_t began_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID), offset_ns = realtime_offset();
+    (void)context, (void)stream, (void)bytes;
+    uint64_t began_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID), offset_ns = clock_offset();
     CUpti_Activity *record = NULL;
-    while (valid_bytes && cupti.ActivityGetNextRecord(buffer, valid_bytes, &record) == CUPTI_SUCCESS)
+    CUptiResult result = CUPTI_ERROR_MAX_LIMIT_REACHED;
+    while (valid_bytes && (result = cupti.ActivityGetNextRecord(buffer, valid_bytes, &record)) == CUPTI_SUCCESS)
         add_record(record, offset_ns);
+    if (result != CUPTI_ERROR_MAX_LIMIT_REACHED) library_complain("some GPU operations could not be read", result);
     free(buffer);
     STORE(last_delivery_ns, core->now_ns());
-    size_t dropped = 0;
-    cupti.ActivityGetNumDroppedRecords(context, stream, &dropped);
     uint64_t spent_ns = is_flush_thread ? 0 : clock_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns;
-    core->account((struct hs_gpu_account){.overhead_ns = spent_ns, .lost_operations = dropped});
+    core->account((struct hs_gpu_account){.overhead_ns = spent_ns, .lost_operations = take_dropped_count()});
 }
 
 /* A forced flush also gives up on operations that are still running, so it is only for the end. */
 void activity_flush(bool force) {
-    if (getpid() == owner) cupti.ActivityFlushAll(force ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0);
+    if (!library_is_usable()) return;
+    CUptiResult result = cupti.ActivityFlushAll(force ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0);
+    if (result != CUPTI_SUCCESS) library_complain("GPU operations may be missing", result);
 }
 
 void activity_flush_round(bool is_last) {
     is_flush_thread = true;
     activity_flush(is_last);
+    /* Records may have been dropped since the last buffer came. */
+    core->account((struct hs_gpu_account){.lost_operations = take_dropped_count()});
 }
 
 /* CUPTI keeps a buffer while any operation in it is unfinished, and on a busy GPU the flush thread may always find one
  * that is. Just after a synchronisation there is none. */
 void activity_flush_if_overdue(void) {
-    uint64_t now = core->now_ns();
-    if (now - LOAD(last_delivery_ns) < (uint64_t)NS_PER_SECOND * 5 / 4) return;
+    uint64_t due_ns = LOAD(last_delivery_ns) + (uint64_t)NS_PER_SECOND * 5 / 4, now = core->now_ns();
+    if (now < due_ns) return;
     STORE(last_delivery_ns, now);
     activity_flush(false);
 }
 
 bool activity_enable(bool serialise_kernels) {
-    owner = getpid();
     last_delivery_ns = core->now_ns();
     is_on_our_clock = cupti.ActivityRegisterTimestampCallback(core->now_ns) == CUPTI_SUCCESS;
     CUptiResult result = cupti.ActivityRegisterCallbacks(give_buffer, take_buffer);
@@ -177,10 +190,13 @@ bool activity_enable(bool serialise_kernels) {
     return true;
 }
 
-static CUptiResult migrations_result = CUPTI_ERROR_NOT_INITIALIZED;
+static CUptiResult migrations_result;
 
-/* This must come after the driver's start, and before the first context. */
+/* This must come after the driver's start. The first context is a second chance, if we were loaded too late for that.
+ */
 void activity_enable_migrations(void) {
+    static bool has_run;
+    if (__atomic_exchange_n(&has_run, true, __ATOMIC_ACQ_REL)) return;
 #define COUNTER(direction)                                                                                             \
     {CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_SCOPE_PROCESS_ALL_DEVICES,                                                  \
      CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_##direction, 0, 1}

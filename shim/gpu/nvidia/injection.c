@@ -23,7 +23,8 @@ static void dump(const CUpti_ModuleResourceData *module) {
 }
 
 static void resource_callback(CUpti_CallbackId id, const CUpti_ResourceData *data) {
-    if (id == CUPTI_CBID_RESOURCE_CU_INIT_FINISHED) activity_enable_migrations();
+    if (id == CUPTI_CBID_RESOURCE_CU_INIT_FINISHED || id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED)
+        activity_enable_migrations();
     if (id == CUPTI_CBID_RESOURCE_MODULE_LOADED) dump(data->resourceDescriptor);
     if (!samples_instructions) return;
     if (id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED) samples_start(data->context);
@@ -39,7 +40,7 @@ static void callback(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId
     if (domain == CUPTI_CB_DOMAIN_RESOURCE)
         resource_callback(id, data);
     else if (domain == CUPTI_CB_DOMAIN_STATE)
-        library_complain("GPU work is missing from here on", ((const CUpti_StateData *)data)->notification.result);
+        library_give_up(((const CUpti_StateData *)data)->notification.result);
     else
         api_callback(domain, id, data);
     errno = program_errno;
@@ -58,20 +59,31 @@ static void enable_callbacks(void) {
     api_enable();
 }
 
+static void flush_round(bool is_last) {
+    activity_flush_round(is_last);
+    /* CUPTI decodes samples on a thread of its own, so a kernel's last ones come after its launch has returned. */
+    samples_drain_all();
+}
+
+static void attach(void) {
+    core = hpcscope_gpu_core ? hpcscope_gpu_core(HS_GPU_NVIDIA) : NULL;
+    if (!core || !library_subscribe(callback)) return;
+    samples_instructions = samples_configure();
+    if (!activity_enable(samples_instructions)) {
+        cupti.Unsubscribe(cupti.subscriber);
+        return;
+    }
+    enable_callbacks();
+    core->start(flush_round);
+    if (samples_instructions) atexit(samples_stop_all);
+}
+
 EXPORT int InitializeInjection(void);
 
 int InitializeInjection(void) {
     static bool has_run;
-    if (__atomic_exchange_n(&has_run, true, __ATOMIC_ACQ_REL)) return 1;
-    core = hpcscope_gpu_core ? hpcscope_gpu_core(HS_GPU_NVIDIA) : NULL;
-    if (!core || !library_subscribe(callback)) return 1;
-    samples_instructions = samples_configure();
-    if (!activity_enable(samples_instructions)) {
-        cupti.Unsubscribe(cupti.subscriber);
-        return 1;
-    }
-    enable_callbacks();
-    core->start(activity_flush_round);
-    if (samples_instructions) atexit(samples_stop_all);
+    int program_errno = errno;
+    if (!__atomic_exchange_n(&has_run, true, __ATOMIC_ACQ_REL)) attach();
+    errno = program_errno;
     return 1;
 }

@@ -5,12 +5,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "gpu/nvidia/nvidia.h"
 
-enum { CUDA_12_API_VERSION = 19 };
+enum { CUDA_12_API_VERSION = 18 }; /* what CUDA 12.0 answers, though later headers list it as 19 */
 
 struct cupti cupti;
+static pid_t owner;
 
 void library_complain(const char *consequence, CUptiResult result) {
     const char *cause = "an unknown error";
@@ -26,6 +28,13 @@ void library_complain(const char *consequence, CUptiResult result) {
     snprintf(text, sizeof text, "%s, since %s%s [CUPTI error %d]", consequence,
              strncmp(cause, "CUPTI_", 6) == 0 ? "CUPTI answered " : "", cause, (int)result);
     core->complain(text);
+}
+
+bool library_is_usable(void) { return LOAD(owner) == getpid(); }
+
+void library_give_up(CUptiResult cause) {
+    STORE(owner, 0);
+    library_complain("GPU work is missing from here on", cause);
 }
 
 static int copy_if_cupti(struct dl_phdr_info *library, size_t size, void *path) {
@@ -64,6 +73,12 @@ static bool load(const char *path) {
     return true;
 }
 
+/* A libcupti that does not fit the driver answers 15 in CUDA 12, but may answer 999 in CUDA 13. */
+static bool may_another_work(CUptiResult result) {
+    return result != CUPTI_SUCCESS && result != CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED &&
+           result != CUPTI_ERROR_INSUFFICIENT_PRIVILEGES;
+}
+
 bool library_subscribe(CUpti_CallbackFunc callback) {
     int driver = driver_major();
     if (!driver) {
@@ -75,14 +90,17 @@ bool library_subscribe(CUpti_CallbackFunc callback) {
     bool is_loaded = dl_iterate_phdr(copy_if_cupti, path) && load(path);
     CUptiResult result = is_loaded ? cupti.Subscribe(&cupti.subscriber, callback, NULL) : CUPTI_ERROR_NOT_INITIALIZED;
     const char *rest = is_loaded ? NULL : getenv("HPCSCOPE_CUPTI_PATHS");
-    while (rest && *rest && result == CUPTI_ERROR_NOT_INITIALIZED) {
+    while (rest && *rest && may_another_work(result)) {
         int length = (int)strcspn(rest, ":");
         snprintf(path, sizeof path, "%.*s", length, rest);
         rest += length + (rest[length] == ':');
         if (!is_too_new(path, driver) && load(path)) result = cupti.Subscribe(&cupti.subscriber, callback, NULL);
     }
     dlerror();
-    if (result == CUPTI_SUCCESS) return true;
+    if (result == CUPTI_SUCCESS) {
+        owner = getpid();
+        return true;
+    }
     if (cupti.Subscribe) {
         library_complain("no GPU work is measured", result);
     } else {

@@ -1,7 +1,6 @@
 /* The PC Sampling API. Kernels run one at a time, since only then does a sample name its launch. */
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "gpu/nvidia/nvidia.h"
 
@@ -9,22 +8,24 @@ enum {
     CUDA_12_4_API_VERSION = 22, /* the record of an instruction grew then */
     INSTRUCTIONS_IN_A_BUFFER = 4096,
     MOST_REASONS = 256,
-    MOST_CONTEXTS = 64,
+    MOST_DEVICES = 64,
+    PATIENCE_NS = 2000000000,
 };
 
+/* CUPTI can sample only one context of each device. */
 struct sampler {
-    CUcontext context; /* NULL if this is free */
-    bool is_busy;      /* a thread is calling CUPTI about it */
+    CUcontext context;    /* NULL if there is none */
+    const void *claimant; /* stands for the thread that is calling CUPTI about it */
     size_t reason_count;
     uint32_t reasons[MOST_REASONS]; /* CUPTI's indices, which differ between GPUs */
     enum gpu_stall stalls[MOST_REASONS];
-    CUpti_PCSamplingData held,
-        fetched; /* CUPTI fills the first by itself, and moves records to the second on request */
+    /* CUPTI fills the first by itself, and moves records to the second on request. */
+    CUpti_PCSamplingData held, fetched;
 };
 
-static struct sampler samplers[MOST_CONTEXTS];
+static struct sampler samplers[MOST_DEVICES];
 static uint32_t period_exponent; /* 0 for CUPTI's choice */
-static pid_t owner;              /* 0 if nothing is sampled */
+static bool is_configured;
 
 bool samples_configure(void) {
     const char *setting = getenv("HPCSCOPE_GPU_SAMPLING");
@@ -35,8 +36,7 @@ bool samples_configure(void) {
         return false;
     }
     period_exponent = (uint32_t)strtoul(setting, NULL, 10);
-    owner = getpid();
-    return true;
+    return is_configured = true;
 }
 
 /* Returns false for what is not a reason, or is part of another. */
@@ -112,37 +112,55 @@ static CUptiResult configure(struct sampler *sampler, CUcontext context) {
     };
     CUpti_PCSamplingConfigurationInfoParams request = {CUpti_PCSamplingConfigurationInfoParamsSize, NULL, context,
                                                        COUNT(attributes) - !period_exponent, attributes};
-    return cupti.PCSamplingSetConfigurationAttribute(&request);
+    result = cupti.PCSamplingSetConfigurationAttribute(&request);
+    for (size_t i = 0; i < request.numAttributes && result == CUPTI_SUCCESS; i++)
+        result = attributes[i].attributeStatus;
+    return result;
 }
 
 static void disable(CUcontext context) {
     cupti.PCSamplingDisable(&(CUpti_PCSamplingDisableParams){CUpti_PCSamplingDisableParamsSize, NULL, context});
 }
 
-static bool try_claim(struct sampler *sampler) {
-    return !__atomic_exchange_n(&sampler->is_busy, true, __ATOMIC_ACQUIRE);
+/* The claimant may be waiting for CUPTI, and CUPTI for the callback that we are in; so the wait has an end. */
+static bool claim(struct sampler *sampler) {
+    static __thread char self;
+    for (uint64_t deadline_ns = core->now_ns() + PATIENCE_NS; library_is_usable() && core->now_ns() < deadline_ns;) {
+        const void *other = NULL;
+        if (__atomic_compare_exchange_n(&sampler->claimant, &other, &self, false, __ATOMIC_ACQUIRE, __ATOMIC_RELAXED))
+            return true;
+        if (other == &self) break;
+        SYS(nanosleep, &(struct timespec){.tv_nsec = 50000}, NULL);
+    }
+    return false;
 }
 
-/* Nobody waits for a claim while CUPTI may be waiting for them: what one thread leaves, the next drain fetches. */
-static struct sampler *claim(CUcontext context) {
-    if (!owner || owner != getpid()) return NULL;
-    for (struct sampler *sampler = samplers; sampler < samplers + MOST_CONTEXTS; sampler++) {
-        if (LOAD(sampler->context) != context || !try_claim(sampler)) continue;
-        if (LOAD(sampler->context) == context) return sampler;
-        STORE(sampler->is_busy, false);
-    }
+static struct sampler *sampler_of(CUcontext context) {
+    for (size_t i = 0; is_configured && context && i < MOST_DEVICES; i++)
+        if (LOAD(samplers[i].context) == context) return &samplers[i];
     return NULL;
 }
 
+static CUptiResult enable(struct sampler *sampler, CUcontext context) {
+    CUptiResult result =
+        cupti.PCSamplingEnable(&(CUpti_PCSamplingEnableParams){CUpti_PCSamplingEnableParamsSize, NULL, context});
+    if (result == CUPTI_SUCCESS && (result = configure(sampler, context)) != CUPTI_SUCCESS) disable(context);
+    if (result == CUPTI_SUCCESS) STORE(sampler->context, context);
+    return result;
+}
+
 void samples_start(CUcontext context) {
-    struct sampler *sampler = claim(NULL);
-    CUptiResult result = CUPTI_ERROR_MAX_LIMIT_REACHED;
-    if (sampler) {
-        result =
-            cupti.PCSamplingEnable(&(CUpti_PCSamplingEnableParams){CUpti_PCSamplingEnableParamsSize, NULL, context});
-        if (result == CUPTI_SUCCESS && (result = configure(sampler, context)) != CUPTI_SUCCESS) disable(context);
-        if (result == CUPTI_SUCCESS) STORE(sampler->context, context);
-        STORE(sampler->is_busy, false);
+    uint32_t device = 0;
+    CUptiResult result = cupti.GetDeviceId(context, &device);
+    if (result == CUPTI_SUCCESS && (device >= MOST_DEVICES || !claim(&samplers[device])))
+        result = CUPTI_ERROR_MAX_LIMIT_REACHED;
+    if (result == CUPTI_SUCCESS) {
+        struct sampler *sampler = &samplers[device];
+        if (LOAD(sampler->context))
+            core->complain("GPU instructions are sampled only in the first context of each GPU, as CUPTI requires");
+        else
+            result = enable(sampler, context);
+        STORE(sampler->claimant, NULL);
     }
     if (result != CUPTI_SUCCESS) library_complain("GPU instructions are not sampled", result);
 }
@@ -162,12 +180,12 @@ static void record(const struct sampler *sampler, const CUpti_PCSamplingData *bu
     if (buffer->droppedSamples) core->account((struct hs_gpu_account){.lost_samples = buffer->droppedSamples});
 }
 
-static void drain(struct sampler *sampler) {
+static void drain(struct sampler *sampler, CUcontext context) {
     CUpti_PCSamplingData *fetched = &sampler->fetched;
     do {
         fetched->totalNumPcs = fetched->remainingNumPcs = fetched->droppedSamples = 0;
         CUptiResult result = cupti.PCSamplingGetData(
-            &(CUpti_PCSamplingGetDataParams){CUpti_PCSamplingGetDataParamsSize, NULL, sampler->context, fetched});
+            &(CUpti_PCSamplingGetDataParams){CUpti_PCSamplingGetDataParamsSize, NULL, context, fetched});
         if (result == CUPTI_ERROR_OUT_OF_MEMORY)
             core->complain("samples of GPU instructions overflowed the GPU's buffer and were lost; "
                            "give gpu=nvidia,pc@PERIOD a longer period");
@@ -179,24 +197,29 @@ static void drain(struct sampler *sampler) {
 }
 
 void samples_drain(CUcontext context) {
-    struct sampler *sampler = context ? claim(context) : NULL;
-    if (!sampler) return;
+    struct sampler *sampler = sampler_of(context);
+    if (!sampler || !claim(sampler)) return;
     uint64_t began_ns = core->now_ns();
-    drain(sampler);
-    STORE(sampler->is_busy, false);
+    if (LOAD(sampler->context) == context) drain(sampler, context);
+    STORE(sampler->claimant, NULL);
     core->account((struct hs_gpu_account){.overhead_ns = core->now_ns() - began_ns});
 }
 
 void samples_stop(CUcontext context) {
-    struct sampler *sampler = context ? claim(context) : NULL;
-    if (!sampler) return;
-    drain(sampler);
+    struct sampler *sampler = sampler_of(context);
+    /* Whatever happens below, nobody may ask CUPTI about this context again. */
+    if (!sampler || !__atomic_exchange_n(&sampler->context, NULL, __ATOMIC_ACQ_REL) || !claim(sampler)) return;
+    drain(sampler, context);
     disable(context);
-    record(sampler, &sampler->held);
-    STORE(sampler->context, NULL);
-    STORE(sampler->is_busy, false);
+    if (sampler->held.totalNumPcs) record(sampler, &sampler->held);
+    if (sampler->held.remainingNumPcs) core->complain("the last samples of GPU instructions did not fit and were lost");
+    STORE(sampler->claimant, NULL);
+}
+
+void samples_drain_all(void) {
+    for (size_t i = 0; i < MOST_DEVICES; i++) samples_drain(LOAD(samplers[i].context));
 }
 
 void samples_stop_all(void) {
-    for (size_t i = 0; i < MOST_CONTEXTS; i++) samples_stop(LOAD(samplers[i].context));
+    for (size_t i = 0; i < MOST_DEVICES; i++) samples_stop(LOAD(samplers[i].context));
 }
