@@ -26,6 +26,11 @@ CALLER call_local() { local<<<1, 1>>>(data), calls = 1; }
 CALLER call_unmangled() { unmangled<<<1, 1>>>(data), calls = 1; }
 CALLER call_generic() { space::generic<float, 5><<<1, 1>>>(data), calls = 1; }
 CALLER call_nameless() { nameless<<<1, 1>>>(data), calls = 1; }
+// As for a kernel in another file, the compiler can't inline the kernel's function on the host.
+CALLER call_afar() {
+    void (*volatile kernel)(float *) = local;
+    kernel<<<1, 1>>>(data), calls = 1;
+}
 CALLER call_by_pointer() {
     void *arguments[] = {&data};
     cudaLaunchKernel(plain, 1, 1, arguments), calls = 1;
@@ -38,6 +43,6 @@ CALLER call_with_attributes() {
 int main() {
     allocate(), allocate_on_host();
     call_plain(), call_local(), call_unmangled(), call_generic(), call_nameless();
-    call_by_pointer(), call_with_attributes();
+    call_afar(), call_by_pointer(), call_with_attributes();
     return cudaDeviceSynchronize();
 }
