@@ -215,7 +215,8 @@ import json, sys
 sys.path.insert(0, sys.argv[1])
 from cupti import cupti
 plain = lambda name: name.replace("_", "").removeprefix("activity").removesuffix("dtype")
-types = {plain(name): getattr(cupti, name) for name in dir(cupti) if name.startswith("activity") and name.endswith("dtype")}
+names = [name for name in dir(cupti) if name.startswith("activity") and name.endswith("dtype")]
+types = {plain(name): getattr(cupti, name) for name in names}
 places = lambda fields: {plain(name): [field[1], field[0].itemsize] for name, field in fields.items()}
 print(json.dumps({name: places(dtype.fields) for name, dtype in types.items()}))
 """

@@ -3,6 +3,10 @@
 
 #include "standin.h"
 
+#ifndef REAL_CUPTI
+#define REAL_CUPTI "/usr/local/cuda/lib64/libcupti.so.13"
+#endif
+
 static struct CUpti_Subscriber_st {
     CUpti_CallbackFunc callback;
     void *argument;
