@@ -83,7 +83,7 @@ class TestChecks:
 
     @pytest.mark.parametrize(
         "flags",
-        ["-O2", "-O0 -g", pytest.param("-O0", marks=pytest.mark.full), pytest.param("-O2 -g", marks=pytest.mark.full)],
+        ["-O2", *(pytest.param(flags, marks=pytest.mark.full) for flags in ("-O2 -g", "-O0", "-O0 -g"))],
     )
     def test_call_paths_through_a_static_runtime(self, gpu, flags):
         gpu.measure(gpu.program("cuda_paths.cu", flags.split(), cudart="static"))

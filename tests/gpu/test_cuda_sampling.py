@@ -73,6 +73,7 @@ def test_every_stall_reason_on_two_devices_and_across_a_reset(gpu):
     assert {name: value for name, value in metrics.items() if name.startswith("GINS")} == expected
 
 
+@pytest.mark.full
 def test_more_records_than_a_buffer_holds(gpu):
     gpu.plan_samples(*[(offsets_at("the hot line")[0], "wait", 1)] * 10_000)
     gpu.measure(gpu.program(), "sampled", event=SAMPLING, LOST_SAMPLES=5)
@@ -87,11 +88,13 @@ def test_only_one_context_of_a_gpu_is_sampled(gpu):
     assert (metrics["GINS"], metrics["GKER:COUNT"]) == (200, 4)
 
 
+@pytest.mark.full
 def test_samples_that_are_decoded_late_survive_an_exit_without_handlers(gpu):
     gpu.measure(gpu.program(), "sampled", "compute", "compute", "quit", event=SAMPLING)
     assert pyprof_json(gpu.measurement)["metrics"]["GINS"] == 300
 
 
+@pytest.mark.full
 def test_a_killed_job_keeps_its_samples(gpu):
     gpu.measure(gpu.program(), "sampled", "die", event=SAMPLING, status=-signal.SIGKILL)
     assert pyprof_json(gpu.measurement)["metrics"]["GINS:STL_IDEP"] == 270
@@ -101,10 +104,18 @@ def test_a_killed_job_keeps_its_samples(gpu):
     ("settings", "told"),
     [
         ({"cuptiPCSamplingEnable": 35}, "not sampled, since this user has no permission"),
-        ({"cuptiPCSamplingSetConfigurationAttribute": 35}, "not sampled, since this user has no permission"),
-        ({"BAD_ATTRIBUTE": 5}, "not sampled, since CUPTI answered CUPTI_ERROR_INVALID_OPERATION"),
+        pytest.param(
+            {"cuptiPCSamplingSetConfigurationAttribute": 35},
+            "not sampled, since this user has no permission",
+            marks=pytest.mark.full,
+        ),
+        pytest.param(
+            {"BAD_ATTRIBUTE": 5},
+            "not sampled, since CUPTI answered CUPTI_ERROR_INVALID_OPERATION",
+            marks=pytest.mark.full,
+        ),
         ({"VERSION": 18}, "needs the libcupti of CUDA 12.4"),
-        ({"cuptiPCSamplingGetData": 8}, "a longer period"),
+        pytest.param({"cuptiPCSamplingGetData": 8}, "a longer period", marks=pytest.mark.full),
     ],
 )
 def test_tracing_goes_on_without_samples(gpu, settings, told):

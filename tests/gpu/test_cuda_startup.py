@@ -55,13 +55,13 @@ def test_the_order_of_the_search_for_libcupti(gpu, tmp_path):
     [
         ({"cuptiSubscribe": 39}, "another profiler holds CUPTI"),
         ({"cuptiSubscribe": 35}, "no permission"),
-        ({"cuptiActivityEnable": 35}, "no permission"),
-        ({"cuptiSubscribe": 15}, "does not fit the driver"),
+        pytest.param({"cuptiActivityEnable": 35}, "no permission", marks=pytest.mark.full),
+        pytest.param({"cuptiSubscribe": 15}, "does not fit the driver", marks=pytest.mark.full),
         (
             {"DRIVER": 12080},
             "no libcupti for this driver (CUDA 12); name one with --cupti, or `pip install nvidia-cuda-cupti-cu12`",
         ),
-        ({"VERSION": 17}, "no libcupti for this driver"),
+        pytest.param({"VERSION": 17}, "no libcupti for this driver", marks=pytest.mark.full),
         ({"options": ["--cupti", __file__]}, "no libcupti for this driver (CUDA 13)"),
     ],
 )
@@ -76,7 +76,7 @@ def test_the_program_runs_and_its_cpu_is_measured(gpu, settings, told):
     assert told in warning
 
 
-@pytest.mark.parametrize("cudart", ["libcudart_static.a", "libcudart.so.13"])
+@pytest.mark.parametrize("cudart", ["libcudart_static.a", pytest.param("libcudart.so.13", marks=pytest.mark.full)])
 def test_the_real_runtime_without_a_gpu_behaves_as_alone(tmp_path, cudart):
     library = real(cudart)
     linking = "-cudart", "none", f"-L{library.parent}", f"-l:{cudart}", "-Xlinker", f"-rpath={library.parent}"

@@ -40,7 +40,7 @@ def dependencies(measurement):
     ]
 
 
-@pytest.mark.parametrize("nesting", ["OWN_IDS", "SILENT_DRIVER"])
+@pytest.mark.parametrize("nesting", ["OWN_IDS", pytest.param("SILENT_DRIVER", marks=pytest.mark.full)])
 def test_threads_devices_and_streams_with_scrambled_buffers(gpu, nesting):
     pieces = "kernels", "threads", "copies", "second_device", "kernels", "graph"
     gpu.measure(gpu.program(), *pieces, BUFFER_RECORDS=7, **{nesting: 1})
@@ -131,6 +131,7 @@ def test_faulty_records_are_counted(gpu):
         assert told in warnings
 
 
+@pytest.mark.full
 def test_drops_are_counted_when_no_buffer_follows(gpu):
     gpu.measure(gpu.program(), "reset", "kernels", DROP=1)
     assert any("for want of room: 100" in warning for warning in gpu_warnings(gpu.measurement))
@@ -170,11 +171,13 @@ def test_a_kernel_that_outlives_the_program_is_counted_without_a_time(gpu, endin
     ]
 
 
+@pytest.mark.full
 def test_a_killed_job_keeps_its_work_though_the_gpu_was_always_busy(gpu):
     gpu.measure(gpu.program(), "busy", "die", status=-signal.SIGKILL)
     assert pyprof_json(gpu.measurement)["metrics"]["GKER:COUNT"] >= 1
 
 
+@pytest.mark.full
 def test_a_job_that_hangs_in_a_kernel_shows_its_other_work(gpu):
     arguments = gpu.arguments(gpu.program(), "threads", "hang", "synchronise")
     with subprocess.Popen([BIN / "pyrun", "-q", *arguments], env=gpu.environment()) as job:
@@ -212,7 +215,11 @@ def replay_lines(events):
 
 @pytest.mark.parametrize(
     ("name", "kernels", "kernel_ns", "copies", "streams"),
-    [("bert-h100", 60, 307_197, 1, 1), ("event-sync", 3, 369_000, 0, 3), ("cuda-graphs", 6080, 401_445_000, 1390, 5)],
+    [
+        ("bert-h100", 60, 307_197, 1, 1),
+        ("event-sync", 3, 369_000, 0, 3),
+        pytest.param("cuda-graphs", 6080, 401_445_000, 1390, 5, marks=pytest.mark.full),
+    ],
 )
 def test_real_traces_are_reproduced(gpu, name, kernels, kernel_ns, copies, streams):
     events = real_trace(name)["traceEvents"]
