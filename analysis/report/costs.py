@@ -12,7 +12,6 @@ from hpcscope.analysis.report.names import shorten
 from hpcscope.analysis.report.screen import BOLD, DIM, Line, Screen, Span, cells, heat
 from hpcscope.analysis.report.units import exported, percent, spell
 from hpcscope.errors import printable
-from hpcscope.structure.model import SCALABLE
 
 GAP = "  "
 SHARE_WIDTH = len("100.0%")
@@ -68,10 +67,6 @@ def place_at(database: Database, function_id: int, file: int, line: int) -> Plac
     path = None if file == NONE else database.files[file].path
     module = None if function.module == NONE else database.modules[function.module].path
     return Place(function.name, path, line or None, module)
-
-
-def describe_vectors(bits: int) -> str:
-    return {0: "scalar", SCALABLE: "scalable vectors"}.get(bits, f"{bits}-bit vectors")
 
 
 def cost_rows(selection: Selection, costs: Costs) -> Iterator[CostRow]:

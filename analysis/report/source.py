@@ -14,12 +14,13 @@ from hpcscope.analysis.database.schema import SourceState
 from hpcscope.analysis.database.selection import Selection
 from hpcscope.analysis.database.trees import Mask
 from hpcscope.analysis.diagnosis.trust import missing_lines
-from hpcscope.analysis.report.costs import GAP, Cost, CostColumns, describe_vectors
+from hpcscope.analysis.report.costs import GAP, Cost, CostColumns
 from hpcscope.analysis.report.names import matching_files, matching_functions, not_found
 from hpcscope.analysis.report.screen import BOLD, DIM, Line, Screen, Span, cells
 from hpcscope.analysis.report.table import Report
 from hpcscope.analysis.report.units import count, percent
 from hpcscope.errors import printable
+from hpcscope.structure.model import describe_vectors
 
 TAB_WIDTH = 4
 

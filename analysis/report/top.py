@@ -6,9 +6,10 @@ from itertools import islice, starmap
 from hpcscope.analysis.database import views
 from hpcscope.analysis.database.selection import Selection
 from hpcscope.analysis.diagnosis.trust import missing_lines
-from hpcscope.analysis.report.costs import CostColumns, CostRow, cost_rows, cost_table, describe_vectors
+from hpcscope.analysis.report.costs import CostColumns, CostRow, cost_rows, cost_table
 from hpcscope.analysis.report.screen import DIM, Line, Screen, Span
 from hpcscope.analysis.report.table import Report
+from hpcscope.structure.model import describe_vectors
 
 
 def top_report(selection: Selection, by: str, limit: int) -> Report:
