@@ -71,7 +71,7 @@ _COMMON = (
     _option("--metric", metavar="M", help="the metric to report (default: CPUTIME, else REALTIME)"),
     _option("--rank", type=_numbers, action="extend", metavar="LIST", help="only these ranks, such as 0,4-7"),
     _option("--thread", type=_numbers, action="extend", metavar="LIST", help="only these threads; 0 is the main one"),
-    _option("-j", "--jobs", type=_whole_number(1), metavar="N", help="analyse binaries with at most N processes"),
+    _option("-j", "--jobs", type=_whole_number(1), metavar="N", help="work with at most N processes"),
     _option(
         "-S",
         "--structure",

@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from hpcscope import __version__
-from hpcscope.analysis.database.parquet import valid_text
+from hpcscope.analysis.database.parquet import let_go, valid_text
 from hpcscope.errors import FormatTooNewError, HpcscopeError
 from hpcscope.runtime import measurement
 
+CHECKSUM_STEP_BYTES = 8 << 20
 MANIFEST = "database.json"
 FORMAT = "hpcscope-database"
 FORMAT_VERSION = 1
@@ -39,7 +40,11 @@ class Seal:
 
     @classmethod
     def of(cls, contents: memoryview, *, checksum: bool) -> "Seal":
-        return cls(len(contents), zlib.crc32(contents) if checksum else None)
+        crc32 = 0
+        for start in range(0, len(contents) * checksum, CHECKSUM_STEP_BYTES):
+            crc32 = zlib.crc32(contents[start : start + CHECKSUM_STEP_BYTES], crc32)
+            let_go(contents)
+        return cls(len(contents), crc32 if checksum else None)
 
     def matches(self, contents: memoryview) -> bool:
         return self == Seal.of(contents, checksum=self.crc32 is not None)

@@ -1,5 +1,6 @@
 """Writes and reads the tables that `schema` declares. Columns are found by name, and unknown ones are ignored."""
 
+import mmap
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Self, TypeVar
@@ -96,6 +97,12 @@ class ColumnWriter:
         self._pending_rows -= rows
 
 
+def let_go(contents: memoryview) -> None:
+    """Keeps the pages of a mapped table that have been read from counting as our memory."""
+    if isinstance(contents.obj, mmap.mmap):
+        contents.obj.madvise(mmap.MADV_DONTNEED)
+
+
 def _parquet_file(contents: memoryview) -> Any:
     return pq.ParquetFile(pa.BufferReader(pa.py_buffer(contents)), page_checksum_verification=True)
 
@@ -128,3 +135,4 @@ def read_pieces(contents: memoryview, table: type[Table], profiles: Ids) -> Iter
         bounds = file.metadata.row_group(group).column(column).statistics
         if np.searchsorted(profiles, bounds.min) < np.searchsorted(profiles, bounds.max, side="right"):
             yield _arrays(file.read_row_group(group, list(table._fields), use_threads=False), table)
+            let_go(contents)

@@ -59,7 +59,8 @@ def open_source(
     measurement = open_measurement(source)
     if not measurement.process_files():
         raise HpcscopeError(
-            f"{source} holds no measured process; wait if the job is still starting, or see what pyrun printed"
+            f"{source} holds no measured process; wait if the job is still starting, or see what pyrun printed; "
+            "if pyrun was outside a launcher, try it inside"
         )
     for path in structure_files:
         if not path.is_file():
