@@ -30,8 +30,11 @@ $(VENV)/installed: pyproject.toml setup.py compile.flags $(NATIVE) | $(BIN)/pip
 	$(BIN)/python -m compileall -q src/hpcscope/*.py src/hpcscope/*/
 	touch $@
 
+# By name, since installing the extra would build the C again.
+LINTERS = $(shell $(BIN)/python -c 'import tomllib; print(*tomllib.load(open("pyproject.toml", "rb"))["project"]["optional-dependencies"]["lint"])')
+
 $(VENV)/linters: pyproject.toml | install
-	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[lint]'
+	$(BIN)/pip install --quiet --disable-pip-version-check $(LINTERS)
 	touch $@
 
 # Tests of where time goes get the machine to themselves. The others run two at a time.
