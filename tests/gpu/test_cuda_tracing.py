@@ -104,6 +104,11 @@ def test_dependencies(gpu, flags):
     }
 
 
+def test_waits_during_a_capture_are_no_dependencies(gpu):
+    gpu.measure(gpu.program(), "forked_capture")
+    assert [row[:3] for row in dependencies(gpu.measurement)] == [("cudaStreamWaitEvent", STREAM_WAITS, "shift")]
+
+
 def test_the_driver_api(gpu):
     gpu.measure(c_program(SOURCES / "cuda_driver.c"), cubin(), HEAVY, 1)
     assert from_main(gpu.measurement, "GKER:COUNT") == {("main", "use", "cuLaunchKernel", "heavy"): 4}
@@ -161,7 +166,7 @@ def test_missing_migrations_are_told_only_to_programs_with_managed_memory(gpu):
     assert "migrations of unified memory are not measured" in gpu.measure(gpu.program(), "unified", **refusal).stderr
 
 
-@pytest.mark.parametrize("ending", [(), ("quit",)], ids=["exit", "_exit"])
+@pytest.mark.parametrize("ending", [(), ("quit",), ("replace",)], ids=["exit", "_exit", "exec"])
 def test_a_kernel_that_outlives_the_program_is_counted_without_a_time(gpu, ending):
     gpu.measure(gpu.program(), "kernels", "hang", *ending)
     kernels = pyprof_json("gpu", gpu.measurement)["kernels"]

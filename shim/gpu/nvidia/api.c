@@ -55,6 +55,25 @@ static struct gpu_stream stream_at(size_t position, const struct api *api, const
     return stream;
 }
 
+static int status_of(const struct api *api, const CUpti_CallbackData *data) {
+    _Static_assert((int)cudaErrorNotReady == (int)CUDA_ERROR_NOT_READY, "both APIs share their codes");
+    /* A few plain calls return something else than a status. */
+    return api->role != PLAIN && data->functionReturnValue ? *(int *)data->functionReturnValue : CUDA_SUCCESS;
+}
+
+/* Whether the call only went into a graph. A capture that has failed is ended too, with an error. */
+static bool follow_captures(const struct api *api, const CUpti_CallbackData *data) {
+    if (api->role != BEGINS_CAPTURE && !captures_are_under_way()) return false;
+    if (api->role != ENDS_CAPTURE && status_of(api, data) != CUDA_SUCCESS) return false;
+    switch (api->role) {
+    case BEGINS_CAPTURE:
+    case ENDS_CAPTURE: return captures_follow(api->role, stream_at(0, api, data), 0);
+    case STREAM_WAITS: return captures_follow(api->role, stream_at(0, api, data), parameter(data, 1));
+    case REGISTERS_EVENT: return captures_follow(api->role, stream_at(1, api, data), parameter(data, 0));
+    default: return false;
+    }
+}
+
 static void add_link(const struct gpu_call *call, const struct api *api, const CUpti_CallbackData *data, bool is_done) {
     const struct gpu_stream none = {0};
     switch (api->role) {
@@ -95,11 +114,12 @@ static void enter(struct api *api, const CUpti_CallbackData *data) {
         core->expect(outermost.expected_id = data->correlationId, outermost.call.launch);
 }
 
-static void leave_outermost(const struct api *api, const CUpti_CallbackData *data) {
-    _Static_assert((int)cudaErrorNotReady == (int)CUDA_ERROR_NOT_READY, "both APIs share their codes");
-    /* A few plain calls return something else than a status. */
-    int status = api->role != PLAIN && data->functionReturnValue ? *(int *)data->functionReturnValue : CUDA_SUCCESS;
-    if (core->wants_links && (status == CUDA_SUCCESS || status == CUDA_ERROR_NOT_READY))
+static void leave_outermost(const struct api *api, const CUpti_CallbackData *data, bool is_captured) {
+    int status = status_of(api, data);
+    /* The event no longer stands for what it did, and this call has no operation. */
+    if (is_captured && api->role == REGISTERS_EVENT)
+        core->link(&outermost.call, HS_LINK_MARK_OWN, (struct gpu_stream){0}, parameter(data, 0));
+    if (core->wants_links && !is_captured && (status == CUDA_SUCCESS || status == CUDA_ERROR_NOT_READY))
         add_link(&outermost.call, api, data, status == CUDA_SUCCESS);
     core->leave(&outermost.call, status == CUDA_SUCCESS ? allocated_bytes(api->role, data) : 0);
     outermost.api = NULL;
@@ -109,8 +129,10 @@ static void leave_outermost(const struct api *api, const CUpti_CallbackData *dat
 }
 
 static void leave(const struct api *api, const CUpti_CallbackData *data) {
+    /* During a pause too, since a capture may begin or end in one. */
+    bool is_captured = core->wants_links && follow_captures(api, data);
     /* The call during which we were loaded has an exit and no entry. */
-    if (outermost.api == api && *data->correlationData) leave_outermost(api, data);
+    if (outermost.api == api && *data->correlationData) leave_outermost(api, data, is_captured);
     if (!outermost.api && (api->role == LAUNCHES || api->role == LAUNCHES_GRAPH)) samples_drain(data->context);
 }
 

@@ -64,6 +64,8 @@ enum role {
     POLLS_EVENT,
     REGISTERS_EVENT,
     STREAM_WAITS,
+    BEGINS_CAPTURE,
+    ENDS_CAPTURE,
 };
 
 struct api {
@@ -78,6 +80,10 @@ struct api api_named(const char *full_name);
 /* api.c */
 void api_enable(void);
 void api_callback(CUpti_CallbackDomain domain, CUpti_CallbackId id, const CUpti_CallbackData *data);
+
+/* captures.c: takes note of a call that has a stream, and returns whether that stream is now being captured. */
+bool captures_follow(enum role role, struct gpu_stream stream, uint64_t event);
+bool captures_are_under_way(void);
 
 /* activity.c */
 bool activity_enable(bool serialise_kernels);

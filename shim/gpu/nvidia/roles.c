@@ -34,6 +34,8 @@ static const struct rule {
     {{"Free*", "MemFree*", "MemRelease", "*ArrayDestroy"}, PLAIN, HS_TALLY_FREE},
     {{"EventRecord*"}, REGISTERS_EVENT, 0},
     {{"StreamWaitEvent"}, STREAM_WAITS, HS_TALLY_STREAM_WAIT},
+    {{"StreamBeginCapture*"}, BEGINS_CAPTURE, 0},
+    {{"StreamEndCapture"}, ENDS_CAPTURE, 0},
     {{"cuCtxSynchronize_v2"}, AWAITS_CONTEXT, HS_TALLY_SYNC_DEVICE},
     {{"DeviceSynchronize", "ThreadSynchronize", "CtxSynchronize"}, AWAITS_DEVICE, HS_TALLY_SYNC_DEVICE},
     {{"StreamSynchronize"}, AWAITS_STREAM, HS_TALLY_SYNC_STREAM},

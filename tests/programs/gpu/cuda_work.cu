@@ -143,6 +143,23 @@ PIECE graph() {
     CHECK(cudaStreamSynchronize(stream));
 }
 
+/* A second stream joins a capture and leaves it. Afterwards both work as before. */
+PIECE forked_capture() {
+    cudaStream_t origin = new_stream(), branch = new_stream();
+    cudaEvent_t fork = new_event(), join = new_event();
+    cudaGraph_t captured;
+    scale<<<1, 32, 0, origin>>>(data);
+    shift<<<1, 32, 0, branch>>>(data);
+    CHECK(cudaStreamBeginCapture(origin, cudaStreamCaptureModeGlobal));
+    CHECK(cudaEventRecord(fork, origin));
+    CHECK(cudaStreamWaitEvent(branch, fork));
+    CHECK(cudaEventRecord(join, branch));
+    CHECK(cudaStreamWaitEvent(origin, join));
+    CHECK(cudaStreamEndCapture(origin, &captured));
+    CHECK(cudaEventRecord(join, branch));
+    CHECK(cudaStreamWaitEvent(origin, join));
+}
+
 PIECE waits() {
     cudaStream_t other = new_stream();
     cudaEvent_t event = new_event();
@@ -242,7 +259,7 @@ int main(int, char **arguments) {
         NAMED(overlapping), NAMED(threads), NAMED(second_device), NAMED(graph),       NAMED(waits),
         NAMED(unified),     NAMED(sampled), NAMED(launches),      NAMED(busy),        NAMED(reset),
         NAMED(child),       NAMED(compute), NAMED(hang),          NAMED(synchronise), NAMED(replace),
-        NAMED(quit),        NAMED(die),
+        NAMED(quit),        NAMED(die), NAMED(forked_capture),
     };
     CHECK(cudaMalloc(&data, MB));
     for (rest = arguments + 1; *rest; rest++)
