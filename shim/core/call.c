@@ -90,7 +90,7 @@ static void set_call(struct thread *thread, const struct call *call, uint32_t co
     STORE(thread->record->call_context, context);
 }
 
-static bool was_left(const struct thread *thread, const struct call *call, uintptr_t sp) {
+bool call_was_left(const struct thread *thread, const struct call *call, uintptr_t sp) {
     const struct stack *stack = &thread->unwinder.walk.stack;
     if (sp >= (uintptr_t)call && stack_holds(stack, sp) && stack_holds(stack, (uintptr_t)call)) return true;
     uintptr_t seal = 0;
@@ -99,8 +99,8 @@ static bool was_left(const struct thread *thread, const struct call *call, uintp
 
 void call_forget_if_left(struct thread *thread, uintptr_t sp) {
     uintptr_t claim = LOAD(thread->claim);
-    if (claim > CLAIM_UNINTERRUPTIBLE && was_left(thread, (const struct call *)claim, sp)) thread_unclaim(thread);
-    if (thread->call && was_left(thread, thread->call, sp)) {
+    if (claim > CLAIM_UNINTERRUPTIBLE && call_was_left(thread, (const struct call *)claim, sp)) thread_unclaim(thread);
+    if (thread->call && call_was_left(thread, thread->call, sp)) {
         settle_call(thread);
         set_call(thread, NULL, 0, 0, now_ns());
     }

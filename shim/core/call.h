@@ -23,6 +23,9 @@ struct call {
 EXPORT void hpcscope_call_enter(struct call *call, const void *function, frame *code, const void *call_site);
 EXPORT void hpcscope_call_leave(struct call *call);
 
+/* Whether the thread, whose stack now reaches `sp`, has got out of this call without leaving it. */
+bool call_was_left(const struct thread *thread, const struct call *call, uintptr_t sp);
+
 /* Cleans up after a longjmp, an exception or a cancellation that took the thread out of a call. Signals are blocked. */
 void call_forget_if_left(struct thread *thread, uintptr_t sp);
 

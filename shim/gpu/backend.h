@@ -60,6 +60,7 @@ struct gpu_watch {
     /* Runs on the flush thread, in order of launch. If the operation is over, this sets its times, lets go of the
      * handles and returns true. It must not wait. */
     bool (*finish)(struct gpu_watch *watch);
+    bool is_counted; /* the core's own; starts false */
 };
 
 /* Why an instruction could not be issued. These become GINS:STL_NONE and its kin. */
@@ -79,7 +80,8 @@ enum gpu_stall {
     STALL_KINDS,
 };
 
-/* Runs on the flush thread about once a second. The last time, the process is ending. It may be NULL. */
+/* Runs on the flush thread about once a second. `is_last` means that the program is about to exit or exec; if an exec
+ * fails, more rounds follow. It may be NULL. */
 typedef void gpu_flusher(bool is_last);
 
 struct gpu_core {
@@ -90,7 +92,7 @@ struct gpu_core {
 
     /* Call this after the vendor's library has started, and before `watch`; a repeat is quick. It starts the flush
      * thread, and arranges for the last flush to come before that library's exit handlers. */
-    void (*start)(gpu_flusher *flusher);
+    void (*start)(enum hs_gpu_vendor vendor, gpu_flusher *flusher);
     /* Has the flush thread make a round now, and waits a few seconds at most for that if asked to. */
     void (*flush)(bool wait);
 

@@ -5,11 +5,10 @@
 
 static THREAD_LOCAL const struct gpu_call *outermost;
 
-/* A callback of the program's may have thrown an exception through the outer call. */
+/* A callback of the program's may have thrown an exception through the outer call, whose frame is then gone. */
 static bool is_inside(const struct gpu_call *outer, const struct gpu_call *call) {
     if (!outer || !current_thread) return outer;
-    const struct stack *stack = &current_thread->unwinder.walk.stack;
-    return call < outer || !stack_holds(stack, (uintptr_t)outer) || !stack_holds(stack, (uintptr_t)call);
+    return !call_was_left(current_thread, &outer->call, (uintptr_t)&call->call);
 }
 
 bool gpu_enter(struct gpu_call *call, struct gpu_function *function, const void *call_site) {

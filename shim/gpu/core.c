@@ -78,7 +78,7 @@ static void start_thread(struct thread *thread, void *state) {
 }
 
 static void stop_thread(struct thread *thread, void *state) {
-    (void)thread;
+    if (thread->index == 0) gpu_flush_note_end_of_main();
     struct gpu_thread *traces = state;
     stream_close(&traces->calls.stream);
     stream_close(&traces->links.stream);
@@ -92,7 +92,7 @@ static void settle_process(struct thread *main_thread) {
 
 static void on_exec(struct thread *thread, void *state, bool starting) {
     (void)state;
-    if (starting && thread == current_thread) gpu_flush(true);
+    if (starting && thread == current_thread) gpu_flush_before_exec();
 }
 
 SOURCE(source) = {

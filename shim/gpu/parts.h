@@ -36,15 +36,19 @@ void gpu_record_by_id(uint32_t id, const struct gpu_operation *operation);
 void gpu_record_parked(void); /* the records that came before their launch, whether or not that has come since */
 void gpu_launches_reset(void);
 
-/* watches.c */
+/* watches.c. Every round but a plain one counts what is still running, without a time. An exec may fail, though. */
+enum gpu_round { ROUND_PLAIN, ROUND_BEFORE_EXEC, ROUND_LAST };
+
 bool gpu_watch(const struct gpu_watch *watch);
-void gpu_finish_watches(bool is_last); /* on the flush thread */
+void gpu_finish_watches(enum gpu_round round); /* on the flush thread */
 void gpu_watches_reset(void);
 
-/* flush.c; gpu_flush and gpu_flush_last may run in a signal handler. */
-void gpu_start(gpu_flusher *flusher);
+/* flush.c; all but gpu_start may run in a signal handler. */
+void gpu_start(enum hs_gpu_vendor vendor, gpu_flusher *flusher);
 void gpu_flush(bool wait);
 void gpu_flush_last(void);
+void gpu_flush_before_exec(void);
+void gpu_flush_note_end_of_main(void);
 void gpu_flush_reset(void);
 
 /* dump.c */

@@ -35,6 +35,7 @@ static bool add(struct list *list, const struct gpu_watch *watch) {
 }
 
 static void record_without_time(const struct gpu_watch *watch) {
+    if (watch->is_counted) return;
     struct gpu_operation operation = watch->operation;
     operation.start_ns = 0;
     gpu_record(watch->launch, &operation);
@@ -54,28 +55,33 @@ bool gpu_watch(const struct gpu_watch *watch) {
 }
 
 /* Moves what is not over yet from `from` to the end of the unfinished ones, which may be the same list. */
-static void finish_all(struct list *from, bool is_last) {
+static void finish_all(struct list *from, enum gpu_round round) {
     size_t count = from->count;
     from->count = 0;
     for (size_t i = 0; i < count; i++) {
         struct gpu_watch *watch = &from->items[i];
-        if (watch->finish(watch))
-            gpu_record(watch->launch, &watch->operation);
-        else if (is_last || !add(&watches.unfinished, watch))
+        if (watch->finish(watch)) {
+            if (!watch->is_counted) gpu_record(watch->launch, &watch->operation);
+            continue;
+        }
+        if (round != ROUND_PLAIN) {
             record_without_time(watch);
+            watch->is_counted = true;
+        }
+        if (round != ROUND_LAST && !add(&watches.unfinished, watch)) record_without_time(watch);
     }
 }
 
-void gpu_finish_watches(bool is_last) {
-    finish_all(&watches.unfinished, is_last);
+void gpu_finish_watches(enum gpu_round round) {
+    finish_all(&watches.unfinished, round);
     if (!mutex_acquire(&watches.lock)) return;
     struct list emptied = watches.taken;
     watches.taken = watches.fresh;
     watches.fresh = emptied;
     watches.backlog = watches.unfinished.count;
-    watches.is_closed = is_last;
+    watches.is_closed = round == ROUND_LAST;
     mutex_release(&watches.lock);
-    finish_all(&watches.taken, is_last);
+    finish_all(&watches.taken, round);
 }
 
 /* The handles are the parent's. */

@@ -175,7 +175,7 @@ void submit_timing(struct hip_call *call, struct bracket *bracket) {
         return;
     }
     if (!LOAD(flushing_core)) STORE(flushing_core, call->core);
-    call->core->start(NULL);
+    call->core->start(HS_GPU_AMD, NULL);
     watch->returned_ns = call->core->now_ns();
     watch->finish = finish;
     if (!call->core->watch(watch)) cancel_timing(bracket);

@@ -74,7 +74,7 @@ static void attach(void) {
         return;
     }
     enable_callbacks();
-    core->start(flush_round);
+    core->start(HS_GPU_NVIDIA, flush_round);
     if (samples_instructions) atexit(samples_stop_all);
 }
 

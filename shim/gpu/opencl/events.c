@@ -60,9 +60,9 @@ void event_watch(const struct api_call *call, struct queue *queue, cl_event even
         call->core->record(call->gpu.launch, operation);
         return;
     }
-    call->core->start(NULL);
+    call->core->start(HS_GPU_OPENCL, NULL);
     FETCH_ADD(queue->held_events, 1);
-    struct gpu_watch watch = {call->gpu.launch, *operation, call->returned_ns, {event, queue}, finish};
+    struct gpu_watch watch = {call->gpu.launch, *operation, call->returned_ns, {event, queue}, finish, false};
     if (!call->core->watch(&watch)) drop(event, queue);
 }
 

@@ -7,12 +7,18 @@
  *   samples ID FILE SYMBOL OFFSET STALL COUNT
  *   dump PATH NAME
  *   launches COUNT FIRST_ID                        so many calls, each with its record
+ *   abandon                                        a call that is never left, as after an exception
+ *   watch                                          an operation that is over once the order `finish` has been given
+ *   second_vendor                                  starts one whose exit handler must come after the last flush
+ *   exec PATH
  *   work MILLISECONDS, sleep MILLISECONDS, flush, fork, stop, start, kill, quit
  *
- * A line that starts with `thread` is carried out on a new thread. */
+ * A line that starts with `thread` is carried out on a new thread, and one with `deeper` further down the stack. After
+ * `retire`, the main thread ends and another goes on. */
 #include <hpcscope.h>
 #include <inttypes.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -25,7 +31,7 @@
 
 static const struct gpu_core *core;
 static uint64_t origin_ns;
-static char *rest;
+static char *lines, *rest; /* what is left of the script, and of the line */
 
 static char *word(void) { return strsep(&rest, " "); }
 static int64_t number(void) { return strtoll(word(), NULL, 10); }
@@ -138,7 +144,65 @@ static void continue_in_child(void) {
     pid_t child = fork();
     int status = 0;
     if (child) exit(waitpid(child, &status, 0) != child || status);
-    core->start(NULL);
+    core->start(HS_GPU_NVIDIA, NULL);
+}
+
+static struct gpu_launch open_call(struct gpu_call *call) {
+    if (!core->enter(call, function("openCall", HS_TALLY_CALL), open_call)) abort();
+    return call->launch;
+}
+
+__attribute__((noinline)) static void abandon(void) {
+    struct gpu_call call;
+    open_call(&call);
+}
+
+static bool is_finished, is_vendor_gone;
+
+static bool finish(struct gpu_watch *watch) {
+    if (LOAD(is_vendor_gone)) abort();
+    watch->operation.start_ns = watch->launch.time_ns;
+    watch->operation.end_ns = watch->launch.time_ns + 1000;
+    return LOAD(is_finished);
+}
+
+static void add_watch(void) {
+    struct gpu_call call;
+    core->watch(&(struct gpu_watch){open_call(&call), {.kind = HS_TALLY_KERNEL}, .finish = finish});
+    core->leave(&call, 0);
+}
+
+static void end_vendor(void) { STORE(is_vendor_gone, true); }
+
+static void start_second_vendor(void) {
+    atexit(end_vendor);
+    core->start(HS_GPU_AMD, NULL);
+}
+
+static void *obey(void *unused);
+
+__attribute__((noinline)) static void go_deeper(void) {
+    volatile char room[4096];
+    for (size_t i = 0; i < sizeof room; i++) room[i] = 0x55;
+    obey(NULL);
+}
+
+static void *obey_all(void *unused) {
+    while ((rest = strsep(&lines, "\n"))) obey(NULL);
+    return unused;
+}
+
+static void say_goodbye(void) {
+    sigset_t mask;
+    pthread_sigmask(SIG_BLOCK, NULL, &mask);
+    printf("SIGTERM is %s\n", sigismember(&mask, SIGTERM) ? "blocked" : "open");
+    STORE(is_finished, true);
+}
+
+static void retire(void) {
+    pthread_t heir;
+    if (atexit(say_goodbye) || pthread_create(&heir, NULL, obey_all, NULL)) abort();
+    pthread_exit(NULL);
 }
 
 static void *obey(void *unused) {
@@ -160,6 +224,13 @@ static void *obey(void *unused) {
     ON("fork", continue_in_child());
     ON("stop", hpcscope_stop());
     ON("start", hpcscope_start());
+    ON("abandon", abandon());
+    ON("deeper", go_deeper());
+    ON("watch", add_watch());
+    ON("finish", STORE(is_finished, true));
+    ON("second_vendor", start_second_vendor());
+    ON("exec", execl(rest, rest, NULL));
+    ON("retire", retire());
     ON("kill", raise(SIGKILL));
     ON("quit", _exit(0));
     return unused;
@@ -167,12 +238,12 @@ static void *obey(void *unused) {
 
 int main(void) {
     if (!hpcscope_gpu_core || !(core = hpcscope_gpu_core(HS_GPU_NVIDIA))) return 2;
-    core->start(NULL);
+    core->start(HS_GPU_NVIDIA, NULL);
     /* All at once, since a forked child shares the input's position. */
     char *script = NULL;
     if (getdelim(&script, &(size_t){0}, 0, stdin) < 0) return 0;
     origin_ns = core->now_ns();
-    for (char *lines = script; (rest = strsep(&lines, "\n"));) obey(NULL);
+    for (lines = script; (rest = strsep(&lines, "\n"));) obey(NULL);
     free(script);
     return 0;
 }
