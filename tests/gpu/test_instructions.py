@@ -120,6 +120,12 @@ def test_unsampled_calls_share_evenly_and_each_launch_has_its_own_kernel(driver,
     }
 
 
+def test_a_kernels_own_copy_of_a_function_names_the_kernel_whose_record_is_missing(driver, tmp_path):
+    code = Code("-lineinfo")
+    measurement = play(driver, tmp_path / "m", f"dump {code.path} a.cubin", call("launch", 1), code.samples("leaf", 10))
+    assert gpu_paths(measurement) == {"launch;solve;left;leaf": 5, "launch;solve;right;leaf": 5}
+
+
 def test_without_nvdisasm_functions_hang_from_their_kernel(driver, tmp_path, separate_code):
     measurement = separate_code.measure(driver, tmp_path / "m", separate_code.samples("leaf", 10))
     environment = {**os.environ, "HPCSCOPE_NVDISASM": str(tmp_path / "absent")}

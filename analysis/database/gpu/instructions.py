@@ -139,6 +139,7 @@ class _CallSites(NamedTuple):
 
     direct: callgraph.Graph
     indirect: callgraph.Graph  # through a register; the callee is NONE
+    kernel_of: dict[int, int]  # for the kernels themselves, and for their own copies of functions, `$kernel$function`
 
 
 def _call_sites(dump: Dump, starts: Ids) -> _CallSites:
@@ -150,7 +151,11 @@ def _call_sites(dump: Dump, starts: Ids) -> _CallSites:
         for caller, call in zip(callers.tolist(), calls, strict=True)
     ]
     direct = callgraph.by_caller(edge for edge in edges if edge.callee != NONE)
-    return _CallSites(direct, callgraph.by_caller(edge for edge in edges if edge.callee == NONE))
+    kernels = {function.symbol: index for index, function in enumerate(dump.functions) if function.is_kernel}
+    owners = (function.symbol.removeprefix("$").partition("$")[0] for function in dump.functions)
+    kernel_of = {index: kernels[owner] for index, owner in enumerate(owners) if owner in kernels}
+    kernel_of |= {index: index for index in kernels.values()}
+    return _CallSites(direct, callgraph.by_caller(edge for edge in edges if edge.callee == NONE), kernel_of)
 
 
 def _place(dump: Dump, sites: _CallSites, samples: _Samples, launched: list[int]) -> list[Placement]:
@@ -162,7 +167,7 @@ def _place(dump: Dump, sites: _CallSites, samples: _Samples, launched: list[int]
     def calls_in(graph: callgraph.Graph, callers: list[int]) -> list[Edge]:
         return [edge._replace(samples=count_at[edge.site]) for caller in callers for edge in graph.get(caller, ())]
 
-    roots = sorted({*launched, *(function for function in sampled if dump.functions[function].is_kernel)})
+    roots = sorted({*launched, *(sites.kernel_of[function] for function in sampled if function in sites.kernel_of)})
     reached = callgraph.reachable(sites.direct, roots)
     strays = _outermost(sites.direct, sorted(set(sampled) - set(reached)))
     # What no direct call leads to was called through a register. Without a call graph, only the kernel is sure.
