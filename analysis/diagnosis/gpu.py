@@ -1,7 +1,7 @@
 """What ran on the GPUs, how busy they were, and what kept them idle. Times are nanoseconds."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -132,8 +132,11 @@ class GpuWork:
         contexts = self._database.contexts
         rows = np.flatnonzero(np.isin(self._tallies.kind, kinds))
         frame = trees.nearest(contexts.parent, contexts.kind == ContextKind.FUNCTION)[self._tallies.context[rows]]
-        names, number = np.unique([row.name for row in self._database.functions], return_inverse=True)
-        name = number[contexts.function[frame]]
+        used, number = np.unique(contexts.function[frame], return_inverse=True)
+        # As objects, since numpy would pad every name to the longest, and a template's can have thousands of letters.
+        texts = np.array([self._database.functions[index].name for index in used.tolist()], object)
+        names, name_of_used = np.unique(texts, return_inverse=True)
+        name = name_of_used[number]
         groups = [
             (str(names[name[group[0]]]), Tallies._make(column[rows[group]] for column in self._tallies))
             for group in members(group_rows(name))
@@ -190,19 +193,18 @@ class GpuWork:
             return []
         operations = self._selection.rows_of(Operations)
         device_of = np.array([stream.device for stream in database.streams], np.int64)[operations.stream]
-        order = np.argsort(device_of, kind="stable")
-        bounds = np.searchsorted(device_of[order], np.arange(len(database.devices) + 1))
+        operations_on, tallies_on = _finder(device_of), _finder(tallies.device)
 
         found = []
         for (node, vendor, _), indices in same_gpu.items():
             devices = [database.devices[index] for index in indices]
-            mine = np.isin(tallies.device, indices)
-            kernel_ns = _sum(tallies.total_ns[mine & np.isin(tallies.kind, KERNEL_KINDS)])
-            copy_ns = _sum(tallies.total_ns[mine & np.isin(tallies.kind, TRANSFER_KINDS)])
+            rows = tallies_on(indices)
+            kernel_ns = _sum(tallies.total_ns[rows[np.isin(tallies.kind[rows], KERNEL_KINDS)]])
+            copy_ns = _sum(tallies.total_ns[rows[np.isin(tallies.kind[rows], TRANSFER_KINDS)]])
             processes = len({device.process for device in devices})
             use = Use(node, f"{vendor}:{devices[0].number}", devices[0].name, processes, kernel_ns, copy_ns)
             if all(device.end_ns > device.start_ns for device in devices):
-                rows = np.concatenate([order[bounds[index] : bounds[index + 1]] for index in indices])
+                rows = operations_on(indices)
                 spans = Intervals.covered(*np.array([(device.start_ns, device.end_ns) for device in devices]).T)
                 use = _with_trace(use, Operations._make(column[rows] for column in operations), spans.length)
             found.append(use)
@@ -245,6 +247,13 @@ class GpuWork:
             if own:
                 idle[paths[-1]] += own
         return [Idleness(list(path), idle[path]) for path in sorted(idle, key=lambda path: -idle[path])]
+
+
+def _finder(column: Ids) -> Callable[[list[int]], Ids]:
+    """Finds the rows that have some values, without a pass over all rows each time."""
+    order = np.argsort(column, kind="stable")
+    ordered = column[order]
+    return lambda values: np.concatenate([order[slice(*ordered.searchsorted([one, one + 1]))] for one in values])
 
 
 def _sum(column: Ids | trees.Amounts) -> float:
