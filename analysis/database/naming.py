@@ -168,7 +168,7 @@ def _expand(
     # the line before it, and a loop from the function or loop. In a run of recursive calls everything goes under
     # the first function. What nothing hangs from stays unused.
     function, is_loop = frames.function[frame], frames.loop[frame] != NONE
-    caller = under_their_calls(caller, function, functions)
+    caller = under_their_calls(caller, function, functions, namer.modules)
     caller = without_vendor_frames(caller, function, functions, namer.modules)
     first_call = nearest(caller, function != follow(function, caller))
     entry = steps if keep_recursion else np.where(is_loop, steps, first_call)

@@ -222,6 +222,22 @@ def test_idle_time_is_charged_to_what_the_cpu_did(work, tmp_path, options):
         assert seconds_under(folded(tmp_path / "m"), "main", "work_on_device") > 0.3
 
 
+def test_what_runs_inside_a_call_is_under_it_and_nothing_else(tmp_path, monkeypatch):
+    program = build(tmp_path / "w", "gpu/opencl_work.c", flags=[*FLAGS, "-foptimize-sibling-calls", "-lOpenCL"])
+    measure(tmp_path / "waits", program, "finishes", options=REALTIME)
+    paths = folded(tmp_path / "waits")
+    assert seconds_under(paths, "finishes", "clFinish") > 0.1
+    assert seconds_under(paths, "finishes", "end_with_finish", "prepare_on_cpu") > 0.05
+    assert not [path for path in paths if {"clFinish", "end_with_finish"} <= set(path)]
+    assert all(path.count("clFinish") == 1 for path in paths if {"finishes", "pthread_cond_wait"} <= set(path))
+
+    monkeypatch.setenv("POCL_DEVICES", "basic")
+    measure(tmp_path / "runs", program, "finishes", options=())
+    inside = [path for path in folded(tmp_path / "runs") if "work_and_doze" in path]
+    assert inside
+    assert all(path[path.index("finishes") + 1] in ("clEnqueueNativeKernel", "clFinish") for path in inside)
+
+
 def test_a_launch_from_an_event_callback(work, tmp_path):
     measure(tmp_path / "m", work, "callbacks")
     paths = folded(tmp_path / "m", "--metric", "GKER:COUNT")

@@ -180,6 +180,23 @@ static void idle(void) {
     for (int i = 0; i < 4; i++) prepare_on_cpu(), work_on_device(queue);
 }
 
+static void work_and_doze(void *unused) { prepare_on_cpu(), doze(unused); }
+
+/* With sibling calls, it has no frame any more while clFinish runs. */
+FRAME void end_with_finish(cl_command_queue queue) {
+    prepare_on_cpu();
+    CHECK(clEnqueueNativeKernel(queue, doze, host, 8, 0, NULL, NULL, NO_EVENTS));
+    clFinish(queue);
+}
+
+/* On PoCL's basic device, a command runs on the thread that lets it start. */
+static void finishes(void) {
+    cl_command_queue queue = new_queue(0);
+    end_with_finish(queue);
+    CHECK(clEnqueueNativeKernel(queue, work_and_doze, host, 8, 0, NULL, NULL, NO_EVENTS));
+    CHECK(clFinish(queue));
+}
+
 static sem_t called_back;
 
 FRAME void launch_from_callback(cl_event event, cl_int state, void *kernel) {
@@ -235,4 +252,4 @@ static void forks(void) {
 }
 
 PLAY_ONE_OF(SCENE(forms), SCENE(timed), SCENE(crowd), SCENE(sub_device), SCENE(ordered), SCENE(idle), SCENE(callbacks),
-            SCENE(paused), SCENE(unfinished), SCENE(quits), SCENE(killed), SCENE(forks))
+            SCENE(paused), SCENE(unfinished), SCENE(quits), SCENE(killed), SCENE(forks), SCENE(finishes))
