@@ -39,7 +39,7 @@ def test_operations_are_charged_to_the_outermost_call(driver, tmp_path):
     }
 
 
-@pytest.mark.parametrize("options", [(), ("-t",)])
+@pytest.mark.parametrize("options", [pytest.param((), marks=pytest.mark.full), ("-t",)])
 def test_tables_and_metrics(driver, tmp_path, options):
     orders = [
         "device 0 9 64 32 65536 233472",
@@ -117,6 +117,7 @@ def test_an_operation_never_starts_before_its_launch(driver, tmp_path):
     assert (operation["time_ns"], operation["duration_ns"]) == (launch["time_ns"], 700)
 
 
+@pytest.mark.full
 def test_a_launch_outlasts_a_million_others(driver, tmp_path):
     orders = [call("early", 1), "launches 1000000 2", record(1, LATER, LATER + 5000, "slow")]
     paths = folded(play(driver, tmp_path / "m", *orders, options=()), "--metric", "GKER:COUNT")

@@ -102,6 +102,7 @@ class TestChecks:
             ("main", "allocate_on_host", "cudaHostAlloc"): 64,
         }
 
+    @pytest.mark.full
     def test_a_graphs_kernels_belong_to_its_launch_and_not_to_its_capture(self, gpu):
         gpu.measure(gpu.program(), "graph")
         assert from_main(gpu.measurement, "GKER:COUNT") == {
@@ -124,6 +125,7 @@ class TestChecks:
         ]
         assert gpu_warnings(gpu.measurement) == []
 
+    @pytest.mark.full
     def test_samples_fall_on_the_hot_line(self, sampled_gpu, figure):
         result = sampled_gpu.measure(sampled_gpu.program(), "sampled", event="gpu=nvidia,pc")
         if "no permission" in result.stderr:
@@ -137,6 +139,7 @@ class TestChecks:
         assert {path[:4] for path in paths} == {("main", "sampled", "cudaLaunchKernel", "heavy")}
         assert from_main(measurement, "GKER:COUNT") == {("main", "sampled", "cudaLaunchKernel", "heavy"): 3}
 
+    @pytest.mark.full
     def test_launches_from_python(self, gpu, python_arguments, figure):
         gpu.measure(sys.executable, *python_arguments)
         paths = folded(gpu.measurement, "--metric", "GKER:COUNT")
@@ -144,6 +147,7 @@ class TestChecks:
         assert 50 in (row["calls"] for row in pyprof_json("gpu", gpu.measurement)["kernels"])
         assert all("_PyEval_EvalFrameDefault" in path and "Launch" in path[-2] for path in paths)
 
+    @pytest.mark.full
     def test_overhead(self, gpu, figure):
         command = gpu.program(), "launches"
         alone, measured = float(gpu.alone(*command).stdout), float(gpu.measure(*command).stdout)

@@ -62,6 +62,7 @@ def test_the_hot_path_runs_from_main_to_the_gpu_line(gpu):
     assert gpu_warnings(gpu.measurement) == []
 
 
+@pytest.mark.full
 def test_every_stall_reason_on_two_devices_and_across_a_reset(gpu):
     counts = {name: 2 << bit for bit, name in enumerate(" ".join(REASONS.values()).split())}
     gpu.plan_samples(*((0, name, count) for name, count in counts.items()))
@@ -81,6 +82,7 @@ def test_more_records_than_a_buffer_holds(gpu):
     assert any("lost samples of GPU instructions: 15" in warning for warning in gpu_warnings(gpu.measurement))
 
 
+@pytest.mark.full
 def test_only_one_context_of_a_gpu_is_sampled(gpu):
     result = gpu.measure(c_program(SOURCES / "cuda_driver.c"), cubin(), HEAVY, 0, event=SAMPLING)
     assert "only in the first context" in result.stderr

@@ -17,6 +17,7 @@ def gpu(tmp_path):
     return StandIn(tmp_path)
 
 
+@pytest.mark.full
 def test_the_order_of_the_search_for_libcupti(gpu, tmp_path):
     folders = {
         "loaded": "loaded",

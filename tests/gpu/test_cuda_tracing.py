@@ -70,6 +70,7 @@ def test_threads_devices_and_streams_with_scrambled_buffers(gpu, nesting):
     assert all(row["call"] >= 0 for row in operations)
 
 
+@pytest.mark.full
 def test_allocations(gpu):
     gpu.measure(gpu.program(), "allocations", "mistakes")
     assert {path[-1]: size for path, size in from_main(gpu.measurement, "GMEM:BYTES").items()} == {
@@ -83,7 +84,11 @@ def test_allocations(gpu):
     assert pyprof_json(gpu.measurement)["metrics"]["GMEM:COUNT"] == 8
 
 
-@pytest.mark.parametrize("flags", [(), ("--default-stream", "per-thread")], ids=["legacy", "per-thread"])
+@pytest.mark.parametrize(
+    "flags",
+    [(), pytest.param(("--default-stream", "per-thread"), marks=pytest.mark.full)],
+    ids=["legacy", "per-thread"],
+)
 def test_dependencies(gpu, flags):
     gpu.measure(gpu.program(flags=(*OPTIMISED, *flags)), "waits", "graph")
     assert [row[:3] for row in dependencies(gpu.measurement)] == [
@@ -143,6 +148,7 @@ def test_drops_are_counted_when_no_buffer_follows(gpu):
 
 
 @pytest.mark.parametrize(("fault", "told"), [("GARBLED", "could not be read"), ("FATAL", "missing from here on")])
+@pytest.mark.full
 def test_what_ends_the_records_is_told(gpu, fault, told):
     assert told in gpu.measure(gpu.program(), "kernels", **{fault: 61}).stderr
     summary = pyprof_json(gpu.measurement)
@@ -150,6 +156,7 @@ def test_what_ends_the_records_is_told(gpu, fault, told):
     assert any(told in warning for warning in summary["warnings"])
 
 
+@pytest.mark.full
 def test_times_are_converted_if_cupti_keeps_its_own_clock(gpu):
     gpu.measure(gpu.program(), "overlapping", cuptiActivityRegisterTimestampCallback=27)
     (kernel,) = pyprof_json("gpu", gpu.measurement)["kernels"]
@@ -160,13 +167,18 @@ def test_times_are_converted_if_cupti_keeps_its_own_clock(gpu):
     assert kernel["latency"] > 0
 
 
+@pytest.mark.full
 def test_missing_migrations_are_told_only_to_programs_with_managed_memory(gpu):
     refusal = {"cuptiActivityConfigureUnifiedMemoryCounter": 28}
     assert "unified" not in gpu.measure(gpu.program(), "kernels", **refusal).stderr
     assert "migrations of unified memory are not measured" in gpu.measure(gpu.program(), "unified", **refusal).stderr
 
 
-@pytest.mark.parametrize("ending", [(), ("quit",), ("replace",)], ids=["exit", "_exit", "exec"])
+@pytest.mark.parametrize(
+    "ending",
+    [(), pytest.param(("quit",), marks=pytest.mark.full), pytest.param(("replace",), marks=pytest.mark.full)],
+    ids=["exit", "_exit", "exec"],
+)
 def test_a_kernel_that_outlives_the_program_is_counted_without_a_time(gpu, ending):
     gpu.measure(gpu.program(), "kernels", "hang", *ending)
     kernels = pyprof_json("gpu", gpu.measurement)["kernels"]
@@ -222,7 +234,7 @@ def replay_lines(events):
     ("name", "kernels", "kernel_ns", "copies", "streams"),
     [
         ("bert-h100", 60, 307_197, 1, 1),
-        ("event-sync", 3, 369_000, 0, 3),
+        pytest.param("event-sync", 3, 369_000, 0, 3, marks=pytest.mark.full),
         pytest.param("cuda-graphs", 6080, 401_445_000, 1390, 5, marks=pytest.mark.full),
     ],
 )

@@ -42,7 +42,9 @@ def test_spellings_of_one_request_are_merged(tmp_path, period):
     ]
 
 
-@pytest.mark.parametrize("event", ["gpu=nvidia", "gpu=amd", "gpu=opencl"])
+@pytest.mark.parametrize(
+    "event", ["gpu=nvidia", *(pytest.param(f"gpu={other}", marks=pytest.mark.full) for other in ("amd", "opencl"))]
+)
 def test_a_run_without_gpu_work_says_why(tmp_path, event):
     listed = next(line for line in run("pyrun", "-L").stdout.splitlines() if line.startswith(f"{event} "))
     result = run("pyrun", "-e", event, "-o", tmp_path / "m", "sh", "-c", "echo ran; exit 3", status=3)

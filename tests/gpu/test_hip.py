@@ -73,7 +73,7 @@ def end_of(row):
     return row["time_ns"] + row["duration_ns"]
 
 
-@pytest.mark.parametrize("version", [5, 7])
+@pytest.mark.parametrize("version", [pytest.param(5, marks=pytest.mark.full), 7])
 def test_every_form(hip, tmp_path, version):
     command, measurement = (hip.program("forms"), hip.bundle, version), tmp_path / "m"
     printed = hip.measure(measurement, *command, version=version, log=tmp_path / "measured")
@@ -115,7 +115,17 @@ def test_every_form(hip, tmp_path, version):
     assert shapes == {"built_in": shape, "loaded": shape}
 
 
-@pytest.mark.parametrize("settings", [{}, {"version": 7}, {"events": 1}, {"version": 7, "events": 0}], ids=str)
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        *(
+            pytest.param(other, marks=pytest.mark.full)
+            for other in ({"version": 7}, {"events": 1}, {"version": 7, "events": 0})
+        ),
+    ],
+    ids=str,
+)
 def test_the_program_sees_its_own_errors(scene, settings):
     measurement = scene("errors", **settings)
     report = pyprof_json("gpu", measurement)
@@ -136,6 +146,7 @@ def test_threads_devices_and_streams(scene):
     assert UNTIMED not in warnings(measurement)
 
 
+@pytest.mark.full
 def test_events_are_used_again(scene):
     measurement = scene("bursts", events=500)
     assert counts(measurement) == {"first": 400}
@@ -167,6 +178,7 @@ def test_a_capture_is_left_alone(scene, hip):
     assert UNTIMED not in warnings(measurement)
 
 
+@pytest.mark.full
 def test_a_reset_loses_only_the_time_of_unfinished_work(scene):
     measurement = scene("reset", quick_host=1)
     found = {name: (row["calls"], row["total"]) for name, row in kernels(measurement).items()}
@@ -174,6 +186,7 @@ def test_a_reset_loses_only_the_time_of_unfinished_work(scene):
     assert f"{UNTIMED}1" in warnings(measurement)
 
 
+@pytest.mark.full
 def test_a_killed_job_keeps_what_had_finished(hip, tmp_path):
     command = [BIN / "pyrun", "-q", "-e", "gpu=amd", "-o", tmp_path / "m", hip.program("scenes"), "hang"]
     with subprocess.Popen(command, env=hip.environment(), stdout=subprocess.PIPE, text=True) as job:
@@ -188,14 +201,17 @@ def test_a_killed_job_keeps_what_had_finished(hip, tmp_path):
     assert not pyprof_json(tmp_path / "m")["complete"]
 
 
+@pytest.mark.full
 def test_forked_children(scene):
     assert counts(scene("forks")) == {"first": 1, "second": 1}
 
 
+@pytest.mark.full
 def test_a_module_that_was_loaded_during_a_pause_is_known(scene, hip):
     assert counts(scene("pauses", hip.bundle, options=("-ds",))) == {"loaded": 1}
 
 
+@pytest.mark.full
 def test_a_plug_in_that_keeps_the_library_to_itself(hip, tmp_path):
     script = "import ctypes, sys; sys.exit(ctypes.CDLL(sys.argv[1], ctypes.RTLD_LOCAL).run_plug_in(12))"
     hip.measure(tmp_path / "m", sys.executable, "-c", script, hip.program("module", "-shared", "-fPIC"))
@@ -204,6 +220,7 @@ def test_a_plug_in_that_keeps_the_library_to_itself(hip, tmp_path):
     assert is_subsequence(("run_plug_in", "hipLaunchKernel", "loaded"), path)
 
 
+@pytest.mark.full
 def test_binaries_are_kept_once_each(scene, hip, tmp_path):
     bundle = hip.bundle.read_bytes()
     code = bundle[bundle.index(b"\x7fELF") :]
@@ -226,6 +243,7 @@ def test_binaries_are_kept_once_each(scene, hip, tmp_path):
     assert any("loaded" in store.load(path)[1].names for path in (measurement / "structure").glob("*.pystruct"))
 
 
+@pytest.mark.full
 def test_times_stay_exact_hours_later(scene):
     _, operations = traced(scene("later", jump_ns=3 * 3600 * 10**9))
     queued = [row for row in operations if row["name"] == "third"]
@@ -235,7 +253,7 @@ def test_times_stay_exact_hours_later(scene):
     assert statistics.median(gaps) <= 10
 
 
-@pytest.mark.parametrize("drift_ppm", [-50_000, 50_000])
+@pytest.mark.parametrize("drift_ppm", [pytest.param(-50_000, marks=pytest.mark.full), 50_000])
 def test_the_device_clock_is_kept_on_the_hosts(scene, drift_ppm):
     calls, operations = traced(scene("steady", drift_ppm=drift_ppm))
     # The clocks end 5 ms apart, and a kernel may come out a twentieth too long.

@@ -41,7 +41,7 @@ class Code:
         )
 
 
-@pytest.fixture(scope="module", params=["-lineinfo", "-lineinfo -rdc=true"])
+@pytest.fixture(scope="module", params=["-lineinfo", pytest.param("-lineinfo -rdc=true", marks=pytest.mark.full)])
 def code(request):
     return Code(request.param)
 
@@ -126,6 +126,7 @@ def test_a_kernels_own_copy_of_a_function_names_the_kernel_whose_record_is_missi
     assert gpu_paths(measurement) == {"launch;solve;left;leaf": 5, "launch;solve;right;leaf": 5}
 
 
+@pytest.mark.full
 def test_without_nvdisasm_functions_hang_from_their_kernel(driver, tmp_path, separate_code):
     measurement = separate_code.measure(driver, tmp_path / "m", separate_code.samples("leaf", 10))
     environment = {**os.environ, "HPCSCOPE_NVDISASM": str(tmp_path / "absent")}
@@ -135,7 +136,10 @@ def test_without_nvdisasm_functions_hang_from_their_kernel(driver, tmp_path, sep
     assert gpu_paths(measurement) == {"launch;solve;left;leaf": 5, "launch;solve;right;leaf": 5}
 
 
-@pytest.mark.parametrize("contents", [None, b"", b"\x7fELF and no more"])
+@pytest.mark.parametrize(
+    "contents",
+    [pytest.param(None, marks=pytest.mark.full), pytest.param(b"", marks=pytest.mark.full), b"\x7fELF and no more"],
+)
 def test_a_lost_binary_costs_only_its_lines(driver, tmp_path, separate_code, contents):
     measurement = separate_code.measure(driver, tmp_path / "m", separate_code.samples("leaf", 10))
     dump = measurement / "gpubins/a.cubin"

@@ -238,6 +238,7 @@ def test_what_runs_inside_a_call_is_under_it_and_nothing_else(tmp_path, monkeypa
     assert all(path[path.index("finishes") + 1] in ("clEnqueueNativeKernel", "clFinish") for path in inside)
 
 
+@pytest.mark.full
 def test_a_launch_from_an_event_callback(work, tmp_path):
     measure(tmp_path / "m", work, "callbacks")
     paths = folded(tmp_path / "m", "--metric", "GKER:COUNT")
@@ -247,12 +248,16 @@ def test_a_launch_from_an_event_callback(work, tmp_path):
     }
 
 
+@pytest.mark.full
 def test_a_pause_leaves_commands_out(work, tmp_path):
     measure(tmp_path / "m", work, "paused", options=("-ds",))
     assert calls_and_bytes(tmp_path / "m") == {"copy D2H": (1, 20)}
 
 
-@pytest.mark.parametrize("scene", ["unfinished", "quits", pytest.param("forks", marks=pytest.mark.full)])
+@pytest.mark.parametrize(
+    "scene",
+    ["unfinished", pytest.param("quits", marks=pytest.mark.full), pytest.param("forks", marks=pytest.mark.full)],
+)
 def test_an_end_without_clfinish(work, tmp_path, scene):
     measure(tmp_path / "m", work, scene)
     assert calls_and_bytes(tmp_path / "m") == {"copy D2H": (3, 30), "memset": (1, 7)}
@@ -260,11 +265,13 @@ def test_an_end_without_clfinish(work, tmp_path, scene):
     assert warning.endswith("still running at its end: 1")
 
 
+@pytest.mark.full
 def test_a_killed_program_keeps_its_older_records(work, tmp_path):
     measure(tmp_path / "m", work, "killed", status=-signal.SIGKILL)
     assert calls_and_bytes(tmp_path / "m") == {"copy D2H": (3, 30)}
 
 
+@pytest.mark.full
 def test_a_library_that_is_loaded_for_itself_alone(tmp_path):
     flags = [*FLAGS, "-DPLUGIN", "-shared", "-fPIC", "-lOpenCL"]
     plugin = build(tmp_path / "plugin.so", "gpu/opencl_plugin.c", flags=flags)
@@ -281,12 +288,12 @@ def test_a_library_that_is_loaded_for_itself_alone(tmp_path):
     [
         ("queues", "pthread", 0),
         ("errors", "pthread", 0),
-        ("failure", "pthread", 1),
+        pytest.param("failure", "pthread", 1, marks=pytest.mark.full),
         ("references", "basic", 0),
-        ("references_in_flight", "pthread", 1),
-        ("destructors", "basic", 0),
-        ("release_in_flight", "pthread", 0),
-        ("release_in_callback", "pthread", 0),
+        pytest.param("references_in_flight", "pthread", 1, marks=pytest.mark.full),
+        pytest.param("destructors", "basic", 0, marks=pytest.mark.full),
+        pytest.param("release_in_flight", "pthread", 0, marks=pytest.mark.full),
+        pytest.param("release_in_callback", "pthread", 0, marks=pytest.mark.full),
     ],
 )
 def test_the_program_sees_what_it_sees_alone(probe, tmp_path, monkeypatch, scene, device, untimed):
@@ -298,6 +305,7 @@ def test_the_program_sees_what_it_sees_alone(probe, tmp_path, monkeypatch, scene
     assert [warning.rsplit(": ", 1)[-1] for warning in gpu_warnings(tmp_path / "plain")] == ["1"] * untimed
 
 
+@pytest.mark.full
 def test_failed_calls_are_no_operations(probe, tmp_path):
     measure(tmp_path / "m", probe, "errors")
     assert pyprof_json("gpu", tmp_path / "m")["kernels"] == []

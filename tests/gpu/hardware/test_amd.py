@@ -45,7 +45,10 @@ def need_gpu():
         pytest.skip(reason)
 
 
-@pytest.fixture(scope="module", params=[pytest.param("gpu", marks=pytest.mark.hardware), "stand-in"])
+@pytest.fixture(
+    scope="module",
+    params=[pytest.param("gpu", marks=pytest.mark.hardware), pytest.param("stand-in", marks=pytest.mark.full)],
+)
 def machine(request, tmp_path_factory):
     if request.param == "stand-in":
         hip = shared_stand_in(tmp_path_factory.getbasetemp())
