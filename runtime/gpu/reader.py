@@ -40,13 +40,14 @@ def read_gpu_work(path: Path, contents: Contents, profile: Profile, clock: Clock
     """Marks `contents` as damaged if a tally can't be used."""
     stored, _ = join_records(contents.tallies, records.TALLY)
     context = profile.context_index.rows(stored["context"])
-    usable = (context != MISSING) & (stored["kind"] < len(Kind)) & (stored["timed"] <= stored["count"])
+    usable = (context != MISSING) & (stored["kind"] < len(Kind))
     for name in SUMS:
         # A long queue makes the sum of latencies grow with the square of the time.
         usable &= stored[name] <= (np.iinfo(np.int64).max if name == "latency_ns" else LARGEST_TOTAL)
     contents.is_damaged |= not usable.all()
     usable &= stored["count"] > 0
     stored, context = stored[usable], context[usable]
+    stored["timed"] = np.minimum(stored["timed"], stored["count"])  # the shim may have been between the two
     if not len(stored):
         return None
 

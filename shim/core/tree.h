@@ -55,11 +55,13 @@ struct hs_tally *tree_tally(struct tree *tree, const struct hs_tally *blank);
 #define NOT_TIMED UINT64_MAX
 
 static inline void tally_add(struct hs_tally *tally, uint64_t duration_ns, uint64_t bytes) {
-    tally->count++;
     tally->bytes += bytes;
-    if (duration_ns == NOT_TIMED) return;
-    tally->shortest_ns = tally->timed ? min_u64(tally->shortest_ns, duration_ns) : duration_ns;
-    tally->longest_ns = max_u64(tally->longest_ns, duration_ns);
-    tally->total_ns += duration_ns;
-    tally->timed++;
+    if (duration_ns != NOT_TIMED) {
+        tally->shortest_ns = tally->timed ? min_u64(tally->shortest_ns, duration_ns) : duration_ns;
+        tally->longest_ns = max_u64(tally->longest_ns, duration_ns);
+        tally->total_ns += duration_ns;
+        tally->timed++;
+    }
+    /* Last, or a reader that comes in between would find one without a time. */
+    STORE(tally->count, tally->count + 1);
 }

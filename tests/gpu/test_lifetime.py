@@ -1,9 +1,13 @@
-"""The GPU core when a call, a thread or the program ends in an unusual way."""
+"""The GPU core when a call, a thread or the program ends in an unusual way, or has not ended."""
+
+import subprocess
+import time
 
 import pytest
 
 from gpu.scripts import call, play, record
-from support.commands import folded, pyprof_json, run
+from hpcscope.runtime.reader import read_process
+from support.commands import BIN, folded, pyprof_json, run
 
 
 def kernels(measurement):
@@ -29,3 +33,19 @@ def test_the_last_flush_comes_before_a_second_vendors_exit_handlers(driver, tmp_
 def test_a_call_that_was_never_left_does_not_swallow_later_ones(driver, tmp_path):
     measurement = play(driver, tmp_path / "m", "abandon", f"deeper {call('launch', 1)}", record(1, 0, 1000, "k"))
     assert [path[-2:] for path in folded(measurement, "--metric", "GKER:COUNT")] == [("launch", "k")]
+
+
+@pytest.mark.full
+def test_a_tally_that_is_read_while_it_changes_gives_no_warning(driver, tmp_path):
+    command = [BIN / "pyrun", "-q", "-e", "gpu=nvidia", "-o", tmp_path / "m", driver]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, text=True) as job:
+        try:
+            job.stdin.write("launches 4000000000 1")
+            job.stdin.close()
+            while not any(getattr(read_process(path), "gpu", None) for path in tmp_path.glob("m/processes/*.hpcs")):
+                assert job.poll() is None
+                time.sleep(0.05)
+            (path,) = tmp_path.glob("m/processes/*.hpcs")
+            assert {warning for _ in range(300) for warning in read_process(path).warnings} == set()
+        finally:
+            job.kill()
