@@ -43,7 +43,8 @@ EXPORT int pthread_create(pthread_t *handle, const pthread_attr_t *attributes, v
 
 int thread_spawn_unmeasured(void *(*routine)(void *)) {
     pthread_t handle;
-    signal_mask mask = signals_block_all();
+    /* setuid and its kin wait until every thread has handled that signal. */
+    signal_mask mask = signals_change(SIG_SETMASK, ~signal_bit(SAMPLE_SIGNAL));
     int error = REAL(pthread_create)(&handle, NULL, routine, NULL);
     signals_restore(mask);
     if (!error) pthread_detach(handle);

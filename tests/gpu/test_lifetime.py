@@ -20,6 +20,11 @@ def test_the_flush_thread_does_not_outlive_the_programs_threads(driver, tmp_path
     assert kernels(tmp_path / "m") == [(1, 1e-6)], "the last flush comes after the program's exit handler"
 
 
+def test_setgid_gets_an_answer_from_the_flush_thread(driver, tmp_path):
+    """glibc opens its signal for a program's first thread by itself; the child's flush thread is not the first."""
+    run("pyrun", "-q", "-e", "gpu=nvidia", "-o", tmp_path / "m", driver, input="fork\nsetgid", timeout=30)
+
+
 @pytest.mark.parametrize("program", ["/bin/true", "/absent"])
 def test_what_runs_at_an_exec_is_counted_once(driver, tmp_path, program):
     orders = ["watch", f"exec {program}", "finish", "watch"]

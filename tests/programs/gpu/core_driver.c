@@ -11,7 +11,7 @@
  *   watch                                          an operation that is over once the order `finish` has been given
  *   second_vendor                                  starts one whose exit handler must come after the last flush
  *   exec PATH
- *   work MILLISECONDS, sleep MILLISECONDS, flush, fork, stop, start, kill, quit
+ *   work MILLISECONDS, sleep MILLISECONDS, flush, fork, stop, start, setgid, kill, quit
  *
  * A line that starts with `thread` is carried out on a new thread, and one with `deeper` further down the stack. After
  * `retire`, the main thread ends and another goes on. */
@@ -231,6 +231,7 @@ static void *obey(void *unused) {
     ON("second_vendor", start_second_vendor());
     ON("exec", execl(rest, rest, NULL));
     ON("retire", retire());
+    ON("setgid", setgid(getgid()) ? abort() : (void)0);
     ON("kill", raise(SIGKILL));
     ON("quit", _exit(0));
     return unused;
