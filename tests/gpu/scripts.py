@@ -2,13 +2,14 @@
 
 import gzip
 import json
+import re
 from decimal import Decimal
 
 import pyarrow.parquet as pq
 import pytest
 
 from hpcscope.runtime.gpu.model import Kind
-from support.commands import run
+from support.commands import pyprof_json, run
 from support.tools import ROOT
 
 REAL_TRACES = ROOT.parent / "shared/data/gpu-traces"
@@ -34,6 +35,24 @@ def play(driver, output, *orders, options=("-t",), status=0):
 def table(measurement, name):
     """The rows of a table of the database, which a report must have built."""
     return pq.read_table(measurement / "database" / f"{name}.parquet").to_pylist()
+
+
+def traced(measurement):
+    """The calls and the operations, with their names."""
+    pyprof_json("gpu", measurement)
+    contexts, functions = table(measurement, "contexts"), table(measurement, "functions")
+    return [
+        [row | {"name": functions[contexts[row["context"]]["function"]]["name"]} for row in table(measurement, name)]
+        for name in ("calls", "operations")
+    ]
+
+
+def end_of(row):
+    return row["time_ns"] + row["duration_ns"]
+
+
+def gpu_warnings(measurement):
+    return [warning for warning in pyprof_json(measurement)["warnings"] if re.search("GPU|CUPTI|OpenCL", warning)]
 
 
 def by_name(rows):

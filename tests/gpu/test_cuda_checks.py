@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from gpu.cuda_machines import HEAVY, StandIn, cubin, from_main, line_of, offsets_at
-from gpu.scripts import by_name
+from gpu.scripts import by_name, gpu_warnings
 from support.commands import folded, pyprof_json
 
 MB = 1 << 20
@@ -22,10 +22,6 @@ for _ in range(50):
     cuda.cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, None, None, None)
 cuda.cuCtxSynchronize()
 """
-
-
-def gpu_warnings(measurement):
-    return [warning for warning in pyprof_json(measurement)["warnings"] if "GPU" in warning or "CUPTI" in warning]
 
 
 class TestChecks:

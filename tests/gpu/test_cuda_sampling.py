@@ -8,7 +8,7 @@ from structure.binaries import tool
 
 from gpu.cuda_machines import HEAVY, StandIn, cubin, from_main, line_of, offsets_at
 from gpu.cuda_standin import SOURCES, c_program
-from gpu.test_cuda_checks import gpu_warnings
+from gpu.scripts import gpu_warnings
 from support.commands import pyprof_json, run
 
 SAMPLING = "gpu=nvidia,pc"

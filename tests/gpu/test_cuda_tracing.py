@@ -9,8 +9,8 @@ import pytest
 
 from gpu.cuda_machines import HEAVY, OPTIMISED, StandIn, cubin, from_main, line_of, offsets_at
 from gpu.cuda_standin import SOURCES, c_program
-from gpu.scripts import by_name, real_trace, table
-from gpu.test_cuda_checks import MB, gpu_warnings
+from gpu.scripts import by_name, gpu_warnings, real_trace, table, traced
+from gpu.test_cuda_checks import MB
 from hpcscope.analysis.database.schema import DependencyKind
 from hpcscope.runtime.gpu.model import Kind
 from support.commands import BIN, folded, pyprof_json, run
@@ -25,18 +25,12 @@ def gpu(tmp_path):
 
 def dependencies(measurement):
     """For each, the call, its kind, and the name and the row of the operation that it awaits."""
-    pyprof_json("gpu", measurement)
-    calls, operations, contexts, functions = (
-        table(measurement, n) for n in ("calls", "operations", "contexts", "functions")
-    )
-
-    def name(row):
-        return functions[contexts[row["context"]]["function"]]["name"]
-
+    calls, operations = traced(measurement)
     rows = table(measurement, "dependencies")
     assert all(row["operation"] >= 0 for row in rows)
     return [
-        (name(calls[row["call"]]), row["kind"], name(operations[row["operation"]]), row["operation"]) for row in rows
+        (calls[row["call"]]["name"], row["kind"], operations[row["operation"]]["name"], row["operation"])
+        for row in rows
     ]
 
 

@@ -15,7 +15,7 @@ from collections import Counter
 import pytest
 
 from gpu.hip_stand_in import BACK_END, exports, output_of, shared_stand_in
-from gpu.scripts import MS, by_name, real_trace, table
+from gpu.scripts import MS, by_name, end_of, real_trace, table, traced
 from hpcscope.structure import store
 from support.commands import BIN, folded, pyprof_json, run
 from support.profiles import is_subsequence
@@ -57,20 +57,6 @@ def counts(measurement):
 
 def warnings(measurement):
     return "\n".join(pyprof_json(measurement)["warnings"])
-
-
-def traced(measurement):
-    """The calls and the operations, with their names."""
-    pyprof_json("gpu", measurement)
-    contexts, functions = table(measurement, "contexts"), table(measurement, "functions")
-    return [
-        [row | {"name": functions[contexts[row["context"]]["function"]]["name"]} for row in table(measurement, name)]
-        for name in ("calls", "operations")
-    ]
-
-
-def end_of(row):
-    return row["time_ns"] + row["duration_ns"]
 
 
 @pytest.mark.parametrize("version", [pytest.param(5, marks=pytest.mark.full), 7])

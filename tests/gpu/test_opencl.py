@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from gpu.scripts import by_name, table
+from gpu.scripts import by_name, end_of, gpu_warnings, table, traced
 from hpcscope.analysis.database.schema import DependencyKind
 from support.commands import folded, pyprof_json, run
 from support.profiles import seconds_under
@@ -52,23 +52,8 @@ def measure(output, *command, options=("-t",), status=0):
     return run("pyrun", "-q", "-e", "gpu=opencl", *options, "-o", output, *command, status=status, timeout=60)
 
 
-def gpu_warnings(measurement):
-    return [warning for warning in pyprof_json(measurement)["warnings"] if re.search("GPU|OpenCL", warning)]
-
-
 def calls_and_bytes(measurement):
     return {row["name"]: (row["calls"], row["bytes"]) for row in pyprof_json("gpu", measurement)["copies"]}
-
-
-def named_calls(measurement):
-    contexts, functions = table(measurement, "contexts"), table(measurement, "functions")
-    return [
-        {**row, "name": functions[contexts[row["context"]]["function"]]["name"]} for row in table(measurement, "calls")
-    ]
-
-
-def end_of(row):
-    return row["time_ns"] + row["duration_ns"]
 
 
 def test_our_declarations_agree_with_the_real_headers():
@@ -159,7 +144,7 @@ def test_times_are_the_programs_own_and_lie_between_launch_and_finish(work, tmp_
     own = [end - start for start, end in (map(int, line.split()) for line in printed.splitlines())]
     (kernel,) = pyprof_json("gpu", tmp_path / "m")["kernels"]
     assert [round(kernel[key] * 1e9) for key in ("total", "min", "max")] == [sum(own), min(own), max(own)]
-    operations, calls = table(tmp_path / "m", "operations"), named_calls(tmp_path / "m")
+    calls, operations = traced(tmp_path / "m")
     assert [row["duration_ns"] for row in operations] == own
     for operation in operations:
         launch, finish = calls[operation["call"] : operation["call"] + 2]
@@ -194,8 +179,7 @@ def test_a_sub_device_counts_as_its_parent(work, tmp_path):
 def test_each_wait_names_the_command_that_it_awaits(work, tmp_path):
     measurement = tmp_path / "m"
     measure(measurement, work, "ordered")
-    pyprof_json("gpu", measurement)
-    calls, operations = named_calls(measurement), table(measurement, "operations")
+    calls, operations = traced(measurement)
     found = [
         (calls[row["call"]]["name"], row["kind"], operations[row["operation"]]["bytes"] * (row["operation"] >= 0))
         for row in table(measurement, "dependencies")
