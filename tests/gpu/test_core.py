@@ -127,6 +127,7 @@ def test_a_launch_outlasts_a_million_others(driver, tmp_path):
     }
 
 
+@pytest.mark.full
 def test_a_full_trace_leaves_the_counts_exact(driver, tmp_path):
     measurement = play(driver, tmp_path / "m", "launches 200000 1", options=("-t", "--max-size", "1M"))
     report = pyprof_json("gpu", measurement)
@@ -213,6 +214,7 @@ def test_a_sleeping_launcher_is_blamed_for_an_idle_gpu(driver, tmp_path):
     assert "in the profiler" in run("pyprof", "gpu", measurement).stdout
 
 
+@pytest.mark.full
 def test_a_real_hip_graph_trace_is_reproduced(driver, tmp_path):
     events = [event for event in real_trace("vllm-hip-graph")["traceEvents"] if "correlation" in event.get("args", {})]
     origin = min(event["ts"] for event in events)
@@ -232,6 +234,7 @@ def test_a_real_hip_graph_trace_is_reproduced(driver, tmp_path):
     assert seconds_under(folded(measurement, "--metric", "GKER:COUNT"), "hipGraphLaunch") * 1e6 == pytest.approx(421)
 
 
+@pytest.mark.full
 def test_a_kernels_name_stays_text(driver, tmp_path):
     measurement = play(driver, tmp_path / "m", call("launch", 1), record(1, 0, 5, "=1+1,\x1b[2J;é"))
     (row,) = csv.DictReader(io.StringIO(run("pyprof", "gpu", measurement, "--csv").stdout))

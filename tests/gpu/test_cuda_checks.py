@@ -71,6 +71,7 @@ class TestChecks:
         assert spin["calls"] == 7
         assert ratio == pytest.approx(1, abs=0.03)
 
+    @pytest.mark.full
     def test_kernels_stay_concurrent(self, gpu, figure):
         gpu.measure(gpu.program(), "overlapping")
         (device,) = pyprof_json("gpu", gpu.measurement)["devices"]
@@ -106,6 +107,7 @@ class TestChecks:
             ("main", "graph", "cudaGraphLaunch", "shift"): 10,
         }
 
+    @pytest.mark.full
     def test_unified_memory(self, gpu):
         result = gpu.measure(gpu.program(), "unified")
         if result.stdout or "UM_PROFILING_NOT_SUPPORTED" in result.stderr:

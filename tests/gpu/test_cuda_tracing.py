@@ -108,6 +108,7 @@ def test_waits_during_a_capture_are_no_dependencies(gpu):
     assert [row[:3] for row in dependencies(gpu.measurement)] == [("cudaStreamWaitEvent", STREAM_WAITS, "shift")]
 
 
+@pytest.mark.full
 def test_the_driver_api(gpu):
     gpu.measure(c_program(SOURCES / "cuda_driver.c"), cubin(), HEAVY, 1)
     assert from_main(gpu.measurement, "GKER:COUNT") == {("main", "use", "cuLaunchKernel", "heavy"): 4}

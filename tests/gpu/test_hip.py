@@ -156,6 +156,7 @@ def test_each_wait_names_what_it_awaited(scene):
     assert [row[:2] for row in found[5:]] == [("hipEventQuery", 1), ("hipStreamQuery", 1)]
 
 
+@pytest.mark.full
 def test_a_capture_is_left_alone(scene, hip):
     measurement = scene("capture", quick_host=1)
     assert "nodes = 2" in hip.alone(hip.program("scenes"), "capture")
@@ -248,6 +249,7 @@ def test_the_device_clock_is_kept_on_the_hosts(scene, drift_ppm):
     assert min(row["duration_ns"] for row in operations) >= MS + drift_ppm - 1
 
 
+@pytest.mark.full
 def test_a_real_trace_is_reproduced(hip, tmp_path):
     events = [event for event in real_trace("bert-mi300x")["traceEvents"] if "correlation" in event.get("args", {})]
     forms = {event["args"]["correlation"]: event["name"] for event in events if event["cat"] == "cuda_runtime"}
@@ -287,6 +289,7 @@ def test_the_back_end_does_nothing_without_its_core(hip):
     assert output_of(*command, env=hip.environment() | {"LD_PRELOAD": str(BACK_END)}) == hip.alone(*command)
 
 
+@pytest.mark.full
 def test_a_function_that_hip_lacks_fails(tmp_path):
     (tmp_path / "probe.c").write_text(
         "__attribute__((weak)) int hipFree(void *); int main() { return hipFree(0) - 800; }"

@@ -107,6 +107,7 @@ def test_samples_follow_the_calls_that_were_sampled(driver, tmp_path, code):
     assert "waiting for global or local memory" in run("pyprof", "gpu", measurement).stdout
 
 
+@pytest.mark.full
 def test_unsampled_calls_share_evenly_and_each_launch_has_its_own_kernel(driver, tmp_path, separate_code):
     orders = [call("again", 2), record(2, 0, 5, "other"), separate_code.samples("leaf", 8, launch=2)]
     orders += [separate_code.samples("leaf", 10), separate_code.samples("chosen", 7)]
@@ -136,9 +137,10 @@ def test_without_nvdisasm_functions_hang_from_their_kernel(driver, tmp_path, sep
     assert gpu_paths(measurement) == {"launch;solve;left;leaf": 5, "launch;solve;right;leaf": 5}
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(
     "contents",
-    [pytest.param(None, marks=pytest.mark.full), pytest.param(b"", marks=pytest.mark.full), b"\x7fELF and no more"],
+    [None, b"", b"\x7fELF and no more"],
 )
 def test_a_lost_binary_costs_only_its_lines(driver, tmp_path, separate_code, contents):
     measurement = separate_code.measure(driver, tmp_path / "m", separate_code.samples("leaf", 10))

@@ -127,6 +127,7 @@ def test_kernels_have_their_names_shapes_and_paths(forms):
     assert kernels["tick"]["threads"] is None
 
 
+@pytest.mark.full
 def test_calls_and_allocations_are_counted(forms):
     summary = pyprof_json(forms)
     expected = {"GXCOPY:COUNT": 15, "GICOPY:COUNT": 12, "GMSET:COUNT": 3, "GSYNC:COUNT": 3, "GMEM:COUNT": 8 + 4}
@@ -296,6 +297,7 @@ def test_failed_calls_are_no_operations(probe, tmp_path):
     assert calls_and_bytes(tmp_path / "m") == {"copy D2H": (1, 8)}
 
 
+@pytest.mark.full
 def test_without_a_platform_the_user_is_told(work, tmp_path):
     (tmp_path / "vendors").mkdir()
     environment = {**os.environ, "OCL_ICD_VENDORS": str(tmp_path / "vendors")}
