@@ -9,8 +9,8 @@ import pytest
 
 from gpu.cuda_machines import HEAVY, OPTIMISED, StandIn, cubin, from_main, line_of, offsets_at
 from gpu.cuda_standin import SOURCES, c_program
-from gpu.scripts import by_name, real_trace, table
-from gpu.test_cuda_checks import MB, gpu_warnings
+from gpu.scripts import by_name, gpu_warnings, real_trace, table, traced
+from gpu.test_cuda_checks import MB
 from hpcscope.analysis.database.schema import DependencyKind
 from hpcscope.runtime.gpu.model import Kind
 from support.commands import BIN, folded, pyprof_json, run
@@ -25,18 +25,12 @@ def gpu(tmp_path):
 
 def dependencies(measurement):
     """For each, the call, its kind, and the name and the row of the operation that it awaits."""
-    pyprof_json("gpu", measurement)
-    calls, operations, contexts, functions = (
-        table(measurement, n) for n in ("calls", "operations", "contexts", "functions")
-    )
-
-    def name(row):
-        return functions[contexts[row["context"]]["function"]]["name"]
-
+    calls, operations = traced(measurement)
     rows = table(measurement, "dependencies")
     assert all(row["operation"] >= 0 for row in rows)
     return [
-        (name(calls[row["call"]]), row["kind"], name(operations[row["operation"]]), row["operation"]) for row in rows
+        (calls[row["call"]]["name"], row["kind"], operations[row["operation"]]["name"], row["operation"])
+        for row in rows
     ]
 
 
@@ -70,6 +64,7 @@ def test_threads_devices_and_streams_with_scrambled_buffers(gpu, nesting):
     assert all(row["call"] >= 0 for row in operations)
 
 
+@pytest.mark.full
 def test_allocations(gpu):
     gpu.measure(gpu.program(), "allocations", "mistakes")
     assert {path[-1]: size for path, size in from_main(gpu.measurement, "GMEM:BYTES").items()} == {
@@ -83,7 +78,11 @@ def test_allocations(gpu):
     assert pyprof_json(gpu.measurement)["metrics"]["GMEM:COUNT"] == 8
 
 
-@pytest.mark.parametrize("flags", [(), ("--default-stream", "per-thread")], ids=["legacy", "per-thread"])
+@pytest.mark.parametrize(
+    "flags",
+    [(), pytest.param(("--default-stream", "per-thread"), marks=pytest.mark.full)],
+    ids=["legacy", "per-thread"],
+)
 def test_dependencies(gpu, flags):
     gpu.measure(gpu.program(flags=(*OPTIMISED, *flags)), "waits", "graph")
     assert [row[:3] for row in dependencies(gpu.measurement)] == [
@@ -104,6 +103,12 @@ def test_dependencies(gpu, flags):
     }
 
 
+def test_waits_during_a_capture_are_no_dependencies(gpu):
+    gpu.measure(gpu.program(), "forked_capture")
+    assert [row[:3] for row in dependencies(gpu.measurement)] == [("cudaStreamWaitEvent", STREAM_WAITS, "shift")]
+
+
+@pytest.mark.full
 def test_the_driver_api(gpu):
     gpu.measure(c_program(SOURCES / "cuda_driver.c"), cubin(), HEAVY, 1)
     assert from_main(gpu.measurement, "GKER:COUNT") == {("main", "use", "cuLaunchKernel", "heavy"): 4}
@@ -138,6 +143,7 @@ def test_drops_are_counted_when_no_buffer_follows(gpu):
 
 
 @pytest.mark.parametrize(("fault", "told"), [("GARBLED", "could not be read"), ("FATAL", "missing from here on")])
+@pytest.mark.full
 def test_what_ends_the_records_is_told(gpu, fault, told):
     assert told in gpu.measure(gpu.program(), "kernels", **{fault: 61}).stderr
     summary = pyprof_json(gpu.measurement)
@@ -145,6 +151,7 @@ def test_what_ends_the_records_is_told(gpu, fault, told):
     assert any(told in warning for warning in summary["warnings"])
 
 
+@pytest.mark.full
 def test_times_are_converted_if_cupti_keeps_its_own_clock(gpu):
     gpu.measure(gpu.program(), "overlapping", cuptiActivityRegisterTimestampCallback=27)
     (kernel,) = pyprof_json("gpu", gpu.measurement)["kernels"]
@@ -155,13 +162,18 @@ def test_times_are_converted_if_cupti_keeps_its_own_clock(gpu):
     assert kernel["latency"] > 0
 
 
+@pytest.mark.full
 def test_missing_migrations_are_told_only_to_programs_with_managed_memory(gpu):
     refusal = {"cuptiActivityConfigureUnifiedMemoryCounter": 28}
     assert "unified" not in gpu.measure(gpu.program(), "kernels", **refusal).stderr
     assert "migrations of unified memory are not measured" in gpu.measure(gpu.program(), "unified", **refusal).stderr
 
 
-@pytest.mark.parametrize("ending", [(), ("quit",)], ids=["exit", "_exit"])
+@pytest.mark.parametrize(
+    "ending",
+    [(), pytest.param(("quit",), marks=pytest.mark.full), pytest.param(("replace",), marks=pytest.mark.full)],
+    ids=["exit", "_exit", "exec"],
+)
 def test_a_kernel_that_outlives_the_program_is_counted_without_a_time(gpu, ending):
     gpu.measure(gpu.program(), "kernels", "hang", *ending)
     kernels = pyprof_json("gpu", gpu.measurement)["kernels"]
@@ -217,7 +229,7 @@ def replay_lines(events):
     ("name", "kernels", "kernel_ns", "copies", "streams"),
     [
         ("bert-h100", 60, 307_197, 1, 1),
-        ("event-sync", 3, 369_000, 0, 3),
+        pytest.param("event-sync", 3, 369_000, 0, 3, marks=pytest.mark.full),
         pytest.param("cuda-graphs", 6080, 401_445_000, 1390, 5, marks=pytest.mark.full),
     ],
 )

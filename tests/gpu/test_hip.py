@@ -15,7 +15,7 @@ from collections import Counter
 import pytest
 
 from gpu.hip_stand_in import BACK_END, exports, output_of, shared_stand_in
-from gpu.scripts import MS, by_name, real_trace, table
+from gpu.scripts import MS, by_name, end_of, real_trace, table, traced
 from hpcscope.structure import store
 from support.commands import BIN, folded, pyprof_json, run
 from support.profiles import is_subsequence
@@ -59,21 +59,7 @@ def warnings(measurement):
     return "\n".join(pyprof_json(measurement)["warnings"])
 
 
-def traced(measurement):
-    """The calls and the operations, with their names."""
-    pyprof_json("gpu", measurement)
-    contexts, functions = table(measurement, "contexts"), table(measurement, "functions")
-    return [
-        [row | {"name": functions[contexts[row["context"]]["function"]]["name"]} for row in table(measurement, name)]
-        for name in ("calls", "operations")
-    ]
-
-
-def end_of(row):
-    return row["time_ns"] + row["duration_ns"]
-
-
-@pytest.mark.parametrize("version", [5, 7])
+@pytest.mark.parametrize("version", [pytest.param(5, marks=pytest.mark.full), 7])
 def test_every_form(hip, tmp_path, version):
     command, measurement = (hip.program("forms"), hip.bundle, version), tmp_path / "m"
     printed = hip.measure(measurement, *command, version=version, log=tmp_path / "measured")
@@ -115,7 +101,17 @@ def test_every_form(hip, tmp_path, version):
     assert shapes == {"built_in": shape, "loaded": shape}
 
 
-@pytest.mark.parametrize("settings", [{}, {"version": 7}, {"events": 1}, {"version": 7, "events": 0}], ids=str)
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        *(
+            pytest.param(other, marks=pytest.mark.full)
+            for other in ({"version": 7}, {"events": 1}, {"version": 7, "events": 0})
+        ),
+    ],
+    ids=str,
+)
 def test_the_program_sees_its_own_errors(scene, settings):
     measurement = scene("errors", **settings)
     report = pyprof_json("gpu", measurement)
@@ -136,6 +132,7 @@ def test_threads_devices_and_streams(scene):
     assert UNTIMED not in warnings(measurement)
 
 
+@pytest.mark.full
 def test_events_are_used_again(scene):
     measurement = scene("bursts", events=500)
     assert counts(measurement) == {"first": 400}
@@ -159,6 +156,7 @@ def test_each_wait_names_what_it_awaited(scene):
     assert [row[:2] for row in found[5:]] == [("hipEventQuery", 1), ("hipStreamQuery", 1)]
 
 
+@pytest.mark.full
 def test_a_capture_is_left_alone(scene, hip):
     measurement = scene("capture", quick_host=1)
     assert "nodes = 2" in hip.alone(hip.program("scenes"), "capture")
@@ -167,6 +165,7 @@ def test_a_capture_is_left_alone(scene, hip):
     assert UNTIMED not in warnings(measurement)
 
 
+@pytest.mark.full
 def test_a_reset_loses_only_the_time_of_unfinished_work(scene):
     measurement = scene("reset", quick_host=1)
     found = {name: (row["calls"], row["total"]) for name, row in kernels(measurement).items()}
@@ -174,6 +173,7 @@ def test_a_reset_loses_only_the_time_of_unfinished_work(scene):
     assert f"{UNTIMED}1" in warnings(measurement)
 
 
+@pytest.mark.full
 def test_a_killed_job_keeps_what_had_finished(hip, tmp_path):
     command = [BIN / "pyrun", "-q", "-e", "gpu=amd", "-o", tmp_path / "m", hip.program("scenes"), "hang"]
     with subprocess.Popen(command, env=hip.environment(), stdout=subprocess.PIPE, text=True) as job:
@@ -188,14 +188,17 @@ def test_a_killed_job_keeps_what_had_finished(hip, tmp_path):
     assert not pyprof_json(tmp_path / "m")["complete"]
 
 
+@pytest.mark.full
 def test_forked_children(scene):
     assert counts(scene("forks")) == {"first": 1, "second": 1}
 
 
+@pytest.mark.full
 def test_a_module_that_was_loaded_during_a_pause_is_known(scene, hip):
     assert counts(scene("pauses", hip.bundle, options=("-ds",))) == {"loaded": 1}
 
 
+@pytest.mark.full
 def test_a_plug_in_that_keeps_the_library_to_itself(hip, tmp_path):
     script = "import ctypes, sys; sys.exit(ctypes.CDLL(sys.argv[1], ctypes.RTLD_LOCAL).run_plug_in(12))"
     hip.measure(tmp_path / "m", sys.executable, "-c", script, hip.program("module", "-shared", "-fPIC"))
@@ -204,6 +207,7 @@ def test_a_plug_in_that_keeps_the_library_to_itself(hip, tmp_path):
     assert is_subsequence(("run_plug_in", "hipLaunchKernel", "loaded"), path)
 
 
+@pytest.mark.full
 def test_binaries_are_kept_once_each(scene, hip, tmp_path):
     bundle = hip.bundle.read_bytes()
     code = bundle[bundle.index(b"\x7fELF") :]
@@ -226,6 +230,7 @@ def test_binaries_are_kept_once_each(scene, hip, tmp_path):
     assert any("loaded" in store.load(path)[1].names for path in (measurement / "structure").glob("*.pystruct"))
 
 
+@pytest.mark.full
 def test_times_stay_exact_hours_later(scene):
     _, operations = traced(scene("later", jump_ns=3 * 3600 * 10**9))
     queued = [row for row in operations if row["name"] == "third"]
@@ -235,7 +240,7 @@ def test_times_stay_exact_hours_later(scene):
     assert statistics.median(gaps) <= 10
 
 
-@pytest.mark.parametrize("drift_ppm", [-50_000, 50_000])
+@pytest.mark.parametrize("drift_ppm", [pytest.param(-50_000, marks=pytest.mark.full), 50_000])
 def test_the_device_clock_is_kept_on_the_hosts(scene, drift_ppm):
     calls, operations = traced(scene("steady", drift_ppm=drift_ppm))
     # The clocks end 5 ms apart, and a kernel may come out a twentieth too long.
@@ -244,6 +249,7 @@ def test_the_device_clock_is_kept_on_the_hosts(scene, drift_ppm):
     assert min(row["duration_ns"] for row in operations) >= MS + drift_ppm - 1
 
 
+@pytest.mark.full
 def test_a_real_trace_is_reproduced(hip, tmp_path):
     events = [event for event in real_trace("bert-mi300x")["traceEvents"] if "correlation" in event.get("args", {})]
     forms = {event["args"]["correlation"]: event["name"] for event in events if event["cat"] == "cuda_runtime"}
@@ -283,6 +289,7 @@ def test_the_back_end_does_nothing_without_its_core(hip):
     assert output_of(*command, env=hip.environment() | {"LD_PRELOAD": str(BACK_END)}) == hip.alone(*command)
 
 
+@pytest.mark.full
 def test_a_function_that_hip_lacks_fails(tmp_path):
     (tmp_path / "probe.c").write_text(
         "__attribute__((weak)) int hipFree(void *); int main() { return hipFree(0) - 800; }"

@@ -41,7 +41,7 @@ class Code:
         )
 
 
-@pytest.fixture(scope="module", params=["-lineinfo", "-lineinfo -rdc=true"])
+@pytest.fixture(scope="module", params=["-lineinfo", pytest.param("-lineinfo -rdc=true", marks=pytest.mark.full)])
 def code(request):
     return Code(request.param)
 
@@ -107,6 +107,7 @@ def test_samples_follow_the_calls_that_were_sampled(driver, tmp_path, code):
     assert "waiting for global or local memory" in run("pyprof", "gpu", measurement).stdout
 
 
+@pytest.mark.full
 def test_unsampled_calls_share_evenly_and_each_launch_has_its_own_kernel(driver, tmp_path, separate_code):
     orders = [call("again", 2), record(2, 0, 5, "other"), separate_code.samples("leaf", 8, launch=2)]
     orders += [separate_code.samples("leaf", 10), separate_code.samples("chosen", 7)]
@@ -120,6 +121,13 @@ def test_unsampled_calls_share_evenly_and_each_launch_has_its_own_kernel(driver,
     }
 
 
+def test_a_kernels_own_copy_of_a_function_names_the_kernel_whose_record_is_missing(driver, tmp_path):
+    code = Code("-lineinfo")
+    measurement = play(driver, tmp_path / "m", f"dump {code.path} a.cubin", call("launch", 1), code.samples("leaf", 10))
+    assert gpu_paths(measurement) == {"launch;solve;left;leaf": 5, "launch;solve;right;leaf": 5}
+
+
+@pytest.mark.full
 def test_without_nvdisasm_functions_hang_from_their_kernel(driver, tmp_path, separate_code):
     measurement = separate_code.measure(driver, tmp_path / "m", separate_code.samples("leaf", 10))
     environment = {**os.environ, "HPCSCOPE_NVDISASM": str(tmp_path / "absent")}
@@ -129,7 +137,11 @@ def test_without_nvdisasm_functions_hang_from_their_kernel(driver, tmp_path, sep
     assert gpu_paths(measurement) == {"launch;solve;left;leaf": 5, "launch;solve;right;leaf": 5}
 
 
-@pytest.mark.parametrize("contents", [None, b"", b"\x7fELF and no more"])
+@pytest.mark.full
+@pytest.mark.parametrize(
+    "contents",
+    [None, b"", b"\x7fELF and no more"],
+)
 def test_a_lost_binary_costs_only_its_lines(driver, tmp_path, separate_code, contents):
     measurement = separate_code.measure(driver, tmp_path / "m", separate_code.samples("leaf", 10))
     dump = measurement / "gpubins/a.cubin"
