@@ -5,8 +5,14 @@
 
 static THREAD_LOCAL const struct gpu_call *outermost;
 
+/* A callback of the program's may have thrown an exception through the outer call, whose frame is then gone. */
+static bool is_inside(const struct gpu_call *outer, const struct gpu_call *call) {
+    if (!outer || !current_thread) return outer;
+    return !call_was_left(current_thread, &outer->call, (uintptr_t)&call->call);
+}
+
 bool gpu_enter(struct gpu_call *call, struct gpu_function *function, const void *call_site) {
-    if (call_is_inside(outermost, call)) {
+    if (is_inside(outermost, call)) {
         call->launch = outermost->launch;
         return false;
     }

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from gpu.cuda_machines import HEAVY, StandIn, cubin, from_main, line_of, offsets_at
-from gpu.scripts import by_name
+from gpu.scripts import by_name, gpu_warnings
 from support.commands import folded, pyprof_json
 
 MB = 1 << 20
@@ -22,10 +22,6 @@ for _ in range(50):
     cuda.cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, None, None, None)
 cuda.cuCtxSynchronize()
 """
-
-
-def gpu_warnings(measurement):
-    return [warning for warning in pyprof_json(measurement)["warnings"] if "GPU" in warning or "CUPTI" in warning]
 
 
 class TestChecks:
@@ -75,6 +71,7 @@ class TestChecks:
         assert spin["calls"] == 7
         assert ratio == pytest.approx(1, abs=0.03)
 
+    @pytest.mark.full
     def test_kernels_stay_concurrent(self, gpu, figure):
         gpu.measure(gpu.program(), "overlapping")
         (device,) = pyprof_json("gpu", gpu.measurement)["devices"]
@@ -102,6 +99,7 @@ class TestChecks:
             ("main", "allocate_on_host", "cudaHostAlloc"): 64,
         }
 
+    @pytest.mark.full
     def test_a_graphs_kernels_belong_to_its_launch_and_not_to_its_capture(self, gpu):
         gpu.measure(gpu.program(), "graph")
         assert from_main(gpu.measurement, "GKER:COUNT") == {
@@ -109,6 +107,7 @@ class TestChecks:
             ("main", "graph", "cudaGraphLaunch", "shift"): 10,
         }
 
+    @pytest.mark.full
     def test_unified_memory(self, gpu):
         result = gpu.measure(gpu.program(), "unified")
         if result.stdout or "UM_PROFILING_NOT_SUPPORTED" in result.stderr:
@@ -124,6 +123,7 @@ class TestChecks:
         ]
         assert gpu_warnings(gpu.measurement) == []
 
+    @pytest.mark.full
     def test_samples_fall_on_the_hot_line(self, sampled_gpu, figure):
         result = sampled_gpu.measure(sampled_gpu.program(), "sampled", event="gpu=nvidia,pc")
         if "no permission" in result.stderr:
@@ -137,6 +137,7 @@ class TestChecks:
         assert {path[:4] for path in paths} == {("main", "sampled", "cudaLaunchKernel", "heavy")}
         assert from_main(measurement, "GKER:COUNT") == {("main", "sampled", "cudaLaunchKernel", "heavy"): 3}
 
+    @pytest.mark.full
     def test_launches_from_python(self, gpu, python_arguments, figure):
         gpu.measure(sys.executable, *python_arguments)
         paths = folded(gpu.measurement, "--metric", "GKER:COUNT")
@@ -144,6 +145,7 @@ class TestChecks:
         assert 50 in (row["calls"] for row in pyprof_json("gpu", gpu.measurement)["kernels"])
         assert all("_PyEval_EvalFrameDefault" in path and "Launch" in path[-2] for path in paths)
 
+    @pytest.mark.full
     def test_overhead(self, gpu, figure):
         command = gpu.program(), "launches"
         alone, measured = float(gpu.alone(*command).stdout), float(gpu.measure(*command).stdout)

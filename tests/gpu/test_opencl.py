@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from gpu.scripts import by_name, table
+from gpu.scripts import by_name, end_of, gpu_warnings, table, traced
 from hpcscope.analysis.database.schema import DependencyKind
 from support.commands import folded, pyprof_json, run
 from support.profiles import seconds_under
@@ -52,23 +52,8 @@ def measure(output, *command, options=("-t",), status=0):
     return run("pyrun", "-q", "-e", "gpu=opencl", *options, "-o", output, *command, status=status, timeout=60)
 
 
-def gpu_warnings(measurement):
-    return [warning for warning in pyprof_json(measurement)["warnings"] if re.search("GPU|OpenCL", warning)]
-
-
 def calls_and_bytes(measurement):
     return {row["name"]: (row["calls"], row["bytes"]) for row in pyprof_json("gpu", measurement)["copies"]}
-
-
-def named_calls(measurement):
-    contexts, functions = table(measurement, "contexts"), table(measurement, "functions")
-    return [
-        {**row, "name": functions[contexts[row["context"]]["function"]]["name"]} for row in table(measurement, "calls")
-    ]
-
-
-def end_of(row):
-    return row["time_ns"] + row["duration_ns"]
 
 
 def test_our_declarations_agree_with_the_real_headers():
@@ -142,6 +127,7 @@ def test_kernels_have_their_names_shapes_and_paths(forms):
     assert kernels["tick"]["threads"] is None
 
 
+@pytest.mark.full
 def test_calls_and_allocations_are_counted(forms):
     summary = pyprof_json(forms)
     expected = {"GXCOPY:COUNT": 15, "GICOPY:COUNT": 12, "GMSET:COUNT": 3, "GSYNC:COUNT": 3, "GMEM:COUNT": 8 + 4}
@@ -159,7 +145,7 @@ def test_times_are_the_programs_own_and_lie_between_launch_and_finish(work, tmp_
     own = [end - start for start, end in (map(int, line.split()) for line in printed.splitlines())]
     (kernel,) = pyprof_json("gpu", tmp_path / "m")["kernels"]
     assert [round(kernel[key] * 1e9) for key in ("total", "min", "max")] == [sum(own), min(own), max(own)]
-    operations, calls = table(tmp_path / "m", "operations"), named_calls(tmp_path / "m")
+    calls, operations = traced(tmp_path / "m")
     assert [row["duration_ns"] for row in operations] == own
     for operation in operations:
         launch, finish = calls[operation["call"] : operation["call"] + 2]
@@ -194,8 +180,7 @@ def test_a_sub_device_counts_as_its_parent(work, tmp_path):
 def test_each_wait_names_the_command_that_it_awaits(work, tmp_path):
     measurement = tmp_path / "m"
     measure(measurement, work, "ordered")
-    pyprof_json("gpu", measurement)
-    calls, operations = named_calls(measurement), table(measurement, "operations")
+    calls, operations = traced(measurement)
     found = [
         (calls[row["call"]]["name"], row["kind"], operations[row["operation"]]["bytes"] * (row["operation"] >= 0))
         for row in table(measurement, "dependencies")
@@ -222,6 +207,23 @@ def test_idle_time_is_charged_to_what_the_cpu_did(work, tmp_path, options):
         assert seconds_under(folded(tmp_path / "m"), "main", "work_on_device") > 0.3
 
 
+def test_what_runs_inside_a_call_is_under_it_and_nothing_else(tmp_path, monkeypatch):
+    program = build(tmp_path / "w", "gpu/opencl_work.c", flags=[*FLAGS, "-foptimize-sibling-calls", "-lOpenCL"])
+    measure(tmp_path / "waits", program, "finishes", options=REALTIME)
+    paths = folded(tmp_path / "waits")
+    assert seconds_under(paths, "finishes", "clFinish") > 0.1
+    assert seconds_under(paths, "finishes", "end_with_finish", "prepare_on_cpu") > 0.05
+    assert not [path for path in paths if {"clFinish", "end_with_finish"} <= set(path)]
+    assert all(path.count("clFinish") == 1 for path in paths if {"finishes", "pthread_cond_wait"} <= set(path))
+
+    monkeypatch.setenv("POCL_DEVICES", "basic")
+    measure(tmp_path / "runs", program, "finishes", options=())
+    inside = [path for path in folded(tmp_path / "runs") if "work_and_doze" in path]
+    assert inside
+    assert all(path[path.index("finishes") + 1] in ("clEnqueueNativeKernel", "clFinish") for path in inside)
+
+
+@pytest.mark.full
 def test_a_launch_from_an_event_callback(work, tmp_path):
     measure(tmp_path / "m", work, "callbacks")
     paths = folded(tmp_path / "m", "--metric", "GKER:COUNT")
@@ -231,12 +233,16 @@ def test_a_launch_from_an_event_callback(work, tmp_path):
     }
 
 
+@pytest.mark.full
 def test_a_pause_leaves_commands_out(work, tmp_path):
     measure(tmp_path / "m", work, "paused", options=("-ds",))
     assert calls_and_bytes(tmp_path / "m") == {"copy D2H": (1, 20)}
 
 
-@pytest.mark.parametrize("scene", ["unfinished", "quits", pytest.param("forks", marks=pytest.mark.full)])
+@pytest.mark.parametrize(
+    "scene",
+    ["unfinished", pytest.param("quits", marks=pytest.mark.full), pytest.param("forks", marks=pytest.mark.full)],
+)
 def test_an_end_without_clfinish(work, tmp_path, scene):
     measure(tmp_path / "m", work, scene)
     assert calls_and_bytes(tmp_path / "m") == {"copy D2H": (3, 30), "memset": (1, 7)}
@@ -244,11 +250,13 @@ def test_an_end_without_clfinish(work, tmp_path, scene):
     assert warning.endswith("still running at its end: 1")
 
 
+@pytest.mark.full
 def test_a_killed_program_keeps_its_older_records(work, tmp_path):
     measure(tmp_path / "m", work, "killed", status=-signal.SIGKILL)
     assert calls_and_bytes(tmp_path / "m") == {"copy D2H": (3, 30)}
 
 
+@pytest.mark.full
 def test_a_library_that_is_loaded_for_itself_alone(tmp_path):
     flags = [*FLAGS, "-DPLUGIN", "-shared", "-fPIC", "-lOpenCL"]
     plugin = build(tmp_path / "plugin.so", "gpu/opencl_plugin.c", flags=flags)
@@ -265,12 +273,12 @@ def test_a_library_that_is_loaded_for_itself_alone(tmp_path):
     [
         ("queues", "pthread", 0),
         ("errors", "pthread", 0),
-        ("failure", "pthread", 1),
+        pytest.param("failure", "pthread", 1, marks=pytest.mark.full),
         ("references", "basic", 0),
-        ("references_in_flight", "pthread", 1),
-        ("destructors", "basic", 0),
-        ("release_in_flight", "pthread", 0),
-        ("release_in_callback", "pthread", 0),
+        pytest.param("references_in_flight", "pthread", 1, marks=pytest.mark.full),
+        pytest.param("destructors", "basic", 0, marks=pytest.mark.full),
+        pytest.param("release_in_flight", "pthread", 0, marks=pytest.mark.full),
+        pytest.param("release_in_callback", "pthread", 0, marks=pytest.mark.full),
     ],
 )
 def test_the_program_sees_what_it_sees_alone(probe, tmp_path, monkeypatch, scene, device, untimed):
@@ -282,12 +290,14 @@ def test_the_program_sees_what_it_sees_alone(probe, tmp_path, monkeypatch, scene
     assert [warning.rsplit(": ", 1)[-1] for warning in gpu_warnings(tmp_path / "plain")] == ["1"] * untimed
 
 
+@pytest.mark.full
 def test_failed_calls_are_no_operations(probe, tmp_path):
     measure(tmp_path / "m", probe, "errors")
     assert pyprof_json("gpu", tmp_path / "m")["kernels"] == []
     assert calls_and_bytes(tmp_path / "m") == {"copy D2H": (1, 8)}
 
 
+@pytest.mark.full
 def test_without_a_platform_the_user_is_told(work, tmp_path):
     (tmp_path / "vendors").mkdir()
     environment = {**os.environ, "OCL_ICD_VENDORS": str(tmp_path / "vendors")}
