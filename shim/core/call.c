@@ -1,13 +1,8 @@
 #include "core/call.h"
 
-#include "core/pause.h"
+#include "core/call_steps.h"
 #include "core/process.h"
 #include "core/source.h"
-
-/* No thread gets to sleep and back in less. */
-enum { SHORTEST_WAIT_NS = 2000 };
-
-static uintptr_t seal_for(const struct call *call) { return ~(uintptr_t)call; }
 
 /* The program's handlers can interrupt a wrapper anywhere, and never come back. So out here the shim only looks things
  * up, and whatever changes a structure goes through run_errand. */
@@ -30,15 +25,13 @@ static void unwind_errand(void *argument) {
     errand->context = tree_path(&errand->thread->tree, &errand->thread->unwinder);
 }
 
-__attribute__((noinline)) uint32_t call_context(struct thread *thread, const void *call_site) {
-    struct registers here;
-    machine_registers_here(&here);
-    uint32_t context = recall_find(&thread->unwinder.recall, &here, (uintptr_t)call_site);
-    if (context) return context;
-    struct errand errand = {.thread = thread, .registers = &here, .address = call_site};
+uint32_t call_unwind(struct thread *thread, const struct registers *here, const void *call_site) {
+    struct errand errand = {.thread = thread, .registers = here, .address = call_site};
     run_errand(thread, unwind_errand, &errand);
     return errand.context;
 }
+
+uint32_t call_context(struct thread *thread, const void *call_site) { return call_context_here(thread, call_site); }
 
 static void child_errand(void *argument) {
     struct errand *errand = argument;
@@ -48,9 +41,7 @@ static void child_errand(void *argument) {
     if (rule.code) errand->context = tree_child(&errand->thread->tree, errand->context, rule.code);
 }
 
-static uint32_t function_context(struct thread *thread, uint32_t caller, const void *function, frame *code) {
-    uint32_t context = LOAD(*code) ? tree_find_child(&thread->tree, caller, LOAD(*code)) : 0;
-    if (context || !caller) return context;
+uint32_t call_add_function(struct thread *thread, uint32_t caller, const void *function, frame *code) {
     struct errand errand = {.thread = thread, .address = function, .code = code, .context = caller};
     run_errand(thread, child_errand, &errand);
     return errand.context;
@@ -81,20 +72,17 @@ static bool anyone_settles_calls(void) {
     return false;
 }
 
-static void set_call(struct thread *thread, const struct call *call, uint32_t context, uint64_t start_ns,
-                     uint64_t now) {
-    thread->call = call;
-    STORE(thread->record->call_context, 0);
-    thread->record->call_start_ns = start_ns;
-    thread->record->call_charged_ns = measured_ns(now);
-    STORE(thread->record->call_context, context);
+void call_settle_long(struct thread *thread, uint64_t now) {
+    if (!anyone_settles_calls()) return;
+    if (has_waited(thread, now)) run_errand(thread, settle_call, thread);
+    count_overhead(thread, now_ns() - now);
 }
 
 static bool was_left(const struct thread *thread, const struct call *call, uintptr_t sp) {
     const struct stack *stack = &thread->unwinder.walk.stack;
     if (sp >= (uintptr_t)call && stack_holds(stack, sp) && stack_holds(stack, (uintptr_t)call)) return true;
     uintptr_t seal = 0;
-    return !memory_copy(&seal, (uintptr_t)&call->seal, sizeof seal) || seal != seal_for(call);
+    return !memory_copy(&seal, (uintptr_t)&call->seal, sizeof seal) || seal != call_seal(call);
 }
 
 void call_forget_if_left(struct thread *thread, uintptr_t sp) {
@@ -102,7 +90,7 @@ void call_forget_if_left(struct thread *thread, uintptr_t sp) {
     if (claim > CLAIM_UNINTERRUPTIBLE && was_left(thread, (const struct call *)claim, sp)) thread_unclaim(thread);
     if (thread->call && was_left(thread, thread->call, sp)) {
         settle_call(thread);
-        set_call(thread, NULL, 0, 0, now_ns());
+        call_set(thread, NULL, 0, 0, 0);
     }
 }
 
@@ -118,37 +106,7 @@ bool call_is_inside(const void *outer, const void *inner) {
     return inner < outer || !stack_holds(stack, (uintptr_t)outer) || !stack_holds(stack, (uintptr_t)inner);
 }
 
-uint32_t call_locate(struct call *call, const void *function, frame *code, const void *call_site) {
-    struct thread *thread = call->thread;
-    call->seal = seal_for(call);
-    call->epoch = store_epoch;
-    if (thread->call || LOAD(thread->claim)) run_errand(thread, interrupt_errand, call);
-    if (thread_claim_for(thread, (uintptr_t)call))
-        return function_context(thread, call_context(thread, call_site), function, code);
-    call->thread = NULL;
-    return 0;
-}
-
-void call_begin(struct call *call, uint32_t context, uint64_t now) {
-    struct thread *thread = call->thread;
-    call->outer = thread->call;
-    call->outer_context = thread->record->call_context;
-    call->outer_start_ns = thread->record->call_start_ns;
-    set_call(thread, call, context, now, now);
-}
-
-void call_end(struct call *call, uint64_t now) {
-    struct thread *thread = call->thread;
-    if (now - thread->record->call_start_ns >= SHORTEST_WAIT_NS && anyone_settles_calls()) {
-        if (has_waited(thread, now)) run_errand(thread, settle_call, thread);
-        count_overhead(thread, now_ns() - now);
-    }
-    if (thread->record->call_context) {
-        thread->record->last_context = thread->record->call_context;
-        thread->record->last_ns = now;
-    }
-    set_call(thread, call->outer, call->outer_context, call->outer_start_ns, now);
-}
+void call_interrupt(struct call *call) { run_errand(call->thread, interrupt_errand, call); }
 
 bool call_is_tracked(const struct call *call) {
     return call->thread && call->thread == current_thread && call->epoch == store_epoch && process_has_file();
@@ -157,8 +115,12 @@ bool call_is_tracked(const struct call *call) {
 void hpcscope_call_enter(struct call *call, const void *function, frame *code, const void *call_site) {
     if (!(call->thread = current_thread && process_has_file() ? current_thread : NULL)) return;
     uint64_t began_ns = now_ns();
-    uint32_t context = call_locate(call, function, code, call_site);
-    if (!call->thread) return;
+    call->epoch = store_epoch;
+    if (!call_claim(call)) {
+        call->thread = NULL;
+        return;
+    }
+    uint32_t context = call_locate(call->thread, function, code, call_site);
     uint64_t now = now_ns();
     call_begin(call, context, now);
     count_overhead(call->thread, now - began_ns);

@@ -23,12 +23,6 @@ struct call {
 EXPORT void hpcscope_call_enter(struct call *call, const void *function, frame *code, const void *call_site);
 EXPORT void hpcscope_call_leave(struct call *call);
 
-/* The steps of those two, for a source that has its own clock. call_locate claims `call->thread` and returns the call's
- * context, or else clears that field. call_begin needs the claim, and call_end must not have it. */
-uint32_t call_locate(struct call *call, const void *function, frame *code, const void *call_site);
-void call_begin(struct call *call, uint32_t context, uint64_t now);
-void call_end(struct call *call, uint64_t now);
-
 /* False if a handler has forked meanwhile. */
 bool call_is_tracked(const struct call *call);
 

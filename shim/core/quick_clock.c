@@ -7,6 +7,7 @@ uint64_t quick_clock_adjust(struct quick_clock *clock) {
     clock->most_ticks = 0;
     if (after - before > LONGEST_READING_NS) return after; /* it was interrupted */
 
+    if (!clock->base_ticks) clock->base_ns = now, clock->base_ticks = ticks;
     uint64_t base_ns = now - clock->base_ns;
     if (base_ns >= SHORTEST_BASE_NS && base_ns < (uint64_t)1 << 32 && ticks > clock->base_ticks)
         clock->ns_per_tick = (base_ns << 32) / (ticks - clock->base_ticks);

@@ -17,15 +17,6 @@ void tree_release(struct tree *tree) {
     memset(tree, 0, offsetof(struct tree, path));
 }
 
-/* The slot that holds the key, or else the free one where it belongs. */
-static inline struct tree_slot *find(struct tree_slot *slots, size_t count, uint32_t parent, uint64_t key) {
-    /* The parent comes from the lookup before this one, so it stays out of the slow multiplication. */
-    for (size_t index = (key * 0x9e3779b97f4a7c15 >> 32) + (size_t)parent * 5;; index++) {
-        struct tree_slot *slot = &slots[index & (count - 1)];
-        if ((slot->key == key && slot->parent == parent) || !slot->key) return slot;
-    }
-}
-
 /* The free slot for a new key, or NULL if memory has run out. */
 static struct tree_slot *make_room(struct tree *tree, uint32_t parent, uint64_t key) {
     if (tree->slots_used >= tree->slot_count / 2) {
@@ -33,12 +24,12 @@ static struct tree_slot *make_room(struct tree *tree, uint32_t parent, uint64_t 
         struct tree_slot *slots = sys_allocate(count * sizeof *slots);
         if (!slots) return NULL;
         for (const struct tree_slot *old = tree->slots; old < tree->slots + tree->slot_count; old++)
-            if (old->key) *find(slots, count, old->parent, old->key) = *old;
+            if (old->key) *tree_probe(slots, count, old->parent, old->key) = *old;
         free_slots(tree);
         tree->slots = slots;
         tree->slot_count = count;
     }
-    return find(tree->slots, tree->slot_count, parent, key);
+    return tree_slot(tree, parent, key);
 }
 
 /* A key for what does not fit one word. It has a module number that no frame has. */
@@ -74,10 +65,6 @@ __attribute__((noinline)) static uint32_t add_child(struct tree *tree, uint32_t 
     *slot = (struct tree_slot){key, parent, context, NULL};
     tree->slots_used++;
     return context;
-}
-
-uint32_t tree_find_child(const struct tree *tree, uint32_t parent, frame code) {
-    return find(tree->slots, tree->slot_count, parent, code)->context;
 }
 
 uint32_t tree_child(struct tree *tree, uint32_t parent, frame code) {
@@ -133,7 +120,7 @@ __attribute__((noinline)) static struct hs_value *add_value(struct tree *tree, u
 }
 
 bool tree_add(struct tree *tree, uint32_t context, struct metric *metric, uint64_t amount, uint64_t count) {
-    struct hs_value *value = find(tree->slots, tree->slot_count, context, (uintptr_t)metric)->record;
+    struct hs_value *value = tree_slot(tree, context, (uintptr_t)metric)->record;
     if (!value && !(value = add_value(tree, context, metric))) return false;
     value->total += amount;
     value->count += count;
@@ -144,18 +131,11 @@ struct hs_tally *tree_tally(struct tree *tree, const struct hs_tally *blank) {
     uint64_t key = hashed_key((uint64_t)blank->kind << 56 | (uint64_t)blank->resident_blocks << 32 | blank->device,
                               (uint64_t)blank->block_threads << 32 | blank->registers,
                               (uint64_t)blank->static_shared_bytes << 32 | blank->dynamic_shared_bytes);
-    struct hs_tally *tally = find(tree->slots, tree->slot_count, blank->context, key)->record;
+    struct hs_tally *tally = tree_slot(tree, blank->context, key)->record;
     return tally ? tally : add_record(tree, HS_BLOCK_TALLIES, blank->context, key, blank, sizeof *blank);
 }
 
-bool tree_add_to_bin(struct tree *tree, uint32_t context, enum hs_bin_kind kind, uint32_t key, uint64_t amount) {
-    uint64_t slot_key = (uint64_t)1 << 62 | (uint64_t)kind << 32 | key;
-    struct hs_bin *bin = find(tree->slots, tree->slot_count, context, slot_key)->record;
-    if (!bin)
-        bin =
-            add_record(tree, HS_BLOCK_BINS, context, slot_key, &(struct hs_bin){context, kind, key, 0, 0}, sizeof *bin);
-    if (!bin) return false;
-    bin->count++;
-    bin->total += amount;
-    return true;
+struct hs_bin *tree_new_bin(struct tree *tree, uint32_t context, enum hs_bin_kind kind, uint32_t key) {
+    struct hs_bin blank = {context, kind, key, 0, 0};
+    return add_record(tree, HS_BLOCK_BINS, context, tree_bin_key(kind, key), &blank, sizeof blank);
 }

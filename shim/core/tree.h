@@ -30,6 +30,19 @@ struct tree {
     } path[MOST_FRAMES];
 };
 
+/* The slot that holds the key, or else the free one where it belongs. */
+static inline struct tree_slot *tree_probe(struct tree_slot *slots, size_t count, uint32_t parent, uint64_t key) {
+    /* The parent comes from the lookup before this one, so it stays out of the slow multiplication. */
+    for (size_t index = (key * 0x9e3779b97f4a7c15 >> 32) + (size_t)parent * 5;; index++) {
+        struct tree_slot *slot = &slots[index & (count - 1)];
+        if ((slot->key == key && slot->parent == parent) || !slot->key) return slot;
+    }
+}
+
+static inline struct tree_slot *tree_slot(const struct tree *tree, uint32_t parent, uint64_t key) {
+    return tree_probe(tree->slots, tree->slot_count, parent, key);
+}
+
 /* The tree must be zeroed, or have been released. */
 void tree_init(struct tree *tree, uint32_t thread);
 void tree_release(struct tree *tree);
@@ -42,13 +55,28 @@ uint32_t tree_path(struct tree *tree, struct unwinder *unwinder); /* of what it 
 uint32_t tree_child_at(struct tree *tree, uint32_t parent, struct label *label, uint64_t address);
 
 /* The id of a child that is there already, or 0. It changes nothing, and needs next to no stack. */
-uint32_t tree_find_child(const struct tree *tree, uint32_t parent, frame code);
+static inline uint32_t tree_find_child(const struct tree *tree, uint32_t parent, frame code) {
+    return tree_slot(tree, parent, code)->context;
+}
 
 /* Adds to a metric at a context, which must not be 0. Returns false if there is no room. */
 bool tree_add(struct tree *tree, uint32_t context, struct metric *metric, uint64_t amount, uint64_t count);
 
+static inline uint64_t tree_bin_key(enum hs_bin_kind kind, uint32_t key) {
+    return (uint64_t)1 << 62 | (uint64_t)kind << 32 | key;
+}
+
+struct hs_bin *tree_new_bin(struct tree *tree, uint32_t context, enum hs_bin_kind kind, uint32_t key);
+
 /* Counts one more, and adds its amount. Returns false if there is no room. */
-bool tree_add_to_bin(struct tree *tree, uint32_t context, enum hs_bin_kind kind, uint32_t key, uint64_t amount);
+static inline bool tree_add_to_bin(struct tree *tree, uint32_t context, enum hs_bin_kind kind, uint32_t key,
+                                   uint64_t amount) {
+    struct hs_bin *bin = tree_slot(tree, context, tree_bin_key(kind, key))->record;
+    if (!bin && !(bin = tree_new_bin(tree, context, kind, key))) return false;
+    bin->count++;
+    bin->total += amount;
+    return true;
+}
 
 /* The tally that has the context, kind, device and shape of `blank`, which is stored if there is none yet. Returns NULL
  * if there is no room. */

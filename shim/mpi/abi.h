@@ -37,12 +37,12 @@ struct mpi_abi {
     size_t handle_bytes, status_bytes;
     handle world, null_communicator; /* Open MPI's are addresses, which abi_start asks for */
     uintptr_t in_place, ignored_status;
-    int no_process, root_itself, many_threads, error_in_status, error_pending;
+    int no_process, root_itself, many_threads, error_in_status, error_pending, error_truncated;
     int cartesian, graph, distributed_graph;
     struct mpi_queries ask;
 };
 
-extern struct mpi_abi mpi;
+extern struct mpi_abi mpi __attribute__((visibility("hidden")));
 
 enum { LONGEST_STATUS_BYTES = 32 };
 
@@ -58,7 +58,28 @@ bool abi_recognise(const struct library *library);
 /* After MPI has started. */
 void abi_start(void);
 
-struct mpi_outcome abi_read_status(const void *status);
+struct mpi_outcome abi_ask_status(const int *words);
+
+static inline struct mpi_outcome abi_read_status(const void *status) {
+    const int *words = status;
+    if (mpi.family == MPI_MPICH) {
+        uint64_t bytes = (uint32_t)words[0] | (uint64_t)((uint32_t)words[1] >> 1) << 32;
+        return (struct mpi_outcome){words[2], words[3], words[4], words[1] & 1, bytes};
+    }
+    if (mpi.family == MPI_OPEN_MPI) {
+        uint64_t bytes = (uint32_t)words[4] | (uint64_t)(uint32_t)words[5] << 32;
+        return (struct mpi_outcome){words[0], words[1], words[2], words[3], bytes};
+    }
+    return abi_ask_status(words);
+}
+
+/* MPICH, under either interface, keeps more in the upper bits of an error code. */
+static inline int abi_error_class(int code) { return mpi.family == MPI_OPEN_MPI ? code : code & 0x7f; }
+
+/* A message that was too long for its buffer has been received all the same. */
+static inline bool abi_has_delivered(int code) {
+    return code == MPI_OK || abi_error_class(code) == mpi.error_truncated;
+}
 
 /* The upper half of an argument that is an int holds anything. */
 static inline handle abi_handle(uintptr_t word) { return mpi.handle_bytes == sizeof(int) ? (uint32_t)word : word; }

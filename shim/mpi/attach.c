@@ -72,6 +72,4 @@ SOURCE(source) = {
     .after_libraries = after_libraries,
 };
 
-struct mpi_thread *mpi_thread_of(struct thread *thread) {
-    return source_state(&source, thread);
-}
+const struct source *const mpi_source = &source;

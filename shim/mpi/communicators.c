@@ -1,6 +1,7 @@
 /* Communicators, windows and files: who is in them, and a name for each that all its members arrive at by themselves.
  */
 #include <stdlib.h>
+#include <string.h>
 
 #include "core/definitions.h"
 #include "core/settings.h"
@@ -33,7 +34,11 @@ static struct members members_of(handle name, int (*get_group)(handle, handle *)
     int *ranks = members.ranks = malloc((size_t)members.count * 2 * sizeof *ranks + 1), *own = ranks + members.count;
     for (int i = 0; ranks && i < members.count; i++) ranks[i] = -1, own[i] = i;
     if (ranks && has_world && mpi.ask.Comm_group(mpi.world, &world_group) == MPI_OK) {
-        mpi.ask.Group_translate_ranks(group, members.count, own, world_group, ranks);
+        /* Open MPI takes quadratic time to translate. */
+        if (group == world_group)
+            memcpy(ranks, own, (size_t)members.count * sizeof *ranks);
+        else
+            mpi.ask.Group_translate_ranks(group, members.count, own, world_group, ranks);
         mpi.ask.Group_free(&world_group);
     }
     for (int i = 0; ranks && i < members.count; i++) ranks[i] = ranks[i] < 0 ? -1 : ranks[i];
@@ -111,22 +116,24 @@ static struct communicator *describe(handle name, uint64_t parent) {
 
 void communicator_release(struct communicator *communicator) {
     if (communicator->users-- > 1) return;
+    int program_errno = errno;
     free(communicator->ranks);
     free(communicator);
+    errno = program_errno;
 }
 
-void communicator_add(enum object_kind kind, handle name, handle members, uint64_t parent) {
+struct communicator *communicator_add(enum object_kind kind, handle name, handle members, uint64_t parent) {
+    /* Libraries free their private communicators in attribute callbacks, where the shim does not see it. */
+    struct object *stale = kind == COMMUNICATOR_OBJECT ? object_find(kind, name, UINT64_MAX) : NULL;
+    int program_errno = errno;
+    if (stale) object_remove(stale);
     struct communicator *communicator = describe(members, parent);
-    if (communicator && !object_add(kind, name, communicator)) communicator_release(communicator);
-}
-
-struct communicator *communicator_of(enum object_kind kind, handle name) {
-    struct object *object = object_find(kind, name);
-    if (!object && kind == COMMUNICATOR_OBJECT) {
-        communicator_add(kind, name, name, 0);
-        object = object_find(kind, name);
+    if (communicator && !object_add(kind, name, communicator)) {
+        communicator_release(communicator);
+        communicator = NULL;
     }
-    return object ? object->communicator : NULL;
+    errno = program_errno;
+    return communicator;
 }
 
 int communicator_neighbours(struct communicator *communicator, handle name) {

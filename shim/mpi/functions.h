@@ -36,7 +36,7 @@ enum parameter {
     COUNTS = 'N',
     TYPE = 'd',
     TYPES = 'D',
-    /* What gives the size instead, if the buffer is MPI_IN_PLACE. */
+    /* What gives the size instead, if the buffer is MPI_IN_PLACE; or that of the receiving half of an exchange. */
     OTHER_COUNT = 'm',
     OTHER_COUNTS = 'M',
     OTHER_TYPE = 'e',
@@ -76,8 +76,9 @@ struct mpi_function {
     bool has_wide_counts; /* the _c forms */
     bool is_persistent;
     bool is_poll;
-    bool is_quick;                          /* it does not wait for other processes */
+    bool is_quick;                          /* like a poll, it does not wait for other processes */
     int8_t overwritten, status;             /* the positions of the handles that it clears, and of its statuses */
+    int8_t verdict;                         /* the position of what a poll sets to 0 if it finds nothing */
     int8_t positions[LAST_PARAMETER - 'A']; /* from 1; 0 for what it does not have */
     struct label label;
     char name[48];

@@ -1,61 +1,47 @@
 #include "mpi/objects.h"
 
-#include "core/lock.h"
-
 enum { OBJECTS_IN_A_SLAB = 512, FIRST_BUCKETS = 256 };
 
-struct bucket {
-    struct object *oldest, *newest;
-};
+struct objects objects;
 
-static struct {
-    mutex lock;
-    bool has_threads;
-    struct bucket *buckets;
-    size_t bucket_count, count;
-    struct object *spare;
-    uint32_t made;
-} objects;
-
-void objects_allow_threads(void) { objects.has_threads = true; }
-bool objects_lock(void) { return !objects.has_threads || mutex_acquire(&objects.lock); }
-
-void objects_unlock(void) {
-    if (objects.has_threads) mutex_release(&objects.lock);
+/* Each bucket has its newest object first. */
+static void insert(struct object *object) {
+    struct object **link = objects_bucket(object->name);
+    object->next = *link;
+    *link = object;
 }
 
-static struct bucket *bucket_of(handle name) {
-    return &objects.buckets[hash_mix(0, name) & (objects.bucket_count - 1)];
-}
-
-static void append(struct object *object) {
-    struct bucket *bucket = bucket_of(object->name);
-    object->next = NULL;
-    *(bucket->oldest ? &bucket->newest->next : &bucket->oldest) = object;
-    bucket->newest = object;
+static struct object *reversed(struct object *list) {
+    struct object *result = NULL;
+    for (struct object *next; list; result = list, list = next) {
+        next = list->next;
+        list->next = result;
+    }
+    return result;
 }
 
 static bool add_buckets(void) {
-    struct bucket *old = objects.buckets;
+    struct object **old = objects.buckets;
     size_t old_count = objects.bucket_count, count = max_u64(4 * old_count, FIRST_BUCKETS);
-    struct bucket *buckets = sys_allocate(count * sizeof *buckets);
+    struct object **buckets = sys_allocate(count * sizeof(void *));
     if (!buckets) return false;
     objects.buckets = buckets;
     objects.bucket_count = count;
     for (size_t i = 0; i < old_count; i++) {
-        for (struct object *object = old[i].oldest, *next; object; object = next) {
+        for (struct object *object = reversed(old[i]), *next; object; object = next) {
             next = object->next;
-            append(object);
+            insert(object);
         }
     }
-    if (old) SYS(munmap, old, old_count * sizeof *old);
+    if (old) SYS(munmap, old, old_count * sizeof(void *));
     return true;
 }
 
 static bool add_slab(void) {
     struct object *slab = objects.spare = sys_allocate(OBJECTS_IN_A_SLAB * sizeof *slab);
     for (size_t i = 0; slab && i < OBJECTS_IN_A_SLAB; i++)
-        slab[i] = (struct object){.number = ++objects.made, .next = i + 1 < OBJECTS_IN_A_SLAB ? &slab[i + 1] : NULL};
+        slab[i] =
+            (struct object){.number = ++objects.numbered, .next = i + 1 < OBJECTS_IN_A_SLAB ? &slab[i + 1] : NULL};
     return slab;
 }
 
@@ -67,23 +53,18 @@ struct object *object_add(enum object_kind kind, handle name, struct communicato
     object->name = name;
     object->kind = kind;
     object->communicator = communicator;
+    object->age = objects.added;
+    STORE(objects.added, object->age + 1);
+    if (objects.has_threads) object->number = ++objects.numbered;
     if (communicator) communicator->users++;
-    append(object);
-    return object;
-}
-
-struct object *object_find(enum object_kind kind, handle name) {
-    struct object *object = objects.count ? bucket_of(name)->oldest : NULL;
-    while (object && (object->name != name || object->kind != kind)) object = object->next;
+    insert(object);
     return object;
 }
 
 void object_remove(struct object *object) {
-    struct bucket *bucket = bucket_of(object->name);
-    struct object *before = NULL;
-    for (struct object *other = bucket->oldest; other != object; other = other->next) before = other;
-    *(before ? &before->next : &bucket->oldest) = object->next;
-    if (!object->next) bucket->newest = before;
+    struct object **link = objects_bucket(object->name);
+    while (*link != object) link = &(*link)->next;
+    *link = object->next;
     if (object->communicator) communicator_release(object->communicator);
     object->next = objects.spare;
     objects.spare = object;

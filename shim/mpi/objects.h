@@ -1,6 +1,7 @@
 /* What the shim knows about the program's requests, messages, communicators, windows and files, by their handles. */
 #pragma once
 
+#include "core/lock.h"
 #include "format.h"
 #include "mpi/abi.h"
 
@@ -30,27 +31,50 @@ enum object_kind { REQUEST_OBJECT, MESSAGE_OBJECT, COMMUNICATOR_OBJECT, WINDOW_O
 struct object {
     handle name;
     enum object_kind kind;
-    uint32_t number; /* from 1; small, and used again */
+    uint64_t age;    /* how many had been added before it */
+    uint64_t number; /* in the trace; from 1. Where time tells the order of calls, small ones are used again */
     struct object *next;
     struct communicator *communicator;
-    /* Of a request. */
+    uint32_t context; /* of the call that started a request, or that probed a message */
     bool is_persistent, is_active;
-    uint32_t context; /* of the call that started it */
+    bool lacks_status; /* MPICH fills in none for MPI_Isendrecv, so what was asked for has to stand in */
     uint32_t transfer_count;
     struct transfer transfers[2];
 };
 
+struct objects {
+    mutex lock;
+    bool has_threads;
+    struct object **buckets, *spare;
+    size_t bucket_count, count;
+    uint64_t added, numbered;
+};
+
+extern struct objects objects __attribute__((visibility("hidden")));
+
 /* With MPI_THREAD_MULTIPLE, all that follows needs this lock. No call that may wait for another process is made with
  * it. */
-void objects_allow_threads(void);
-bool objects_lock(void);
-void objects_unlock(void);
+static inline bool objects_lock(void) { return !objects.has_threads || mutex_acquire(&objects.lock); }
+
+static inline void objects_unlock(void) {
+    if (objects.has_threads) mutex_release(&objects.lock);
+}
+
+static inline struct object **objects_bucket(handle name) {
+    return &objects.buckets[hash_mix(0, name) & (objects.bucket_count - 1)];
+}
 
 /* Several objects can have one handle: MPI gives sends that are over at once the same, and another thread may be given
- * a handle before we have seen it freed. So the oldest is found first. These return NULL if there is none, or no room.
- */
+ * a handle before we have seen it freed. So this finds the newest of those that were there when a call began, which is
+ * when `objects.added` was `then`; or NULL. */
+static inline struct object *object_find(enum object_kind kind, handle name, uint64_t then) {
+    struct object *object = objects.count ? *objects_bucket(name) : NULL;
+    while (object && (object->name != name || object->kind != kind || object->age >= then)) object = object->next;
+    return object;
+}
+
+/* NULL if there is no room. */
 struct object *object_add(enum object_kind kind, handle name, struct communicator *communicator);
-struct object *object_find(enum object_kind kind, handle name);
 void object_remove(struct object *object);
 
 /* communicators.c */
@@ -58,13 +82,16 @@ void object_remove(struct object *object);
 /* Learns of the job's ranks. A program that has only sessions has none. */
 void communicators_start(void);
 
-/* Of a valid handle; NULL if there is no room. One that no wrapped call has made is described now. */
-struct communicator *communicator_of(enum object_kind kind, handle name);
-
 /* The members of a new communicator cannot ask each other what to call it, since some may not be measured. But they
  * agree on its parent, on its members, and on how many with both of those they have made before. `members` is a handle
  * with the right members, which for a window, a file or an unfinished copy is the parent's. */
-void communicator_add(enum object_kind kind, handle name, handle members, uint64_t parent);
+struct communicator *communicator_add(enum object_kind kind, handle name, handle members, uint64_t parent);
+
+/* Of a valid handle; NULL if there is no room. One that no wrapped call has made is described now. */
+static inline struct communicator *communicator_of(enum object_kind kind, handle name) {
+    const struct object *object = object_find(kind, name, UINT64_MAX);
+    return object ? object->communicator : kind == COMMUNICATOR_OBJECT ? communicator_add(kind, name, name, 0) : NULL;
+}
 
 void communicator_release(struct communicator *communicator);
 

@@ -1,7 +1,7 @@
 /* What the parts of the wrapper share. */
 #pragma once
 
-#include "core/call.h"
+#include "core/call_steps.h"
 #include "core/quick_clock.h"
 #include "core/source.h"
 #include "mpi/functions.h"
@@ -16,7 +16,7 @@ struct mpi_thread {
         uint64_t start_ns, end_ns, count, total_ns;
         uint32_t context;
     } polls;
-    uint32_t calls; /* every so many, the wrapper times itself */
+    int32_t calls_until_timing; /* of the wrapper itself */
     /* For copies of long lists of requests, and for the statuses that the program does not want. */
     char *spare;
     size_t spare_bytes;
@@ -34,10 +34,11 @@ struct mpi_call {
     const void *handles;
     size_t handle_count;
     const char *statuses;
+    uint64_t objects_added;
 };
 
 /* attach.c */
-struct mpi_thread *mpi_thread_of(struct thread *thread);
+extern const struct source *const mpi_source __attribute__((visibility("hidden")));
 
 /* wrapper.c. The second may run in a signal handler. */
 void mpi_stop_thread(struct thread *thread, void *state);
@@ -48,3 +49,4 @@ void record_effects(const struct mpi_call *call);
 
 /* sizes.c: the bytes that this process passes to a call. */
 uint64_t size_of_data(struct arguments given, struct communicator *communicator);
+uint64_t size_of_room_in_exchange(struct arguments given);

@@ -1,7 +1,7 @@
 /* Only the arguments that the standard makes significant on this process are read. */
 #include "mpi/recording.h"
 
-static int64_t count_in(struct arguments given, enum parameter count, enum parameter counts, int index) {
+static inline int64_t count_in(struct arguments given, enum parameter count, enum parameter counts, int index) {
     bool is_wide = given.function->has_wide_counts || has(given, PARTITIONS);
     if (has(given, count)) return is_wide ? *place_of(given, count) : int_of(given, count);
     if (!has(given, counts)) return 1;
@@ -46,4 +46,9 @@ uint64_t size_of_data(struct arguments given, struct communicator *communicator)
             items += count_in(given, count, counts, peer);
     }
     return items ? abi_bytes(items, handle_of(given, type)) : bytes;
+}
+
+uint64_t size_of_room_in_exchange(struct arguments given) {
+    if (!has(given, OTHER_TYPE)) return size_of_data(given, NULL);
+    return abi_bytes(count_in(given, OTHER_COUNT, OTHER_COUNTS, 0), handle_of(given, OTHER_TYPE));
 }

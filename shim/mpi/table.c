@@ -29,7 +29,7 @@ static const struct row {
     ALL(Ssend, ".ndptc", TRANSFERS),
     ALL(Recv, "...PTcs", TRANSFERS),
     TWO(Mrecv, "...xs", TRANSFERS),
-    TWO(Sendrecv, ".ndpt...PTcs", TRANSFERS),
+    TWO(Sendrecv, ".ndpt.mePTcs", TRANSFERS),
     TWO(Sendrecv_replace, ".ndptPTcs", TRANSFERS),
     {"Psend", ".kndptc.", TRANSFERS, PERSISTENT},
     {"Precv", "....PTc.", TRANSFERS, PERSISTENT},
@@ -98,7 +98,7 @@ static const struct row {
     ONE(Intercomm_merge, "c.C", COLLECTIVE),
     ONE(Comm_create_group, "..tC", CREATES_IN_GROUP),
     ONE(Comm_create_from_group, "....C", CREATES_IN_GROUP),
-    ONE(Intercomm_create, "....tC", CREATES_IN_GROUP),
+    ONE(Intercomm_create, ".....C", CREATES_IN_GROUP),
     ONE(Intercomm_create_from_groups, ".......C", CREATES_IN_GROUP),
     ONE(Comm_spawn, "", PLAIN),
     ONE(Comm_spawn_multiple, "", PLAIN),
@@ -201,7 +201,8 @@ bool table_next(const struct library *library, size_t *position, struct mpi_func
             function->overwritten = (int8_t)(function->overwritten + function->positions[*letter - 'A']);
         function->is_persistent = form == PERSISTENT;
         function->is_poll = has(shape, FLAG) || text_after(row->name, "Testsome", sizeof "Testsome");
-        function->is_quick = function->is_poll || (row->role == TRANSFERS && form != BLOCKING);
+        function->is_quick = row->role == TRANSFERS && form != BLOCKING;
+        if (function->is_poll) function->verdict = function->positions[(has(shape, FLAG) ? FLAG : INDEX) - 'A'];
         function->label = (struct label){.name = function->name + strlen("P"), .kind = HS_LABEL_MPI_CALL};
         return true;
     }

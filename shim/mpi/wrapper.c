@@ -1,6 +1,4 @@
 /* The wrapper of every MPI function: finds the call path, times the call, and merges runs of failed polls. */
-#include <string.h>
-
 #include "core/pause.h"
 #include "core/process.h"
 #include "core/settings.h"
@@ -14,7 +12,9 @@ enum {
     LONGEST_USUAL_OVERHEAD_NS = 2000,
 };
 
-static inline int call_real(struct arguments given) {
+#define INLINE static inline __attribute__((always_inline))
+
+INLINE int call_real(struct arguments given) {
     const long *w = given.words;
     return given.function->real(w[0], w[1], w[2], w[3], w[4], w[5], w[6], w[7], w[8], w[9], w[10], w[11], w[12]);
 }
@@ -36,7 +36,7 @@ static char *spare_room(struct mpi_thread *state, size_t bytes) {
 
 /* Copies the handles that the call will clear, and supplies the statuses that the program does not want. What is wrong
  * with the arguments is left for MPI to find. */
-static inline bool prepare(struct mpi_call *call, struct room *room) {
+INLINE bool prepare(struct mpi_call *call, struct room *room) {
     struct arguments given = call->given;
     const struct mpi_function *function = given.function;
     size_t count = has(given, LENGTH) ? (size_t)(int_of(given, LENGTH) > 0 ? int_of(given, LENGTH) : 0) : 1;
@@ -45,17 +45,21 @@ static inline bool prepare(struct mpi_call *call, struct room *room) {
         if (!(handles = spare_room(call->state, count * (sizeof(handle) + LONGEST_STATUS_BYTES)))) return false;
         statuses = handles + count * sizeof(handle);
     }
-    if (function->overwritten) {
-        const uint32_t *from = (const uint32_t *)given.words[function->overwritten - 1];
-        if (!from && count) return false;
-        for (size_t i = 0; i < count * mpi.handle_bytes / sizeof *from; i++) ((uint32_t *)handles)[i] = from[i];
-        call->handles = handles;
-        call->handle_count = count;
+    const void *from = function->overwritten ? (const void *)given.words[function->overwritten - 1] : NULL;
+    call->handles = handles;
+    call->handle_count = from ? count : 0;
+    call->objects_added = LOAD(objects.added);
+    for (size_t i = 0; i < call->handle_count; i++) {
+        if (mpi.handle_bytes == sizeof(uint32_t))
+            ((volatile uint32_t *)handles)[i] = ((const uint32_t *)from)[i];
+        else
+            ((volatile handle *)handles)[i] = ((const handle *)from)[i];
     }
+    call->statuses = NULL;
     if (function->status) {
         long *status = &given.words[function->status - 1];
         if ((uintptr_t)*status == mpi.ignored_status) *status = (long)statuses;
-        if (!(call->statuses = (const char *)*status)) return false;
+        call->statuses = (const char *)*status;
     }
     return true;
 }
@@ -69,7 +73,7 @@ static void trace_polls(struct thread *thread, struct mpi_thread *state) {
     state->polls.count = 0;
 }
 
-static inline void record_failed_poll(const struct mpi_call *call, uint64_t end_ns) {
+INLINE void record_failed_poll(const struct mpi_call *call, uint64_t end_ns) {
     struct mpi_thread *state = call->state;
     if (!tree_add_to_bin(&call->thread->tree, call->context, HS_BIN_FAILED_POLLS, 0, end_ns - call->start_ns))
         call->thread->record->dropped_samples++;
@@ -86,7 +90,7 @@ static inline void record_failed_poll(const struct mpi_call *call, uint64_t end_
     state->polls.total_ns += end_ns - call->start_ns;
 }
 
-static void record_call(const struct mpi_call *call, uint64_t end_ns) {
+INLINE void record_call(const struct mpi_call *call, uint64_t end_ns) {
     struct thread *thread = call->thread;
     struct mpi_thread *state = call->state;
     if (state->polls.count) trace_polls(thread, state);
@@ -97,81 +101,86 @@ static void record_call(const struct mpi_call *call, uint64_t end_ns) {
         if (settings.trace) THREAD_TRACE(thread, &thread->calls, HS_BLOCK_CALLS, record);
     }
     if (call->given.function->role == PLAIN || !objects_lock()) return;
-    int program_errno = errno;
     record_effects(call);
-    errno = program_errno;
     objects_unlock();
 }
 
-static inline bool found_nothing(const struct mpi_call *call) {
-    struct arguments given = call->given;
-    return given.function->is_poll && call->result == MPI_OK &&
-           !*(const int *)address_of(given, has(given, FLAG) ? FLAG : INDEX);
-}
-
-/* A sample may hold the thread for an instant, and so may another thread at the end of the process. */
-static bool claim_again(struct call *place) {
+/* Another thread may hold this one for an instant, at an exec or at the end of the process. */
+static bool claim_patiently(struct call *place) {
     enum { ATTEMPTS = 1000 };
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
-        if (thread_claim_for(place->thread, (uintptr_t)place)) return true;
         SYS(sched_yield);
+        if (call_claim(place)) return true;
     }
+    place->thread->record->dropped_samples++;
     return false;
 }
 
+INLINE bool claim(struct call *place) { return call_claim(place) || claim_patiently(place); }
+
 /* A quick call is located after it has returned, which saves a claim. Others are located first, so that `pyprof where`
  * and REALTIME see the thread inside them. */
-static inline int measure(struct mpi_call *call, struct mpi_function *function, const void *call_site) {
+INLINE void measure(struct mpi_call *call, struct mpi_function *function, const void *call_site, bool is_quick,
+                    bool is_poll) {
+    struct thread *thread = call->thread;
     struct mpi_thread *state = call->state;
-    struct call place = {.thread = call->thread, .epoch = store_epoch};
+    struct call place;
+    place.thread = thread;
+    uint32_t epoch = store_epoch, context = 0;
     frame code = frame_of_label(&function->label);
-    bool times_itself = ++state->calls % CALLS_BETWEEN_SELF_TIMINGS == 0;
-    uint64_t began_ns = times_itself ? quick_ns(&state->clock) : 0;
-    uint32_t context = function->is_quick ? 0 : call_locate(&place, NULL, &code, call_site);
-    if (!place.thread) return call_real(call->given);
+    uint64_t began_ns = --state->calls_until_timing < 0 ? quick_ns(&state->clock) : 0;
+    if (!is_quick) {
+        if (!claim(&place)) return (void)(call->result = call_real(call->given));
+        context = call_locate(thread, NULL, &code, call_site);
+    }
     call->start_ns = quick_ns(&state->clock);
-    if (!function->is_quick) {
+    if (!is_quick) {
         call_begin(&place, context, call->start_ns);
-        thread_unclaim(call->thread);
+        thread_unclaim(thread);
     }
 
     call->result = call_real(call->given);
     uint64_t end_ns = quick_ns(&state->clock);
-    if (!call_is_tracked(&place)) return call->result;
-    if (function->is_quick) {
-        context = call_locate(&place, NULL, &code, call_site);
-    } else {
-        call_end(&place, end_ns);
-        if (!claim_again(&place)) place.thread = NULL;
-    }
-    if (!place.thread) return call->result;
+    if (epoch != store_epoch || !process_has_file()) return; /* this is a child that a handler has forked */
+    if (!is_quick) call_end(&place, end_ns);
+    if (!claim(&place)) return;
+    if (is_quick) context = call_locate(thread, NULL, &code, call_site);
 
     bool is_measured = is_measuring(call->start_ns);
     call->context = is_measured ? context : 0;
-    call->thread->record->dropped_samples += is_measured && !context;
-    if (!found_nothing(call))
+    if (is_measured && !context) thread->record->dropped_samples++;
+    if (!is_poll || call->result != MPI_OK || *(const int *)call->given.words[function->verdict - 1])
         record_call(call, end_ns);
     else if (call->context)
         record_failed_poll(call, end_ns);
-    if (times_itself) {
+    if (began_ns) {
         uint64_t spent_ns = quick_ns(&state->clock) - began_ns - (end_ns - call->start_ns);
-        call->thread->record->overhead_ns += min_u64(spent_ns, LONGEST_USUAL_OVERHEAD_NS) * CALLS_BETWEEN_SELF_TIMINGS;
+        thread->record->overhead_ns += min_u64(spent_ns, LONGEST_USUAL_OVERHEAD_NS) * CALLS_BETWEEN_SELF_TIMINGS;
+        state->calls_until_timing = CALLS_BETWEEN_SELF_TIMINGS - 1;
     }
-    thread_unclaim(call->thread);
-    return call->result;
+    thread_unclaim(thread);
 }
 
 int mpi_wrapper(struct mpi_function *function, long *words, const void *call_site) {
-    struct mpi_call call = {.given = {function, words}, .thread = current_thread};
-    if (!call.thread || !process_has_file()) return call_real(call.given);
-    struct mpi_thread *state = call.state = mpi_thread_of(call.thread);
+    struct mpi_call call;
+    call.given = (struct arguments){function, words};
+    if (!(call.thread = current_thread) || !process_has_file()) return call_real(call.given);
+    struct mpi_thread *state = call.state = source_state(mpi_source, call.thread);
     struct room room;
-    if ((state->outermost && call_is_inside(state->outermost, &room)) || !prepare(&call, &room))
+    if (state->outermost && call_is_inside(state->outermost, &room)) return call_real(call.given);
+    if (!prepare(&call, &room)) {
+        call.thread->record->dropped_samples++;
         return call_real(call.given);
+    }
     state->outermost = &room;
-    int result = measure(&call, function, call_site);
+    if (function->is_poll)
+        measure(&call, function, call_site, true, true);
+    else if (function->is_quick)
+        measure(&call, function, call_site, true, false);
+    else
+        measure(&call, function, call_site, false, false);
     state->outermost = NULL;
-    return result;
+    return call.result;
 }
 
 void mpi_settle_thread(struct thread *thread, void *state) {
