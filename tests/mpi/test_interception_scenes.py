@@ -1,0 +1,101 @@
+"""How the wrappers get in, call paths, polls, pauses and deaths."""
+
+import pytest
+
+from hpcscope.runtime.mpi.model import Message
+from mpi.libraries import each_mpi
+from mpi.oracles import check_trace, is_set, match_messages, paths, table, trace
+from support.commands import folded, pyprof_json, run
+from support.profiles import seconds_under
+from support.tools import PROGRAMS, build
+
+
+def under(scene, measurement, metric="MPI:COUNT", rank=0):
+    found = paths(measurement, metric, rank).items()
+    return {path[path.index(scene) + 1 :]: value for path, value in found if scene in path}
+
+
+def test_callers_that_share_a_return_address_and_a_stack_pointer(mpi, tmp_path):
+    mpi.measure(tmp_path, mpi.build("scenes.c"), "callers")
+    rest = ("shared", "talk", "MPI_Sendrecv")
+    assert under("callers", tmp_path / "m") == {("left", *rest): 200, ("right", *rest): 100}
+
+
+@each_mpi("openmpi")
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "-no-pie -fno-pie -Wl,-z,now",
+        *(
+            pytest.param(flags, marks=pytest.mark.full)
+            for flags in ("-fno-plt", "-Wl,-z,now,-z,relro", "-no-pie -fno-pie -Wl,-z,lazy")
+        ),
+    ],
+)
+def test_ways_of_linking(mpi, tmp_path, flags):
+    assert mpi.measure(tmp_path, mpi.build("scenes.c", *flags.split()), "linking").stdout == "1\n"
+    assert under("linking", tmp_path / "m") == {("talk", "MPI_Sendrecv"): 1, ("MPI_Barrier",): 2}
+
+
+@each_mpi("mpich")
+@pytest.mark.parametrize("is_shared", [pytest.param(False, marks=pytest.mark.full), True])
+def test_a_profiling_layer_of_the_programs_own(mpi, tmp_path, is_shared):
+    layer = mpi.build("layer.c", "-shared", "-fPIC") if is_shared else PROGRAMS / "mpi/layer.c"
+    result = mpi.measure(tmp_path, mpi.build("scenes.c", layer), "linking")
+    assert result.stdout == "1\nthe layer saw 1\n"
+    assert "this MPI" not in result.stderr
+    assert sum(value for path, value in under("linking", tmp_path / "m").items() if "Barrier" in path[-1]) == 2
+
+
+def test_an_unknown_mpi_is_sampled_and_told_of(tmp_path):
+    library = build(tmp_path / "libmpi.so", "mpi/unknown.c", flags=["-O2", "-shared", "-fPIC", "-DLIBRARY"])
+    result = run("pyrun", "-o", tmp_path / "m", build(tmp_path / "app", "mpi/unknown.c", library))
+    assert result.stdout == "1 2 3\n"
+    assert result.stderr.count("this MPI is not one that hpcscope knows") == 1
+    summary = pyprof_json("summary", tmp_path / "m")
+    assert "MPI:COUNT" not in summary["metrics"]
+    assert any("this MPI" in warning for warning in summary["warnings"])
+    assert seconds_under(folded(tmp_path / "m"), "main", "MPI_Send") > 0.05
+
+
+def test_failed_polls_are_counted_and_merged(mpi, tmp_path):
+    mpi.measure(tmp_path, mpi.build("scenes.c"), "polls", status=None)
+    assert under("polls", tmp_path / "m", "MPI:POLLS") == {("MPI_Test",): 50000, ("MPI_Iprobe",): 7}
+    runs = [row for row in trace(tmp_path / "m") if row.kind == Message.POLLS]
+    assert sum(row.polls for row in runs if row.name == "MPI_Test") == 50000
+    assert sum(row.polls for row in runs if row.name == "MPI_Iprobe") == 7
+    assert all(0 < row.polling_ns <= row.end - row.start for row in runs)
+    assert len(table(tmp_path / "m", "calls")) < 100  # each preemption may end a run
+
+
+def test_only_calls_between_start_and_stop_count(mpi, tmp_path):
+    mpi.measure(tmp_path, mpi.build("scenes.c"), "pauses", options=["-t", "-ds"])
+    assert under("main", tmp_path / "m") == {
+        ("pauses", "MPI_Irecv"): 2,
+        ("pauses", "MPI_Send"): 4,
+        ("pauses", "MPI_Wait"): 4,
+    }
+    rows, messages, collectives = check_trace(tmp_path / "m")
+    assert (messages, collectives) == (4, 0)
+    assert [is_set(row.opening) for row in rows if row.kind == Message.RECEIVE] == [False, True, False, True]
+
+
+@each_mpi("mpich")
+def test_a_killed_rank_leaves_every_ranks_data(mpi, tmp_path):
+    assert mpi.measure(tmp_path, mpi.build("scenes.c"), "killed", ranks=2, status=None).returncode != 0
+    for rank in range(2):
+        assert under("killed", tmp_path / "m", "MPI:SENT", rank) == {("talk", "MPI_Sendrecv"): 240}
+    assert len(match_messages(trace(tmp_path / "m"))) == 40
+    assert not pyprof_json("summary", tmp_path / "m")["complete"]
+
+
+@pytest.mark.parametrize("events", [[], pytest.param(["-e", "REALTIME"], marks=pytest.mark.full)])
+def test_time_is_that_between_entry_and_exit(mpi, tmp_path, events):
+    mpi.measure(tmp_path, mpi.build("scenes.c"), "late", ranks=2, options=["-t", *events])
+    early, late = (row for row in sorted(trace(tmp_path / "m"), key=lambda row: row.rank) if row.name == "MPI_Barrier")
+    assert early.start < late.start < early.end
+    assert under("late", tmp_path / "m", "MPI:TIME") == {
+        ("MPI_Barrier",): pytest.approx((early.end - early.start) / 1e3, abs=1)
+    }
+    started = next(row for row in trace(tmp_path / "m") if row.rank == 1)
+    assert late.start - started.end >= 0.3e9
