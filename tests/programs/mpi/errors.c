@@ -18,7 +18,9 @@ STEP wrong_arguments(void) {
     FAIL(Isend, out, 1, MPI_INT, 0, 0, MPI_COMM_NULL, &request);
     FAIL(Bcast, out, 1, MPI_INT, 99, WORLD);
     FAIL(Wait, NULL, MPI_STATUS_IGNORE);
+#ifndef MPI_ABI_VERSION /* where MPICH does not check this */
     FAIL(Waitall, 2, NULL, MPI_STATUSES_IGNORE);
+#endif
     FAIL(Comm_free, &nothing);
 
     /* The request outlives the call that fails. */
@@ -31,6 +33,7 @@ STEP wrong_arguments(void) {
 /* The messages are too long, and have arrived all the same. How much of each was kept is up to the library. */
 STEP truncation(void) {
     MPI_Request requests[2];
+    MPI_Status status;
     int index;
     for (int form = 0; form < 4; form++) {
         MOVE(SENT, 8, Isend, out, 2, MPI_INT, 0, 2, WORLD, &requests[0]);
@@ -38,7 +41,7 @@ STEP truncation(void) {
         if (form == 0) FAIL(Recv, in, 1, MPI_INT, 0, 2, WORLD, MPI_STATUS_IGNORE);
         if (form == 1) FAIL(Wait, &requests[1], MPI_STATUS_IGNORE);
         if (form == 2) FAIL(Waitany, 1, &requests[1], &index, MPI_STATUS_IGNORE);
-        if (form == 3) FAIL(Waitall, 1, &requests[1], MPI_STATUSES_IGNORE);
+        if (form == 3) FAIL(Waitall, 1, &requests[1], &status);
         WAIT(requests[0]);
     }
 }
