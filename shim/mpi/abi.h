@@ -33,10 +33,10 @@ struct mpi_queries {
 enum mpi_family { MPI_UNKNOWN, MPI_OPEN_MPI, MPI_MPICH, MPI_STANDARD };
 
 struct mpi_abi {
-    enum mpi_family family;
     size_t handle_bytes, status_bytes;
     handle world, null_communicator; /* Open MPI's are addresses, which abi_start asks for */
     uintptr_t in_place, ignored_status;
+    enum mpi_family family;
     int no_process, root_itself, many_threads, error_in_status, error_pending, error_truncated;
     int cartesian, graph, distributed_graph;
     struct mpi_queries ask;
