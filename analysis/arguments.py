@@ -129,12 +129,24 @@ VERBS = {
             *_TABLE,
         ),
     ),
+    "mpi": Verb(
+        "MPI calls by site, each rank's time, message sizes, who sends to whom",
+        (
+            _option(
+                "--table",
+                **_one_of("sites", "functions", "ranks", "sizes", "matrix"),
+                help="only this table (default: all; for --csv, sites)",
+            ),
+            _option("-n", "--limit", type=_whole_number(0), default=8, metavar="N", help="rows to show; 0 for all"),
+            *_TABLE,
+        ),
+    ),
     "gpu": Verb(
         "kernels, copies, API calls, use of each GPU, stalls and idle time",
         (
             _option(
                 "--table",
-                **_one_of("kernels", "copies", "api", "devices", "stalls", "idle"),
+                **_one_of("kernels", "ranks", "copies", "api", "devices", "stalls", "idle"),
                 help="only this table (default: all; for --csv, kernels)",
             ),
             _option("-n", "--limit", type=_whole_number(0), default=8, metavar="N", help="rows to show; 0 for all"),

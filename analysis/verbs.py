@@ -12,6 +12,7 @@ from hpcscope.analysis.diagnosis import trust
 from hpcscope.analysis.formats.folded import write_folded
 from hpcscope.analysis.formats.output import text_output
 from hpcscope.analysis.report.gpu import gpu_report
+from hpcscope.analysis.report.mpi import mpi_report
 from hpcscope.analysis.report.screen import Screen
 from hpcscope.analysis.report.source import source_report
 from hpcscope.analysis.report.summary import summary_report
@@ -38,6 +39,7 @@ _REPORTS: dict[str, Callable[[Selection, Namespace], Report]] = {
     "source": lambda selection, options: source_report(
         selection, options.operand, context=options.context, least_percent=options.min
     ),
+    "mpi": lambda selection, options: mpi_report(selection, options.table, options.limit, is_csv=options.csv),
     "gpu": lambda selection, options: gpu_report(selection, options.table, options.limit, is_csv=options.csv),
     "where": lambda selection, options: where_report(
         selection, limit=options.limit, live=is_measurement(options.source)

@@ -9,7 +9,7 @@ import numpy as np
 from hpcscope.analysis.database.parquet import Table
 from hpcscope.analysis.database.reader import Database
 from hpcscope.analysis.database.schema import NANOSECONDS, MetricRow, ProcessRow, ProfileRow, Values
-from hpcscope.analysis.database.trees import Amounts, Mask, sum_ranges
+from hpcscope.analysis.database.trees import NONE, Amounts, Ids, Mask, sum_ranges
 from hpcscope.analysis.spelling import spell_numbers, suggestion
 from hpcscope.errors import HpcscopeError
 from hpcscope.runtime.model import REALTIME, REALTIME_OFF_CPU, REALTIME_ON_CPU
@@ -46,6 +46,21 @@ class Selection:
     def inclusive_off_cpu(self) -> Amounts:
         return sum_ranges(self.database.contexts.end, self.off_cpu)
 
+    @cached_property
+    def ranks(self) -> list[int]:
+        return sorted({process.rank for process in self.processes if process.rank is not None})
+
+    @cached_property
+    def rank_of_profile(self) -> Ids:
+        """For each profile of the database, a place in `ranks`; NONE if it is not chosen or has no rank."""
+        place: dict[int | None, int] = {rank: index for index, rank in enumerate(self.ranks)}
+        places = np.array([place.get(profile.rank, NONE) for profile in self.database.profiles], np.int64)
+        return np.where(self.is_chosen, places, NONE)
+
+    @property
+    def has_several_ranks(self) -> bool:
+        return len(self.ranks) > 1
+
     @property
     def shows_off_cpu(self) -> bool:
         return self.metric.name == REALTIME
@@ -65,6 +80,10 @@ class Selection:
 
     def with_metric(self, name: str) -> "Selection":
         return _sum_values(self.database, self.processes, self.is_chosen, _choose_metric(self.database.metrics, name))
+
+    def of_rank(self, rank: int) -> "Selection":
+        processes = [process for process in self.processes if process.rank == rank]
+        return _sum_values(self.database, processes, self.rank_of_profile == self.ranks.index(rank), self.metric)
 
     def rows_of(self, table: type[Table]) -> Table:
         """The rows of the chosen profiles, from a table whose first column is `profile`."""

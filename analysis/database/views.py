@@ -14,6 +14,15 @@ from hpcscope.analysis.database.trees import NONE, Amounts, Ids, Mask, follow, g
 from hpcscope.runtime.gpu.model import GPU_CODE
 
 
+class Makeup(NamedTuple):
+    """Which contexts a view's groups consist of, so that their costs can be summed again, rank by rank."""
+
+    owner: Ids  # for each context, the one whose exclusive cost its value is; or NONE
+    member: Ids
+    group: Ids  # of each member
+    counted: Mask  # whether a member adds to its group's inclusive cost
+
+
 class Costs(NamedTuple):
     """Groups of contexts that have cost."""
 
@@ -22,14 +31,21 @@ class Costs(NamedTuple):
     inclusive: Amounts
     exclusive_off_cpu: Amounts
     inclusive_off_cpu: Amounts
+    group: Ids  # each row's number in `makeup`
+    makeup: Makeup
+
+    @property
+    def amounts(self) -> tuple[Amounts, Amounts, Amounts, Amounts]:
+        return self[1:5]
 
     def take(self, rows: Ids) -> "Costs":
-        return Costs._make(column[rows] for column in self)
+        return Costs._make([*(column[rows] for column in self[:-1]), self.makeup])
 
 
 class _OwnCost(NamedTuple):
     """What counts as each context's exclusive cost."""
 
+    owner: Ids
     whole: Amounts
     off_cpu: Amounts
 
@@ -43,10 +59,12 @@ class CostTree(NamedTuple):
     weight: Amounts  # what siblings are sorted by; a child never has more than its parent
 
 
-def by_function(selection: Selection) -> Costs:
+def by_function(selection: Selection, hidden: Mask | None = None) -> Costs:
+    """The cost of `hidden` contexts goes to the nearest function above them that is not."""
     contexts = selection.database.contexts
-    frames = np.flatnonzero(contexts.is_frame())
-    return _largest_first(_sum_groups(selection, _frame_cost(selection), frames, contexts.function[frames]))
+    is_row = contexts.is_frame() if hidden is None else contexts.is_frame() & ~hidden
+    frames = np.flatnonzero(is_row)
+    return _largest_first(_sum_groups(selection, _cost_within(selection, is_row), frames, contexts.function[frames]))
 
 
 def by_line(selection: Selection) -> Costs:
@@ -92,7 +110,7 @@ def top_down(
     function = contexts.function[members] if names is None else names[contexts.function[members]]
     place = ((column * is_line)[members] for column in (contexts.file, contexts.line))
     node, first = trees.merge_paths(above, group_rows(function, contexts.loop[members], *place).of_row)
-    costs = Costs(members[first], *_sums(selection, _cost_within(selection, is_node), members, node, len(first)))
+    costs = _sums(selection, _cost_within(selection, is_node), members, node, members[first])
     return _arrange(costs, follow(node, above[first]), costs.inclusive)
 
 
@@ -124,7 +142,7 @@ def bottom_up(selection: Selection, functions: Ids | None, levels: int | None) -
     nodes = 0
     while True:
         group, first = group_rows(node, contexts.function[place], contexts.file[place], contexts.line[place])
-        found.append((node[first], Costs(place[first], *_sums(selection, own_cost, calls, group, len(first)))))
+        found.append((node[first], _sums(selection, own_cost, calls, group, place[first], nodes)))
         above = contexts.parent[frame_of[place]]
         recursed = (place != calls) & (contexts.function[place] == contexts.function[calls])
         goes_on = (above != NONE) & ~recursed
@@ -133,26 +151,29 @@ def bottom_up(selection: Selection, functions: Ids | None, levels: int | None) -
         if len(calls) == 0 or (levels is not None and len(found) > levels):
             break
 
-    costs = Costs._make(np.concatenate(column) for column in zip(*(costs for _, costs in found), strict=True))
+    members = map(np.concatenate, zip(*(costs.makeup[1:] for _, costs in found), strict=True))
+    columns = map(np.concatenate, zip(*(costs[:-1] for _, costs in found), strict=True))
+    costs = Costs._make([*columns, Makeup(own_cost.owner, *members)])
     parent = np.concatenate([parent for parent, _ in found])
     return _arrange(costs, parent, costs.exclusive if functions is None else costs.inclusive)
 
 
 def _line_cost(selection: Selection) -> _OwnCost:
-    return _OwnCost(selection.value, selection.off_cpu)
+    return _OwnCost(np.arange(len(selection.value)), selection.value, selection.off_cpu)
 
 
 def _cost_within(selection: Selection, marked: Mask) -> _OwnCost:
     """For each marked context, what was measured in it and under it, down to the next marked ones."""
     owner = trees.nearest(selection.database.contexts.parent, marked)
-    return _OwnCost._make(sum_by(owner, amounts, len(owner)) for amounts in _line_cost(selection))
+    return _OwnCost(owner, *(sum_by(owner, amounts, len(owner)) for amounts in (selection.value, selection.off_cpu)))
 
 
 def _frame_cost(selection: Selection) -> _OwnCost:
     return _cost_within(selection, selection.database.contexts.is_frame())
 
 
-def _sums(selection: Selection, own_cost: _OwnCost, members: Ids, group: Ids, groups: int) -> list[Amounts]:
+def _sums(selection: Selection, own_cost: _OwnCost, members: Ids, group: Ids, context: Ids, start: int = 0) -> Costs:
+    """`context` stands for each group, and the makeup numbers the groups from `start`."""
     counted = trees.outermost(members, selection.database.contexts.end, group)
     columns = (
         own_cost.whole[members],
@@ -160,12 +181,14 @@ def _sums(selection: Selection, own_cost: _OwnCost, members: Ids, group: Ids, gr
         own_cost.off_cpu[members],
         selection.inclusive_off_cpu[members] * counted,
     )
-    return [sum_by(group, amounts, groups) for amounts in columns]
+    sums = (sum_by(group, amounts, len(context)) for amounts in columns)
+    makeup = Makeup(own_cost.owner, members, start + group, counted)
+    return Costs._make([context, *sums, start + np.arange(len(context)), makeup])
 
 
 def _sum_groups(selection: Selection, own_cost: _OwnCost, members: Ids, *keys: Ids) -> Costs:
     group, first = group_rows(*keys)
-    return Costs(members[first], *_sums(selection, own_cost, members, group, len(first)))
+    return _sums(selection, own_cost, members, group, members[first])
 
 
 def _largest_first(costs: Costs) -> Costs:

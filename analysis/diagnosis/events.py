@@ -11,6 +11,7 @@ def clock_period_ns(run: Manifest) -> int:
 
 
 def wraps_calls(run: Manifest) -> bool:
+    """Those of libc that may block. MPI and GPU calls are wrapped whenever they are measured."""
     return any(event["name"] in (REALTIME, *SWITCHES) for event in run.events)
 
 

@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hpcscope.analysis.database import trees, views
+from hpcscope.analysis.database import spread, trees, views
 from hpcscope.analysis.database.gpu.intervals import Intervals
 from hpcscope.analysis.database.schema import ContextKind, Operations, Tallies, Values, WarningRow
 from hpcscope.analysis.database.selection import Selection
+from hpcscope.analysis.database.spread import Spread
 from hpcscope.analysis.database.trees import NONE, Ids, Mask, group_rows, members, sum_by
 from hpcscope.runtime.gpu.metrics import METRICS
 from hpcscope.runtime.gpu.model import (
@@ -160,6 +161,15 @@ class GpuWork:
             )
             found.append(Kernel(timing, self._latency(tallies), *shape))
         return found
+
+    def kernel_spreads(self) -> list[tuple[str, Spread]]:
+        """How each kernel's total time varies across ranks."""
+        if not self._selection.has_several_ranks:
+            return []
+        return [
+            (timing.name, *spread.of_amounts(self._selection, 1, np.zeros_like(own.profile), own.profile, own.total_ns))
+            for timing, own in self._by_name(KERNEL_KINDS)
+        ]
 
     def transfers(self) -> list[Transfer]:
         """Memsets too."""

@@ -2,14 +2,18 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from itertools import repeat
 from typing import Any, NamedTuple
 
+from hpcscope.analysis.database import spread
 from hpcscope.analysis.database.reader import Database
 from hpcscope.analysis.database.selection import Selection
+from hpcscope.analysis.database.spread import Spread
 from hpcscope.analysis.database.trees import NONE
 from hpcscope.analysis.database.views import Costs
 from hpcscope.analysis.report.names import shorten
 from hpcscope.analysis.report.screen import BOLD, DIM, Line, Screen, Span, cells, heat
+from hpcscope.analysis.report.spread import TITLES, aligned, exported_spread, keys, spell_spread
 from hpcscope.analysis.report.units import exported, percent, spell
 from hpcscope.errors import printable
 from hpcscope.structure.model import SCALABLE
@@ -19,6 +23,8 @@ SHARE_WIDTH = len("100.0%")
 BAR_WIDTH = 10
 OFF_CPU_TITLE = "Off-CPU"
 WIDE = 110  # columns from which there is room for a bar and for both amounts
+NARROW = 64  # columns, besides those that compare ranks, under which one share has to do
+NARROWEST_WITH_RANKS = 60
 
 
 class Place(NamedTuple):
@@ -42,13 +48,18 @@ class Cost(NamedTuple):
     inclusive: float = 0
     exclusive_off_cpu: float = 0
     inclusive_off_cpu: float = 0
+    exclusive_spread: Spread | None = None  # given several ranks
+    inclusive_spread: Spread | None = None
 
     @classmethod
     def columns(cls, selection: Selection) -> tuple[str, ...]:
-        return cls._fields if selection.shows_off_cpu else cls._fields[:2]
+        spreads = [*keys("exclusive"), *keys("inclusive")] if selection.has_several_ranks else []
+        return *cls._fields[: 4 if selection.shows_off_cpu else 2], *spreads
 
-    def exported(self, selection: Selection) -> list[float | int]:
-        return [exported(amount, selection.metric) for amount in self[: len(self.columns(selection))]]
+    def exported(self, selection: Selection) -> list[Any]:
+        amounts = self[:4] if selection.shows_off_cpu else self[:2]
+        spreads = (value for one in self[4:] if one for value in exported_spread(one, selection.metric))
+        return [*(exported(amount, selection.metric) for amount in amounts), *spreads]
 
 
 class CostRow(NamedTuple):
@@ -74,26 +85,39 @@ def describe_vectors(bits: int) -> str:
     return {0: "scalar", SCALABLE: "scalable vectors"}.get(bits, f"{bits}-bit vectors")
 
 
+def each_cost(selection: Selection, costs: Costs) -> Iterator[Cost]:
+    """With several ranks this reads the values again, so take only the rows that are needed."""
+    spreads = spread.of_costs(selection, costs) if selection.has_several_ranks else repeat((), len(costs.context))
+    amounts = zip(*(column.tolist() for column in costs.amounts), strict=True)
+    return (Cost(*own, *across) for own, across in zip(amounts, spreads, strict=True))
+
+
 def cost_rows(selection: Selection, costs: Costs) -> Iterator[CostRow]:
     database = selection.database
     contexts = database.contexts
     places = (column[costs.context] for column in (contexts.function, contexts.file, contexts.line, contexts.loop))
-    for function, file, line, loop, *amounts in zip(
-        *(column.tolist() for column in (*places, *costs[1:])), strict=True
+    for function, file, line, loop, cost in zip(
+        *(column.tolist() for column in places), each_cost(selection, costs), strict=True
     ):
         place = place_at(database, function, file, line)
-        yield CostRow(place if loop == NONE else place._replace(name=database.loops[loop].name), Cost(*amounts))
+        yield CostRow(place if loop == NONE else place._replace(name=database.loops[loop].name), cost)
 
 
 class CostColumns:
     """The numbers at the start of a line. The leading cost gets the bar, and its amount even where room is short."""
 
-    def __init__(self, selection: Selection, screen: Screen, *, inclusive_first: bool) -> None:
+    def __init__(
+        self, selection: Selection, screen: Screen, *, inclusive_first: bool, compares_ranks: bool = True
+    ) -> None:
         self._selection = selection
         self._screen = screen
         self._order = -1 if inclusive_first else 1
         self._amount_width = max(len(self._spell(selection.total)), len("Exclusive") - 1 - SHARE_WIDTH)
-        self._wide = screen.width is None or screen.width >= WIDE
+        fits_ranks = screen.width is None or screen.width >= NARROWEST_WITH_RANKS
+        self.compares_ranks = compares_ranks and fits_ranks and selection.has_several_ranks
+        room = screen.width and screen.width - self.compares_ranks * len(aligned(TITLES) + GAP)
+        self._wide = room is None or room >= WIDE
+        self._narrow = self.compares_ranks and room is not None and room < NARROW
         self._has_bar = self._wide and bool(screen.glyphs.bar)
         self.width = sum(cells(span.text) for span in self.spans(Cost()))
 
@@ -101,13 +125,20 @@ class CostColumns:
         first, second = ("Exclusive", "Inclusive")[:: self._order]
         full = self._amount_width + 1 + SHARE_WIDTH
         second = second.rjust(full) if self._wide else f"{second[:4]}.".rjust(SHARE_WIDTH)
-        titles = [first.rjust(full), second, *[OFF_CPU_TITLE] * self._selection.shows_off_cpu]
+        titles = [f"{first[:4]}.".rjust(SHARE_WIDTH)] if self._narrow else [first.rjust(full), second]
+        titles[1:1] = [aligned(TITLES)] * self.compares_ranks
+        titles += [OFF_CPU_TITLE] * self._selection.shows_off_cpu
         return [Span(GAP.join(titles).ljust(self.width), BOLD)]
 
     def spans(self, cost: Cost) -> list[Span]:
         first, second = (cost.exclusive, cost.inclusive)[:: self._order]
         share = self._selection.share(first)
-        spans = [Span(self._pair(first, True) + GAP, heat(share)), Span(self._pair(second, self._wide) + GAP, DIM)]
+        spans = [Span(self._pair(first, not self._narrow) + GAP, heat(share))]
+        if self.compares_ranks:
+            across, _ = (cost.exclusive_spread, cost.inclusive_spread)[:: self._order]
+            spans.append(Span(aligned(spell_spread(across, self._selection.metric.unit)) + GAP))
+        if not self._narrow:
+            spans.append(Span(self._pair(second, self._wide) + GAP, DIM))
         if self._selection.shows_off_cpu:
             waiting, _ = (cost.exclusive_off_cpu, cost.inclusive_off_cpu)[:: self._order]
             part = percent(waiting / first) if waiting > 0 and first > 0 else ""
@@ -125,16 +156,25 @@ class CostColumns:
 
 
 def cost_table(
-    columns: CostColumns, screen: Screen, rows: Sequence[CostRow], titles: tuple[str, str], guides: Sequence[str] = ()
+    columns: CostColumns,
+    screen: Screen,
+    rows: Sequence[CostRow],
+    titles: tuple[str, str],
+    guides: Sequence[str] = (),
+    *,
+    needs_places: bool = False,
 ) -> Iterator[Line]:
-    """A header and one line a row. `guides` draw a tree before the names."""
+    """A header and one line a row. `guides` draw a tree before the names.
+
+    Where ranks are compared, places show only if names leave them room, or if their lines tell rows apart.
+    """
     guides = guides or [""] * len(rows)
     needed = [cells(guide + printable(row.place.name)) for guide, row in zip(guides, rows, strict=True)]
-    name_width, place_width = _share_room(columns, screen, needed, rows, titles)
+    name_width, place_width = _share_room(columns, screen, needed, rows, titles, needs_places)
 
     def line(start: list[Span], guide: str, name: str, style: str, place: Span) -> Line:
         padding = " " * (name_width - cells(guide + name)) + GAP
-        return [*start, Span(guide, DIM), Span(name, style), Span(padding), place]
+        return [*start, Span(guide, DIM), Span(name, style), Span(padding), *[place] * (place_width != 0)]
 
     yield line(columns.header(), "", titles[0], BOLD, Span(screen.clip(titles[1], place_width), BOLD))
     for guide, row in zip(guides, rows, strict=True):
@@ -145,7 +185,12 @@ def cost_table(
 
 
 def _share_room(
-    columns: CostColumns, screen: Screen, needed: list[int], rows: Sequence[CostRow], titles: tuple[str, str]
+    columns: CostColumns,
+    screen: Screen,
+    needed: list[int],
+    rows: Sequence[CostRow],
+    titles: tuple[str, str],
+    needs_places: bool,
 ) -> tuple[int, int | None]:
     names = max([len(titles[0]), *needed])
     if screen.width is None:
@@ -153,5 +198,7 @@ def _share_room(
         return max([len(titles[0]), *(width for width in needed if width <= WIDE)]), None
     room = screen.width - columns.width - len(GAP)
     places = max([len(titles[1]), *(cells(printable(row.place.where)) for row in rows)])
+    if columns.compares_ranks and names + places > room and not (needs_places and any(row.place.line for row in rows)):
+        return min(names, room + len(GAP)), 0
     places = min(places, max(room * 3 // 10, room - names))
     return min(names, room - places), places

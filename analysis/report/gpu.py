@@ -7,12 +7,13 @@ from hpcscope.analysis.database.selection import Selection
 from hpcscope.analysis.diagnosis import gpu, sampling
 from hpcscope.analysis.diagnosis.gpu import STALL_PREFIX, GpuWork
 from hpcscope.analysis.report.costs import place_at
-from hpcscope.analysis.report.grid import Column, Grid
+from hpcscope.analysis.report.grid import Column, Grid, number_column, time_column
 from hpcscope.analysis.report.layout import paragraph
 from hpcscope.analysis.report.names import path_end, shorten
 from hpcscope.analysis.report.screen import Line, Screen
+from hpcscope.analysis.report.spread import time_cells, time_columns
 from hpcscope.analysis.report.table import Report
-from hpcscope.analysis.report.units import brief_time, count, percent, spell
+from hpcscope.analysis.report.units import brief_time, count, percent, spell_bytes
 from hpcscope.errors import HpcscopeError
 from hpcscope.runtime.gpu.model import GPU_IDLE
 
@@ -20,29 +21,17 @@ NOT_STALLED = "NONE"
 PIPED_PATH_WIDTH = 100
 
 
-def _time(key: str, title: str = "", *, is_optional: bool = False) -> Column:
-    return Column(key, title, brief_time, is_time=True, is_optional=is_optional)
-
-
-def _number(key: str, title: str = "", *, is_optional: bool = False) -> Column:
-    return Column(key, title, lambda number: f"{number:,.0f}", is_optional=is_optional)
-
-
-def _bytes(amount: float) -> str:
-    return f"{amount:,.0f} B" if amount < 1024 else spell(amount, "bytes")
-
-
 def _timings(title: str, rows: list[tuple[Any, ...]], *more: Column) -> Grid:
     """Each row is a Timing, and then the other columns."""
     whole = sum(timing.total for timing, *_ in rows)
     columns = [
         Column("name", title),
-        _number("calls", "Calls"),
-        _time("total", "Total"),
+        number_column("calls", "Calls"),
+        time_column("total", "Total"),
         Column("share", "Share", percent),
-        _time("mean", "Mean"),
-        _time("min", "Min", is_optional=True),
-        _time("max", "Max", is_optional=True),
+        time_column("mean", "Mean"),
+        time_column("min", "Min", is_optional=True),
+        time_column("max", "Max", is_optional=True),
     ]
     return Grid(
         [*columns, *more],
@@ -54,13 +43,18 @@ def _kernels(work: GpuWork, _: Selection) -> Grid:
     return _timings(
         "Kernel",
         list(work.kernels()),
-        _time("latency", "Latency", is_optional=True),
-        _number("blocks", "Blocks", is_optional=True),
-        _number("threads", "Threads", is_optional=True),
-        _number("registers", "Regs", is_optional=True),
-        Column("shared_bytes", "Shared", _bytes, is_optional=True),
+        time_column("latency", "Latency", is_optional=True),
+        number_column("blocks", "Blocks", is_optional=True),
+        number_column("threads", "Threads", is_optional=True),
+        number_column("registers", "Regs", is_optional=True),
+        Column("shared_bytes", "Shared", spell_bytes, is_optional=True),
         Column("occupancy", "Occup.", percent),
     )
+
+
+def _kernels_by_rank(work: GpuWork, _: Selection) -> Grid:
+    columns = [Column("name", "Kernel, total of each rank"), *time_columns("total")]
+    return Grid(columns, [(name, *time_cells(spread)) for name, spread in work.kernel_spreads()])
 
 
 def _copies(work: GpuWork, _: Selection) -> Grid:
@@ -68,8 +62,8 @@ def _copies(work: GpuWork, _: Selection) -> Grid:
     return _timings(
         "Copy",
         rows,
-        _time("latency", "Latency", is_optional=True),
-        Column("bytes", "Bytes", _bytes),
+        time_column("latency", "Latency", is_optional=True),
+        Column("bytes", "Bytes", spell_bytes),
         Column("bandwidth", "GB/s", lambda rate: f"{rate / 1e9:,.2f}"),
     )
 
@@ -83,15 +77,15 @@ def _devices(work: GpuWork, _: Selection) -> Grid:
         Column("name", "Device"),
         Column("node", "Node" * (len({use.node for use in work.uses}) > 1)),
         Column("device", "Id"),
-        _number("processes", "Processes" * any(use.processes > 1 for use in work.uses), is_optional=True),
-        _time("kernel_time", "Kernels"),
-        _time("copy_time", "Copies"),
-        _number("streams", "Streams", is_optional=True),
-        _time("span", "Span", is_optional=True),
-        _time("busy"),
+        number_column("processes", "Processes" * any(use.processes > 1 for use in work.uses), is_optional=True),
+        time_column("kernel_time", "Kernels"),
+        time_column("copy_time", "Copies"),
+        number_column("streams", "Streams", is_optional=True),
+        time_column("span", "Span", is_optional=True),
+        time_column("busy"),
         Column("utilisation", "Busy", percent),
-        _time("copy_overlap", "Copy+kernel"),
-        _time("kernel_overlap", "Kernel+kernel", is_optional=True),
+        time_column("copy_overlap", "Copy+kernel"),
+        time_column("kernel_overlap", "Kernel+kernel", is_optional=True),
     ]
     return Grid(columns, [(use.name, use.node, use.device, *use[3:]) for use in work.uses])
 
@@ -115,7 +109,7 @@ def _stalls(work: GpuWork, selection: Selection) -> Grid:
         Column("name", "Function"),
         Column("file"),
         Column("line"),
-        _number("samples", "Samples"),
+        number_column("samples", "Samples"),
         Column("share", "Share", percent),
         Column("stalled", "Stalled", percent),
         Column("reason", "Mostly"),
@@ -128,7 +122,7 @@ def _idle(work: GpuWork, selection: Selection) -> Grid:
     whole = selection.total_of(GPU_IDLE) or 1
     columns = [
         Column("path", "What the CPU did while a GPU was idle"),
-        _time("idle", "Idle"),
+        time_column("idle", "Idle"),
         Column("share", "Share", percent),
     ]
     return Grid(columns, [(path, idle, idle / whole) for path, idle in work.idleness()])
@@ -136,6 +130,7 @@ def _idle(work: GpuWork, selection: Selection) -> Grid:
 
 TABLES: dict[str, Callable[[GpuWork, Selection], Grid]] = {
     "kernels": _kernels,
+    "ranks": _kernels_by_rank,
     "copies": _copies,
     "api": _api,
     "devices": _devices,
@@ -149,7 +144,8 @@ def gpu_report(selection: Selection, table: str | None, limit: int, *, is_csv: b
         raise HpcscopeError("this run did not measure GPUs; run it with `pyrun -e gpu=nvidia`, gpu=amd or gpu=opencl")
     work = GpuWork(selection)
     table = table or ("kernels" if is_csv else None)
-    grids = {name: TABLES[name](work, selection) for name in ([table] if table else TABLES)}
+    names = [table] if table else [name for name in TABLES if name != "ranks" or selection.has_several_ranks]
+    grids = {name: TABLES[name](work, selection) for name in names}
     first = next(iter(grids.values()))
 
     def text(screen: Screen) -> Iterator[Line]:
@@ -161,6 +157,8 @@ def gpu_report(selection: Selection, table: str | None, limit: int, *, is_csv: b
     notes = []
     if table in (None, "devices", "idle") and work.uses and any(use.span is None for use in work.uses):
         notes.append("utilisation, overlap and idle time need a whole trace: `pyrun -t`")
+    if table == "ranks" and not selection.has_several_ranks:
+        notes.append("comparing ranks takes a selection with several")
     if table == "stalls" and not first.rows:
         notes.append("there are no samples of GPU instructions; they need `pyrun -e gpu=nvidia,pc`")
     return Report(first.keys, first.exported, text, notes, None if table else document, sampling.TOPICS)

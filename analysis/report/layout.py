@@ -35,7 +35,7 @@ def paragraph(screen: Screen, title: str, text: str, style: str = "") -> list[Li
 def heading(selection: Selection, screen: Screen, lead: str) -> list[Line]:
     """The command, and a line that goes on to say who ran it and where."""
     processes = selection.processes
-    ranks = len({process.rank for process in processes} - {None})
+    ranks = len(selection.ranks)
     parts = [count(ranks, "rank")] if ranks else []
     if len(processes) != ranks or not parts:
         parts.append(count(len(processes), "process"))

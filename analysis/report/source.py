@@ -14,14 +14,16 @@ from hpcscope.analysis.database.schema import SourceState
 from hpcscope.analysis.database.selection import Selection
 from hpcscope.analysis.database.trees import Mask
 from hpcscope.analysis.diagnosis.trust import missing_lines
-from hpcscope.analysis.report.costs import GAP, Cost, CostColumns, describe_vectors
+from hpcscope.analysis.report.costs import GAP, Cost, CostColumns, describe_vectors, each_cost
 from hpcscope.analysis.report.names import matching_files, matching_functions, not_found
 from hpcscope.analysis.report.screen import BOLD, DIM, Line, Screen, Span, cells
+from hpcscope.analysis.report.spread import describe_spread
 from hpcscope.analysis.report.table import Report
 from hpcscope.analysis.report.units import count, percent
 from hpcscope.errors import printable
 
 TAB_WIDTH = 4
+LEAST_SHARE_TO_COMPARE = 0.01
 
 # The terminal's own palette suits both light and dark backgrounds.
 _TOKEN_STYLES = {
@@ -105,12 +107,12 @@ def _contexts_of(selection: Selection, target: str | None) -> Mask:
 def _listings(selection: Selection, among: Mask) -> list[Listing]:
     database = selection.database
     costs = views.by_source_line(selection, among)
-    columns = database.contexts.file[costs.context], database.contexts.line[costs.context], *costs[1:]
+    places = (column[costs.context].tolist() for column in (database.contexts.file, database.contexts.line))
     loops = _loops(selection, among)
     listings = []
-    for file, lines in groupby(zip(*(column.tolist() for column in columns), strict=True), lambda row: row[0]):
+    for file, lines in groupby(zip(*places, each_cost(selection, costs), strict=True), lambda row: row[0]):
         row, text = database.files[file], database.source_text(file)
-        by_line = {line: Cost(*amounts) for _, line, *amounts in lines}
+        by_line = {line: cost for _, line, cost in lines}
         listings.append(
             Listing(
                 row.path, None if text is None else _split(text), row.state == SourceState.CHANGED, by_line, loops[file]
@@ -124,10 +126,10 @@ def _loops(selection: Selection, among: Mask) -> defaultdict[int, dict[int, list
     database = selection.database
     costs = views.by_loop(selection)
     found: defaultdict[int, dict[int, list[tuple[str, Cost]]]] = defaultdict(dict)
-    for context, *amounts in zip(*(column.tolist() for column in costs), strict=True):
+    for context, cost in zip(costs.context.tolist(), each_cost(selection, costs), strict=True):
         loop = database.loops[database.contexts.loop[context]]
         if loop.line and among[context]:
-            entry = f"loop, {describe_vectors(loop.vector_bits)}", Cost(*amounts)
+            entry = f"loop, {describe_vectors(loop.vector_bits)}", cost
             found[loop.file].setdefault(loop.line, []).append(entry)
     return found
 
@@ -154,9 +156,17 @@ def _notes(listings: list[Listing], least: float) -> list[str]:
 def _show_listing(selection: Selection, screen: Screen, listing: Listing, lines: set[int]) -> Iterator[Line]:
     code = _colour(listing, max(lines)) if screen.width else [[Span(text)] for text in listing.text or ()]
 
-    columns = CostColumns(selection, screen, inclusive_first=False)
+    columns = CostColumns(selection, screen, inclusive_first=False, compares_ranks=False)
     digits = max(len("Line"), len(str(max(lines))))
     room = screen.width and screen.width - columns.width - digits - len(GAP)
+
+    def across_ranks(cost: Cost) -> Iterator[Line]:
+        """On a line of its own, which leaves the code its room."""
+        spread = cost.inclusive_spread
+        if spread and spread.max and selection.share(cost.inclusive) >= LEAST_SHARE_TO_COMPARE:
+            text = f"{GAP}^ {describe_spread(spread, selection.metric.unit)}"
+            yield [Span(screen.clip(text, screen.width), "cyan")]
+
     share = f"{GAP}{percent(selection.share(listing.exclusive))} exclusive"
     yield [Span(screen.clip_start(listing.path, screen.width and screen.width - len(share)), BOLD), Span(share, DIM)]
     yield [*columns.header(), Span("Line".rjust(digits), BOLD)]
@@ -165,9 +175,11 @@ def _show_listing(selection: Selection, screen: Screen, listing: Listing, lines:
             yield [Span(" " * columns.width + screen.glyphs.ellipsis.rjust(digits), DIM)]
         for description, cost in listing.loops.get(line, ()):
             yield [*columns.spans(cost), Span(" " * digits + GAP), Span(screen.clip(description, room), "italic")]
+            yield from across_ranks(cost)
         number = Span(str(line).rjust(digits) + GAP, "" if line in listing.costs else DIM)
         spans = code[line - 1] if line <= len(code) else []
         yield [*columns.spans(listing.costs.get(line, Cost())), number, *_fit(screen, spans, room)]
+        yield from across_ranks(listing.costs.get(line, Cost()))
 
 
 def _fit(screen: Screen, spans: Line, room: int | None) -> Line:

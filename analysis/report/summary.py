@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,8 +10,10 @@ import numpy as np
 from hpcscope.analysis.database import views
 from hpcscope.analysis.database.schema import NANOSECONDS
 from hpcscope.analysis.database.selection import CPUTIME, Selection
-from hpcscope.analysis.diagnosis import events, gpu, sampling, trust
+from hpcscope.analysis.database.trees import Mask
+from hpcscope.analysis.diagnosis import balance, events, gpu, sampling, trust
 from hpcscope.analysis.diagnosis.trust import Trust
+from hpcscope.analysis.report.balance import balance_document, balance_lines, culprit_lines
 from hpcscope.analysis.report.costs import CostColumns, Place, cost_rows, cost_table
 from hpcscope.analysis.report.gpu import headline
 from hpcscope.analysis.report.layout import HEIGHT, LABEL_WIDTH, WIDTH, heading, height, label, paragraph
@@ -20,6 +23,7 @@ from hpcscope.analysis.report.table import Report
 from hpcscope.analysis.report.units import count, exported, percent, spell
 from hpcscope.runtime.gpu.model import GPU_TIME, INSTRUCTION_SAMPLES
 from hpcscope.runtime.model import REALTIME, REALTIME_OFF_CPU, REALTIME_ON_CPU, Ending
+from hpcscope.runtime.mpi.model import MPI_TIME
 
 FUNCTIONS = range(3, 11)
 TOTALS_LINES = 2
@@ -28,10 +32,18 @@ TOTALS_LINES = 2
 class Allowance(NamedTuple):
     warning_lines: int
     next_steps: int
+    has_extras: bool = True  # the lines that other reports show too
 
 
 # Tried in turn, until the summary fits.
-ALLOWANCES = (Allowance(5, 3), Allowance(5, 1), Allowance(4, 1), Allowance(3, 1), Allowance(2, 1))
+ALLOWANCES = (
+    Allowance(5, 3),
+    Allowance(5, 1),
+    Allowance(4, 1),
+    Allowance(3, 1),
+    Allowance(3, 1, has_extras=False),
+    Allowance(2, 1, has_extras=False),
+)
 
 
 def summary_report(selection: Selection, again: Sequence[str]) -> Report:
@@ -39,11 +51,14 @@ def summary_report(selection: Selection, again: Sequence[str]) -> Report:
     verdict = trust.assess(selection)
     sampled = sampling.assess(selection)
     run = selection.database.manifest.run
-    gaps = trust.missing_lines(selection)
+    split = balance.assess(selection)
+    # Where a rank spins inside the MPI library tells nothing, so the summary stops at the call.
+    in_library = balance.under_mpi_calls(selection.database)
+    gaps = _missing_lines(selection, in_library)
     warnings = [*trust.warnings(selection), *(gap.warning for gap in gaps if not gap.from_system)]
     document: dict[str, Any] = {
         "processes": len(selection.processes),
-        "ranks": len({process.rank for process in selection.processes} - {None}),
+        "ranks": len(selection.ranks),
         "threads": len(selection.profiles),
         "complete": verdict.complete,
         "samples": verdict.samples,
@@ -53,6 +68,7 @@ def summary_report(selection: Selection, again: Sequence[str]) -> Report:
         "overhead": selection.overhead_ns / 1e9,
         "whole_run": not run.measures_part,
         "metrics": {metric.name: exported(total, metric) for metric, total in selection.totals.items()},
+        **balance_document(split),
         "warnings": [warning.text for warning in warnings],
         "findings": [],
     }
@@ -65,14 +81,14 @@ def summary_report(selection: Selection, again: Sequence[str]) -> Report:
                 yield from ((key, item) for item in (value if isinstance(value, list) else [value]))
 
     def text(screen: Screen) -> list[Line]:
-        functions = views.by_function(selection)
+        functions = views.by_function(selection, in_library)
         busiest = np.flatnonzero(functions.exclusive)[: FUNCTIONS[-1]]
         top = list(cost_rows(selection, functions.take(busiest)))
         columns = CostColumns(selection, screen, inclusive_first=False)
         steps = _next_steps(selection, [row.place for row in top], again)
-        head = _what_ran(selection, screen)
+        facts_of_run = [*_what_ran(selection, screen, is_split=split is not None), *balance_lines(split, screen)]
+        culprits, hot_path = culprit_lines(selection, split, screen), _hot_path(selection, screen, in_library)
         facts = [
-            *_hot_path(selection, screen),
             *_samples(selection, screen, verdict, sampled),
             *_stacks(selection, screen, verdict),
             *paragraph(screen, "Overhead", _overhead(selection)),
@@ -81,7 +97,9 @@ def summary_report(selection: Selection, again: Sequence[str]) -> Report:
             facts += paragraph(screen, "Lines", gap.advice)
 
         for allowance in ALLOWANCES:
-            foot = [*facts, *_warnings(screen, trust.collapse(warnings), again, allowance.warning_lines)]
+            head = [*facts_of_run, *culprits * allowance.has_extras]
+            foot = [*hot_path * (allowance.has_extras or split is None), *facts]
+            foot += [*_warnings(screen, trust.collapse(warnings), again, allowance.warning_lines)]
             foot += [[], *steps[: allowance.next_steps]] if steps else []
             shown = top[: max(FUNCTIONS[0], HEIGHT - height(screen, [*head, [], [], [], *foot]))]
             table = [*cost_table(columns, screen, shown, ("Function", "Where")), []] if shown else []
@@ -95,7 +113,12 @@ def summary_report(selection: Selection, again: Sequence[str]) -> Report:
     return Report(("key", "value"), rows, text, document=document)
 
 
-def _what_ran(selection: Selection, screen: Screen) -> list[Line]:
+def _missing_lines(selection: Selection, hidden: Mask) -> list[trust.MissingLines]:
+    relevant = {gap.module for gap in trust.missing_lines(replace(selection, value=selection.value * ~hidden))}
+    return [gap for gap in trust.missing_lines(selection) if gap.module in relevant]
+
+
+def _what_ran(selection: Selection, screen: Screen, *, is_split: bool) -> list[Line]:
     cost = f"{spell(selection.total, selection.metric.unit)} {selection.metric.name}"
     lines = heading(selection, screen, f"{cost} in {spell(selection.elapsed_ns, NANOSECONDS)} elapsed")
     told = {selection.metric.name}
@@ -103,6 +126,7 @@ def _what_ran(selection: Selection, screen: Screen) -> list[Line]:
         told |= {REALTIME, REALTIME_ON_CPU, REALTIME_OFF_CPU}
         lines += paragraph(screen, "Wall time", _wall_time(selection, wall_ns))
     told |= {row.name for row in selection.totals if gpu.is_gpu_metric(row.name)}
+    told |= {row.name for row in selection.totals if is_split and row.name.startswith(("MPI:", "OMP:"))}
     lines += paragraph(screen, "GPU", headline(selection))
     others = [f"{spell(total, row.unit)} {row.name}" for row, total in selection.totals.items() if row.name not in told]
     lines += _totals(screen, others)
@@ -130,15 +154,17 @@ def _totals(screen: Screen, totals: list[str]) -> list[Line]:
     return lines
 
 
-def _hot_path(selection: Selection, screen: Screen) -> list[Line]:
+def _hot_path(selection: Selection, screen: Screen, hidden: Mask) -> list[Line]:
     """As much of the path's end as fits one line."""
     path = views.hot_path(views.top_down(selection)).costs
+    path = path.take(np.flatnonzero(~hidden[path.context]))
     room = (screen.width or WIDTH) - LABEL_WIDTH
-    rows = list(cost_rows(selection, path.take(np.arange(len(path.context))[-room:])))
-    if not rows:
+    database = selection.database
+    names = [database.functions[function].name for function in database.contexts.function[path.context[-room:]]]
+    if not names:
         return []
-    share = f" ({percent(selection.share(rows[-1].cost.inclusive))})"
-    start, text = path_end([row.place.name for row in rows], room - len(share), screen)
+    share = f" ({percent(selection.share(path.inclusive[-1]))})"
+    start, text = path_end(names, room - len(share), screen)
     return [[label("Hot path"), Span(start, DIM), Span(text), Span(share, DIM)]]
 
 
@@ -195,6 +221,8 @@ def _warnings(screen: Screen, warnings: list[str], again: Sequence[str], most_li
 def _next_steps(selection: Selection, top: list[Place], again: Sequence[str]) -> list[Line]:
     over = all(Ending(process.ending).by_itself for process in selection.processes)
     steps = [] if over else [["where", *again]]
+    if selection.total_of(MPI_TIME):
+        steps.append(["mpi", *again])
     if selection.total_of(GPU_TIME) and not gpu.is_gpu_metric(selection.metric.name):
         deepest = INSTRUCTION_SAMPLES if selection.total_of(INSTRUCTION_SAMPLES) else GPU_TIME
         steps += [["gpu", *again], ["tree", "--hot", *again, "--metric", deepest]]

@@ -19,20 +19,32 @@ class Report:
     rows: Callable[[], Iterable[Sequence[Any]]]
     text: Callable[[Screen], Iterable[Line]]
     notes: Sequence[str] = ()  # for stderr
-    document: dict[str, Any] | None = None  # the JSON form, where it is not the list of rows
+    document: dict[str, Any] | None = None  # the JSON form, where it is not the list of rows; it may hold reports
     needless_warnings: Sequence[str] = ()  # topics that the report tells itself, or that do not bear on it
 
 
 def write_json(report: Report) -> None:
-    if report.document is not None:
-        print(json.dumps(report.document, indent=1))
-        return
+    if report.document is None:
+        _write_rows(report)
+    else:
+        for number, (key, value) in enumerate(report.document.items()):
+            sys.stdout.write(f"{',' if number else '{'}\n {json.dumps(key)}: ")
+            if isinstance(value, Report):
+                _write_rows(value)
+            else:
+                sys.stdout.write(json.dumps(value, indent=1).replace("\n", "\n "))
+        sys.stdout.write("\n}")
+    print()
+
+
+def _write_rows(report: Report) -> None:
+    """One at a time, since there may be millions."""
     sys.stdout.write("[")
     separator = "\n"
     for row in report.rows():
         sys.stdout.write(separator + json.dumps(dict(zip(report.columns, map(_member, row), strict=True))))
         separator = ",\n"
-    print("]" if separator == "\n" else "\n]")
+    sys.stdout.write("]" if separator == "\n" else "\n]")
 
 
 def _member(value: Any) -> Any:

@@ -1,10 +1,13 @@
 """The flat report: functions, loops or lines, by their own cost."""
 
 from collections.abc import Iterator
-from itertools import islice, starmap
+from itertools import starmap
+
+import numpy as np
 
 from hpcscope.analysis.database import views
 from hpcscope.analysis.database.selection import Selection
+from hpcscope.analysis.database.views import Costs
 from hpcscope.analysis.diagnosis.trust import missing_lines
 from hpcscope.analysis.report.costs import CostColumns, CostRow, cost_rows, cost_table, describe_vectors
 from hpcscope.analysis.report.screen import DIM, Line, Screen, Span
@@ -19,7 +22,7 @@ def top_report(selection: Selection, by: str, limit: int) -> Report:
     return Report(
         CostRow.columns(selection),
         lambda: (row.exported(selection) for row in cost_rows(selection, costs)),
-        lambda screen: _table(selection, screen, cost_rows(selection, costs), len(costs.context), limit, titles),
+        lambda screen: _table(selection, screen, cost_rows(selection, _first(costs, limit)), costs, titles, by),
         [gap.advice for gap in missing_lines(selection)] if by == "line" else [],
     )
 
@@ -27,9 +30,9 @@ def top_report(selection: Selection, by: str, limit: int) -> Report:
 def _loop_report(selection: Selection, limit: int) -> Report:
     database = selection.database
     costs = views.by_loop(selection)
-    loops = [database.loops[loop] for loop in database.contexts.loop[costs.context].tolist()]
 
-    def rows() -> Iterator[tuple[CostRow, str, int]]:
+    def rows(costs: Costs) -> Iterator[tuple[CostRow, str, int]]:
+        loops = [database.loops[loop] for loop in database.contexts.loop[costs.context].tolist()]
         for row, loop in zip(cost_rows(selection, costs), loops, strict=True):
             yield row, database.functions[loop.function].name, loop.vector_bits
 
@@ -41,17 +44,24 @@ def _loop_report(selection: Selection, limit: int) -> Report:
     notes = [gap.advice for gap in missing_lines(selection)]
     return Report(
         (*CostRow.columns(selection), "function", "vector_bits"),
-        lambda: ((*row.exported(selection), function, bits) for row, function, bits in rows()),
-        lambda screen: _table(selection, screen, starmap(shown, rows()), len(loops), limit, ("Loop in", "Where")),
-        notes if loops else ["no loops have cost in this selection; try --by line"],
+        lambda: ((*row.exported(selection), function, bits) for row, function, bits in rows(costs)),
+        lambda screen: _table(
+            selection, screen, starmap(shown, rows(_first(costs, limit))), costs, ("Loop in", "Where"), "loop"
+        ),
+        notes if len(costs.context) else ["no loops have cost in this selection; try --by line"],
     )
 
 
+def _first(costs: Costs, limit: int) -> Costs:
+    return costs.take(np.arange(len(costs.context))[: limit or None])
+
+
 def _table(
-    selection: Selection, screen: Screen, rows: Iterator[CostRow], count: int, limit: int, titles: tuple[str, str]
+    selection: Selection, screen: Screen, rows: Iterator[CostRow], costs: Costs, titles: tuple[str, str], by: str
 ) -> Iterator[Line]:
-    shown = list(islice(rows, limit or None))
+    shown = list(rows)
     if shown:
-        yield from cost_table(CostColumns(selection, screen, inclusive_first=False), screen, shown, titles)
-    if hidden := count - len(shown):
+        columns = CostColumns(selection, screen, inclusive_first=False)
+        yield from cost_table(columns, screen, shown, titles, needs_places=by != "function")
+    if hidden := len(costs.context) - len(shown):
         yield [Span(f"{hidden:,} more; -n 0 shows all", DIM)]

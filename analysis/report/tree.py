@@ -97,7 +97,7 @@ def _draw(selection: Selection, screen: Screen, tree: CostTree, shown: Ids, dire
     arrow = screen.glyphs.called_by if direction.upwards else screen.glyphs.calls
     parent = np.where(tree.parent[shown] == NONE, NONE, np.searchsorted(shown, tree.parent[shown]))
     guides = _guides(parent, screen.glyphs, room, arrow if crowded.any() else None)
-    return cost_table(columns, screen, rows, (direction.title, "Where"), guides)
+    return cost_table(columns, screen, rows, (direction.title, "Where"), guides, needs_places=direction.upwards)
 
 
 def _guides(parent: Ids, glyphs: Glyphs, room: int, arrow: str | None) -> list[str]:

@@ -6,6 +6,11 @@ _SCALES = {
     NANOSECONDS: [(1e9, "s"), (1e6, "ms")],
     "bytes": [(2.0**40, "TiB"), (2.0**30, "GiB"), (2.0**20, "MiB"), (2.0**10, "KiB")],
 }
+_TERSE_SCALES = {
+    NANOSECONDS: [(3.6e12, "h"), (1e9, "s"), (1e6, "ms"), (1e3, "us"), (1, "ns")],
+    "bytes": [(2.0**50, "Pi"), (2.0**40, "Ti"), (2.0**30, "Gi"), (2.0**20, "Mi"), (2.0**10, "Ki"), (1, "B")],
+}
+_TERSE_COUNTS = [(1e15, "P"), (1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k"), (1, "")]
 
 
 def exported(amount: float, metric: MetricRow) -> float | int:
@@ -23,6 +28,20 @@ def spell(amount: float, unit: str, total: float | None = None) -> str:
     scale, symbol = next((scale for scale in _SCALES[unit] if total >= scale[0]), _SCALES[unit][-1])
     decimals = 2 if total < 100 * scale else 1 if total < 1000 * scale else 0
     return f"{amount / scale:,.{decimals}f} {symbol}"
+
+
+def spell_bytes(amount: float) -> str:
+    return f"{amount:,.0f} B" if amount < 1024 else spell(amount, "bytes")
+
+
+def terse(amount: float, unit: str) -> str:
+    """Two or three digits and the unit, in five columns."""
+    scales = _TERSE_SCALES.get(unit, _TERSE_COUNTS)
+    scale, symbol = next((scale for scale in scales if amount >= 0.976 * scale[0]), scales[-1])
+    if scale == 1 and amount == int(amount):
+        return f"{amount:.0f}{symbol}" if amount else "0"
+    forms = [f"{amount / scale:.{decimals}f}{symbol}" for decimals in (2, 1, 0)]
+    return next((form for form in forms if len(form) <= 5), forms[-1])
 
 
 def brief_time(nanoseconds: float) -> str:

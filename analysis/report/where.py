@@ -19,13 +19,16 @@ from hpcscope.analysis.report.screen import BOLD, DIM, WARNING, Line, Screen, Sp
 from hpcscope.analysis.report.table import Report
 from hpcscope.analysis.report.units import count, duration
 from hpcscope.analysis.spelling import spell_numbers
+from hpcscope.runtime.gpu.model import GPU_CALL
 from hpcscope.runtime.model import REALTIME, Ending
+from hpcscope.runtime.mpi.model import MPI_CALL
 
 COLUMNS = (
     *("rank", "node", "pid", "thread", "tid", "thread_name", "state"),
     *("call", "age", "age_until", "probably_blocked", *Place._fields, "path"),
 )
 NAMED_PLACES = 3
+WRAPPED_CALLS = {MPI_CALL: "MPI", GPU_CALL: "GPU"}
 
 Frames = Callable[[CallPath], list[Place]]
 
@@ -146,7 +149,10 @@ def _notes(selection: Selection, found: list[Position], groups: list[Group], liv
         if events.wraps_calls(run):
             yield "Blocked", "outside the wrapped calls; a path is that of the last sample"
         else:
-            yield "Blocked", f"a path is that of the last sample; `pyrun -e {REALTIME}` shows the call"
+            kinds = {row.kind for row in selection.database.functions}
+            wrapped = " and ".join(name for kind, name in WRAPPED_CALLS.items() if kind in kinds)
+            outside = f"outside {wrapped} calls; " if wrapped else ""
+            yield "Blocked", f"{outside}a path is that of the last sample; `pyrun -e {REALTIME}` shows the call"
     if run.measures_part:
         yield "Part", events.describe_part(run)
     if any(group.is_scattered for group in groups):

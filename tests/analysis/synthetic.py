@@ -11,6 +11,9 @@ from hpcscope.analysis.database.manifest import Origin
 from hpcscope.analysis.database.reader import Database
 from hpcscope.runtime import model
 from hpcscope.runtime.measurement import Manifest
+from hpcscope.runtime.mpi.model import MPI_CALL, Bin, Bins, Messages, MpiWork
+from hpcscope.runtime.mpi.reader import METRICS as MPI_METRICS
+from hpcscope.runtime.mpi.reader import bin_values
 from hpcscope.structure.model import Located, ScopeKind, Scopes, Structure
 
 START_NS = 4_000_000_000 * 10**9  # so late that no source has changed since
@@ -19,6 +22,8 @@ CPUTIME = model.Metric("CPUTIME", "nanoseconds", "CPU time", sampled=True)
 REALTIME = model.Metric(model.REALTIME, "nanoseconds", "wall-clock time", sampled=True)
 ON_CPU = model.Metric(model.REALTIME_ON_CPU, "nanoseconds", "running", sampled=False)
 OFF_CPU = model.Metric(model.REALTIME_OFF_CPU, "nanoseconds", "waiting", sampled=False)
+OMP_TIME = model.Metric("OMP:TIME", "nanoseconds", "inside parallel regions", sampled=False)
+OMP_IDLE = model.Metric("OMP:IDLE", "nanoseconds", "waiting inside parallel regions", sampled=False)
 MILLISECOND = 10**6
 SECOND = 10**9
 
@@ -29,7 +34,7 @@ class Frame(NamedTuple):
 
 
 class Sample(NamedTuple):
-    """Each entry of a stack is a placeholder's name, or an address: a function and the frames inlined into it."""
+    """Each entry of a stack is a placeholder's or an MPI call's name, or an address: a function and the frames inlined into it."""
 
     stack: tuple[str | tuple[Frame, ...], ...]
     amount: int = MILLISECOND
@@ -44,6 +49,17 @@ class Sighting(NamedTuple):
     in_call: bool = False
 
 
+class Sum(NamedTuple):
+    """Of MPI calls or messages. Those to a partner have no stack."""
+
+    stack: tuple[str | tuple[Frame, ...], ...]
+    total: int
+    kind: Bin = Bin.CALLS
+    key: int = 0
+    calls: int = 1
+    thread: int = 0
+
+
 @dataclass
 class Process:
     samples: list[Sample]
@@ -54,11 +70,12 @@ class Process:
     overhead_ns: int = 1000
     host: str = "node"
     last_seen: dict[int, Sighting] = field(default_factory=dict)  # by thread
+    mpi: list[Sum] = field(default_factory=list)
 
 
 def calls(*names):
     """A stack without inlining."""
-    return tuple(name if name.startswith("<") else (Frame(name),) for name in names)
+    return tuple(name if name.startswith(("<", "MPI_")) else (Frame(name),) for name in names)
 
 
 def wall_time(stack, on_cpu=0, off_cpu=0, count=1, thread=0):
@@ -73,7 +90,9 @@ def make_database(
     directory, processes, *, keep_recursion=False, file="/opt/example/app.c", command=("./app",), events=None, **part
 ):
     """`events` gives each one's period, and `part` is the manifest's account of a partial run."""
-    stacks = [each.stack for process in processes for each in (*process.samples, *process.last_seen.values())]
+    stacks = [
+        each.stack for process in processes for each in (*process.samples, *process.mpi, *process.last_seen.values())
+    ]
     sites = sorted({site for stack in stacks for site in stack}, key=repr)
     code = [site for site in sites if not isinstance(site, str)]
     labels = [site for site in sites if isinstance(site, str)]
@@ -122,15 +141,18 @@ def _process(number, process, code, labels):
     def add_path(stack):
         for depth, site in enumerate(stack):
             contexts.append((len(contexts) - 1 if depth else model.NO_PARENT, *places[site]))
-        return len(contexts) - 1
+        return len(contexts) - 1 if stack else -1
 
     for sample in process.samples:
         leaf = add_path(sample.stack)
         values.append((sample.thread, leaf, metrics.index(sample.metric), sample.amount, sample.count))
     seen_at = {index: add_path(sighting.stack) for index, sighting in process.last_seen.items()}
+    rows = [(one.thread, add_path(one.stack), one.kind, one.key, one.calls, one.total) for one in process.mpi]
+    bins = Bins._make(np.array(rows, np.int64).reshape(-1, 6).T)
     parent, origin, address = np.array(contexts, np.int64).reshape(-1, 3).T
     thread, context, metric, total, count = np.array(values, np.int64).reshape(-1, 5).T
-    indices = sorted({0, *thread.tolist(), *seen_at})
+    indices = sorted({0, *thread.tolist(), *bins.thread.tolist(), *seen_at})
+    sampled = model.Values(thread, context, metric, total.astype(np.uint64), count.astype(np.uint64))
     end_ns = START_NS + 60 * SECOND
 
     def thread_of(index):
@@ -159,10 +181,11 @@ def _process(number, process, code, labels):
         ending=process.ending,
         exit_status=0,
         threads=[thread_of(index) for index in indices],
-        origins=[MODULE, *map(model.Label, labels)],
-        metrics=metrics,
+        origins=[MODULE, *(model.Label(name, MPI_CALL) if name[0] != "<" else model.Label(name) for name in labels)],
+        metrics=metrics + MPI_METRICS * bool(rows),
         contexts=model.Contexts(parent, origin, address.astype(np.uint64)),
-        values=model.Values(thread, context, metric, total.astype(np.uint64), count.astype(np.uint64)),
+        values=model.Values.joined([sampled, bin_values(bins, len(metrics))]),
         warnings=process.warnings,
         trace=trace,
+        mpi=MpiWork(bins, [], lambda: Messages._make(np.empty((8, 0), np.int64))) if rows else None,
     )

@@ -11,10 +11,11 @@ from unittest import mock
 
 import numpy as np
 import pyarrow.parquet as pq
-from hypothesis import given
+import pytest
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hpcscope.analysis.database import merge, parquet, views
+from hpcscope.analysis.database import merge, parquet, spread, views
 from hpcscope.analysis.database.schema import ContextKind
 from hpcscope.analysis.database.selection import select
 from hpcscope.analysis.formats.folded import write_folded
@@ -49,6 +50,7 @@ class Run(NamedTuple):
             tempfile.TemporaryDirectory() as directory,
             mock.patch.object(merge, "BATCH_CONTEXTS", self.batch),
             mock.patch.object(parquet, "ROWS_PER_GROUP", self.batch),
+            mock.patch.object(spread, "BATCH_VALUES", self.batch),
         ):
             yield make_database(Path(directory, "db"), processes[::-1], keep_recursion=self.keep_recursion)
 
@@ -195,3 +197,34 @@ def test_hot_path_stops_where_the_cost_stays(tmp_path):
     selection = select(make_database(tmp_path / "db", [Process([Sample(calls(*s), n) for s, n in stacks.items()])]))
     path = views.hot_path(views.top_down(selection))
     assert [row.place.name for row in cost_rows(selection, path.costs)] == ["main", "a", "b"]
+
+
+VIEWS = (
+    views.by_function,
+    views.by_line,
+    lambda selection: views.top_down(selection).costs,
+    lambda selection: views.bottom_up(selection, None, None).costs,
+)
+
+
+def rows_by_group(selection, view):
+    """A row's group stands for the same contexts, whichever ranks are selected."""
+    costs = view(selection)
+    return dict(zip(costs.group.tolist(), (row.cost for row in cost_rows(selection, costs)), strict=True))
+
+
+@settings(max_examples=40)
+@given(runs, st.sampled_from([None, [range(2)]]))
+def test_the_spread_of_a_row_is_that_of_each_ranks_own_view(run, threads):
+    with run.database() as database:
+        selection = select(database, threads=threads)
+        for view in VIEWS:
+            alone = [rows_by_group(select(database, None, [range(r, r + 1)], threads), view) for r in selection.ranks]
+            for group, cost in rows_by_group(selection, view).items():
+                for column, found in enumerate((cost.exclusive_spread, cost.inclusive_spread)):
+                    each = np.array([rows[group][column] if group in rows else 0 for rows in alone])
+                    assert found[:3] == pytest.approx((each.mean(), each.min(), each.max()))
+                    assert found.imbalance == (pytest.approx(each.max() / each.mean()) if each.any() else None)
+                    is_high = len(each) * (each.max() + each.min()) >= 2 * each.sum()
+                    farthest = each.argmax() if is_high else each.argmin()
+                    assert found.outlier == (farthest if np.ptp(each) else None)
