@@ -74,8 +74,9 @@ class _ThreadTimes(NamedTuple):
 
 
 def in_mpi_calls(database: Database, names: tuple[str, ...] | None = None) -> Mask:
-    """The contexts that are MPI calls themselves, not what these call."""
-    wanted = [row.kind == MPI_CALL and (names is None or row.name in names) for row in database.functions]
+    """The contexts that are MPI calls themselves. Samples pass through the library's function of the same name."""
+    calls = names or {row.name for row in database.functions if row.kind == MPI_CALL}
+    wanted = [row.name.removeprefix("P") in calls for row in database.functions]
     return np.array(wanted, bool)[database.contexts.function]
 
 

@@ -167,7 +167,7 @@ class GpuWork:
         if not self._selection.has_several_ranks:
             return []
         return [
-            (timing.name, *spread.of_amounts(self._selection, 1, np.zeros_like(own.profile), own.profile, own.total_ns))
+            (timing.name, spread.of_amounts(self._selection, 1, 0 * own.profile, own.profile, own.total_ns)[0])
             for timing, own in self._by_name(KERNEL_KINDS)
         ]
 

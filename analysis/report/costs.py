@@ -174,7 +174,8 @@ def cost_table(
 
     def line(start: list[Span], guide: str, name: str, style: str, place: Span) -> Line:
         padding = " " * (name_width - cells(guide + name)) + GAP
-        return [*start, Span(guide, DIM), Span(name, style), Span(padding), *[place] * (place_width != 0)]
+        end = [] if place_width == 0 else [Span(padding), place]
+        return [*start, Span(guide, DIM), Span(name, style), *end]
 
     yield line(columns.header(), "", titles[0], BOLD, Span(screen.clip(titles[1], place_width), BOLD))
     for guide, row in zip(guides, rows, strict=True):

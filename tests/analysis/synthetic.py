@@ -10,6 +10,7 @@ from hpcscope.analysis.database.build import build_database
 from hpcscope.analysis.database.manifest import Origin
 from hpcscope.analysis.database.reader import Database
 from hpcscope.runtime import model
+from hpcscope.runtime.gpu import model as gpu
 from hpcscope.runtime.measurement import Manifest
 from hpcscope.runtime.mpi.model import MPI_CALL, Bin, Bins, Messages, MpiWork
 from hpcscope.runtime.mpi.reader import METRICS as MPI_METRICS
@@ -34,7 +35,7 @@ class Frame(NamedTuple):
 
 
 class Sample(NamedTuple):
-    """Each entry of a stack is a placeholder's or an MPI call's name, or an address: a function and the frames inlined into it."""
+    """Each entry of a stack is a label's name, or an address: a function and the frames inlined into it."""
 
     stack: tuple[str | tuple[Frame, ...], ...]
     amount: int = MILLISECOND
@@ -50,7 +51,7 @@ class Sighting(NamedTuple):
 
 
 class Sum(NamedTuple):
-    """Of MPI calls or messages. Those to a partner have no stack."""
+    """Of kernels, MPI calls or messages. Those to a partner have no stack."""
 
     stack: tuple[str | tuple[Frame, ...], ...]
     total: int
@@ -71,6 +72,7 @@ class Process:
     host: str = "node"
     last_seen: dict[int, Sighting] = field(default_factory=dict)  # by thread
     mpi: list[Sum] = field(default_factory=list)
+    kernels: list[Sum] = field(default_factory=list)
 
 
 def calls(*names):
@@ -91,7 +93,9 @@ def make_database(
 ):
     """`events` gives each one's period, and `part` is the manifest's account of a partial run."""
     stacks = [
-        each.stack for process in processes for each in (*process.samples, *process.mpi, *process.last_seen.values())
+        each.stack
+        for process in processes
+        for each in (*process.samples, *process.mpi, *process.kernels, *process.last_seen.values())
     ]
     sites = sorted({site for stack in stacks for site in stack}, key=repr)
     code = [site for site in sites if not isinstance(site, str)]
@@ -131,6 +135,17 @@ def _structure(code, file):
     )
 
 
+def _no_rows(table):
+    return table._make(np.empty((len(table._fields), 0), np.int64))
+
+
+def _gpu_work(rows):
+    """The columns that the rows lack are 0."""
+    tallies = gpu.Tallies._make(np.pad(rows, ((0, 0), (0, len(gpu.Tallies._fields) - len(rows[0])))).T)
+    trace = gpu.GpuTrace(_no_rows(gpu.Links), _no_rows(gpu.Operations))
+    return gpu.GpuWork([gpu.Device("nvidia", 0)], tallies, lambda: trace)
+
+
 def _process(number, process, code, labels):
     """Every sample gets a path of its own, so that all sharing is left to the merge."""
     places = {site: (0, address) for address, site in enumerate(code)}
@@ -149,6 +164,9 @@ def _process(number, process, code, labels):
     seen_at = {index: add_path(sighting.stack) for index, sighting in process.last_seen.items()}
     rows = [(one.thread, add_path(one.stack), one.kind, one.key, one.calls, one.total) for one in process.mpi]
     bins = Bins._make(np.array(rows, np.int64).reshape(-1, 6).T)
+    launches = [
+        (one.thread, add_path(one.stack), gpu.Kind.KERNEL, 0, 1, 1, *[one.total] * 3) for one in process.kernels
+    ]
     parent, origin, address = np.array(contexts, np.int64).reshape(-1, 3).T
     thread, context, metric, total, count = np.array(values, np.int64).reshape(-1, 5).T
     indices = sorted({0, *thread.tolist(), *bins.thread.tolist(), *seen_at})
@@ -187,5 +205,6 @@ def _process(number, process, code, labels):
         values=model.Values.joined([sampled, bin_values(bins, len(metrics))]),
         warnings=process.warnings,
         trace=trace,
-        mpi=MpiWork(bins, [], lambda: Messages._make(np.empty((8, 0), np.int64))) if rows else None,
+        gpu=_gpu_work(launches) if launches else None,
+        mpi=MpiWork(bins, [], lambda: _no_rows(Messages)) if rows else None,
     )

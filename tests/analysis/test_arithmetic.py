@@ -199,18 +199,17 @@ def test_hot_path_stops_where_the_cost_stays(tmp_path):
     assert [row.place.name for row in cost_rows(selection, path.costs)] == ["main", "a", "b"]
 
 
-VIEWS = (
-    views.by_function,
-    views.by_line,
-    lambda selection: views.top_down(selection).costs,
-    lambda selection: views.bottom_up(selection, None, None).costs,
-)
-
-
-def rows_by_group(selection, view):
-    """A row's group stands for the same contexts, whichever ranks are selected."""
-    costs = view(selection)
-    return dict(zip(costs.group.tolist(), (row.cost for row in cost_rows(selection, costs)), strict=True))
+def rows_of_all_views(selection):
+    """Each named so that it is found again under another selection."""
+    found = {}
+    for view in (views.by_function, views.by_line):
+        found |= {(view, row.place): row.cost for row in cost_rows(selection, view(selection))}
+    for upwards, tree in enumerate((views.top_down(selection), views.bottom_up(selection, None, None))):
+        chain = []
+        for depth, row in zip(tree.depth, cost_rows(selection, tree.costs), strict=True):
+            chain[depth:] = [row.place]
+            found[upwards, *chain] = row.cost
+    return found
 
 
 @settings(max_examples=40)
@@ -218,13 +217,13 @@ def rows_by_group(selection, view):
 def test_the_spread_of_a_row_is_that_of_each_ranks_own_view(run, threads):
     with run.database() as database:
         selection = select(database, threads=threads)
-        for view in VIEWS:
-            alone = [rows_by_group(select(database, None, [range(r, r + 1)], threads), view) for r in selection.ranks]
-            for group, cost in rows_by_group(selection, view).items():
-                for column, found in enumerate((cost.exclusive_spread, cost.inclusive_spread)):
-                    each = np.array([rows[group][column] if group in rows else 0 for rows in alone])
-                    assert found[:3] == pytest.approx((each.mean(), each.min(), each.max()))
-                    assert found.imbalance == (pytest.approx(each.max() / each.mean()) if each.any() else None)
-                    is_high = len(each) * (each.max() + each.min()) >= 2 * each.sum()
-                    farthest = each.argmax() if is_high else each.argmin()
-                    assert found.outlier == (farthest if np.ptp(each) else None)
+        together = rows_of_all_views(selection)
+        alone = [rows_of_all_views(select(database, None, [range(r, r + 1)], threads)) for r in selection.ranks]
+    for name, cost in together.items():
+        for column, found in enumerate((cost.exclusive_spread, cost.inclusive_spread)):
+            each = np.array([rows[name][column] if name in rows else 0 for rows in alone])
+            assert found[:3] == pytest.approx((each.mean(), each.min(), each.max()))
+            assert found.imbalance == (pytest.approx(each.max() / each.mean()) if each.any() else None)
+            is_high = len(each) * (each.max() + each.min()) >= 2 * each.sum()
+            farthest = each.argmax() if is_high else each.argmin()
+            assert found.outlier == (farthest if np.ptp(each) else None)

@@ -42,7 +42,7 @@ def ring_rank(rank, ranks, compute):
     waited = (50 - compute) * SECOND
     samples = [
         Sample(calls("main", "solve"), compute * SECOND, count=compute),
-        Sample((*SEND, *calls("progress", "spin")), waited, count=50 - compute),
+        Sample((*SEND[:-1], (Frame("MPI_Send"),), *calls("progress", "spin")), waited, count=50 - compute),
         *[Sample(calls("main", "checkpoint"), SECOND)] * (rank != 1),
     ]
     sums = [
@@ -79,8 +79,10 @@ def test_rows_compare_the_ranks_and_leave_other_processes_out(ring):
 def test_every_view_names_the_outlier_within_80_columns(ring, verb):
     lines = on_terminal(*verb.split(), ring, "--rank", "0-3").lines
     assert max(map(len, lines)) <= 80
-    assert any(" 2 hi" in line for line in lines)
-    assert verb == "source" or any("20.0s 10.0s 40.0s 2.00x" in line and "solve" in line for line in lines)
+    expected = (
+        "mean 30.0s, min 10.0s, max 40.0s (1.33x); rank 2 lo" if verb == "source" else "20.0s 10.0s 40.0s 2.00x    2 hi"
+    )
+    assert any(expected in line for line in lines)
     header = run("pyprof", *verb.split(), ring, "--csv").stdout.partition("\n")[0].split(",")
     assert {"exclusive", "inclusive", "exclusive_outlier", "inclusive_imbalance"} <= set(header)
 
@@ -180,6 +182,16 @@ def test_the_matrix_of_many_ranks_is_a_map(tmp_path):
     assert (cells[0], cells[48]) == ("32".ljust(32, "."), "..9.............32".ljust(32, "."))
     assert "a cell is 3 by 3 ranks" in lines[34]
     assert lines[37].endswith("50 → 7")
+
+
+def test_kernels_are_compared_across_ranks(tmp_path):
+    processes = [
+        Process([Sample(calls("main"))], rank, kernels=[Sum(calls("main", "<kernel>"), SECOND)] * launches)
+        for rank, launches in enumerate((1, 0, 5))
+    ]
+    path = make_database(tmp_path / "db", processes, events={"gpu=nvidia": 0}).path
+    (row,) = pyprof_json("gpu", path)["ranks"]
+    assert spread(row, "total") == [2, 0, 5, 2.5, 2]
 
 
 def test_mpi_needs_a_run_with_mpi(shared_run):
