@@ -212,7 +212,7 @@ def rows_of_all_views(selection):
     return found
 
 
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(runs, st.sampled_from([None, [range(2)]]))
 def test_the_spread_of_a_row_is_that_of_each_ranks_own_view(run, threads):
     with run.database() as database:

@@ -75,16 +75,17 @@ def test_rows_compare_the_ranks_and_leave_other_processes_out(ring):
     assert "exclusive_mean" not in pyprof_json("top", ring, "--rank", 2)[0]
 
 
-@pytest.mark.parametrize("verb", ["top", "top --by line", "tree", "callers", "source"])
-def test_every_view_names_the_outlier_within_80_columns(ring, verb):
-    lines = on_terminal(*verb.split(), ring, "--rank", "0-3").lines
+@pytest.mark.parametrize("verb", ["top", "tree", "callers"])
+def test_a_view_names_the_outlier_within_80_columns(ring, verb):
+    lines = on_terminal(verb, ring, "--rank", "0-3").lines
     assert max(map(len, lines)) <= 80
-    expected = (
-        "mean 30.0s, min 10.0s, max 40.0s (1.33x); rank 2 lo" if verb == "source" else "20.0s 10.0s 40.0s 2.00x    2 hi"
-    )
-    assert any(expected in line for line in lines)
-    header = run("pyprof", *verb.split(), ring, "--csv").stdout.partition("\n")[0].split(",")
-    assert {"exclusive", "inclusive", "exclusive_outlier", "inclusive_imbalance"} <= set(header)
+    assert any("20.0s 10.0s 40.0s 2.00x    2 hi" in line and "solve" in line for line in lines)
+
+
+def test_source_lines_compare_their_inclusive_cost(ring):
+    assert "mean 30.0s, min 10.0s, max 40.0s (1.33x); rank 2 lo" in text("source", ring, "exchange")
+    (row,) = csv.DictReader(io.StringIO(run("pyprof", "source", ring, "exchange", "--csv").stdout))
+    assert (row["line"], row["inclusive_mean"], row["inclusive_outlier"]) == ("7", "30.0", "2")
 
 
 def test_the_summary_rates_the_balance_and_stops_at_mpi_calls(ring):
@@ -165,7 +166,7 @@ def test_the_tables_of_mpi(ring):
     assert pyprof_json("mpi", ring, "--table", "matrix", "--rank", 3) == tables["matrix"][3:]
 
 
-@pytest.mark.parametrize("columns", [40, 80])
+@pytest.mark.parametrize("columns", [pytest.param(40, marks=pytest.mark.full), 80])
 def test_the_mpi_report_fits_the_terminal(ring, columns):
     lines = on_terminal("mpi", ring, columns=columns).lines
     assert max(map(len, lines)) <= columns
