@@ -16,6 +16,7 @@ FORMAT_VERSION = records.constant("FORMAT_VERSION")
 MAGIC = records.constant("MAGIC")
 SAMPLES = records.constant("BLOCK_SAMPLES")
 TRACES = {records.constant(f"BLOCK_{name}") for name in ("SAMPLES", "CALLS", "GPU_LINKS", "GPU_OPERATIONS", "MESSAGES")}
+TRACES.add(records.constant("BLOCK_OPENMP_EVENTS"))
 LOST_PAGE = bytes(16)  # more zeros than two records of a trace can have in a row
 STILL_GOING = records.constant("ENDING_NONE")
 

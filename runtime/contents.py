@@ -29,7 +29,7 @@ LABEL_KINDS = {
     records.constant("LABEL_MPI_CALL"): MPI_CALL,
 }
 # The blocks that are kept as they are, each kind in the field of its name.
-SERIES = ("CONTEXTS", "VALUES", "TALLIES", "SAMPLES", "CALLS", "GPU_LINKS", "GPU_OPERATIONS", "BINS", "MESSAGES")
+SERIES = ("CONTEXTS", "VALUES", "TALLIES", "SAMPLES", "CALLS", "GPU_LINKS", "GPU_OPERATIONS", "BINS", "MESSAGES", "OPENMP_EVENTS")
 BLOCK_KINDS = {
     records.constant(f"BLOCK_{name}"): name
     for name in (
@@ -101,6 +101,7 @@ class Contents:
     samples: list[Block] = field(default_factory=list)
     tallies: list[Block] = field(default_factory=list)
     calls: list[Block] = field(default_factory=list)
+    openmp_events: list[Block] = field(default_factory=list)
     gpu_links: list[Block] = field(default_factory=list)
     gpu_operations: list[Block] = field(default_factory=list)
     gpu_devices: dict[int, dict[str, Any]] = field(default_factory=dict)  # by id

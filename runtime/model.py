@@ -125,6 +125,17 @@ class Calls(NamedTuple):
     context: NDArray[np.int64]
 
 
+class OpenmpEvents(NamedTuple):
+    """Sorted by thread and then by time."""
+
+    thread: NDArray[np.int64]
+    time_ns: NDArray[np.int64]
+    kind: NDArray[np.int64]  # an openmp.Event
+    region: NDArray[np.int64]  # the row of its fork, or its earliest row if that was not recorded
+    barrier: NDArray[np.int64]
+    context: NDArray[np.int64]
+
+
 class Ending(enum.StrEnum):
     EXITED = "exited"
     EXEC = "exec"  # it became a program that could not be measured
@@ -158,6 +169,7 @@ class Process:
     trace: Callable[[], Iterator[TracePiece]] = field(repr=False)
     was_paused: bool = False  # by -ds or by the program
     calls: Callable[[], Calls] = field(repr=False, default=lambda: Calls._make(np.empty((4, 0), np.int64)))
+    openmp_events: Callable[[], OpenmpEvents] | None = field(repr=False, default=None)
     gpu: GpuWork | None = None
     mpi: MpiWork | None = None
 

@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from hpcscope.runtime import records
+from hpcscope.runtime import openmp, records
 from hpcscope.runtime.blocks import BadHeaderError, Block, BlockScan, read_header
 from hpcscope.runtime.clock import LONGEST_RUN_NS, Clock
 from hpcscope.runtime.contents import Contents
@@ -198,6 +198,7 @@ def _read(path: Path, file: BinaryIO) -> Process:
         trace=lambda: _trace(path, contents.samples, profile.context_index, clock),
         was_paused=bool(header["pause_state"]),
         calls=lambda: read_calls(path, contents.calls, profile, clock),
+        openmp_events=(lambda: openmp.read_events(path, contents, profile, clock)) if contents.openmp_events else None,
         gpu=gpu,
         mpi=mpi,
     )

@@ -72,6 +72,8 @@ enum hs_block_kind {
     /* These are not. */
     HS_BLOCK_BINS,         /* hs_bin records */
     HS_BLOCK_COMMUNICATOR, /* one hs_communicator, or more of its members; base is its number in the process */
+    /* Packed like samples. */
+    HS_BLOCK_OPENMP_EVENTS, /* hs_openmp_event records */
 };
 
 /* As a block's thread: work on GPUs. Its contexts hang from those of the calls that launched it. */
@@ -272,6 +274,27 @@ struct hs_sample {
 struct hs_call {
     uint64_t start_ns;
     uint64_t duration_ns;
+    uint64_t context;
+};
+
+enum hs_openmp_kind {
+    HS_OPENMP_FORK, /* these two are on the thread that opens the region */
+    HS_OPENMP_JOIN,
+    HS_OPENMP_BEGIN, /* and these on the others */
+    HS_OPENMP_END,
+    HS_OPENMP_BARRIER_ENTER,
+    HS_OPENMP_BARRIER_EXIT,
+    HS_OPENMP_WAIT_ENTER, /* for tasks, or anything else that not the whole team waits for */
+    HS_OPENMP_WAIT_EXIT,
+    HS_OPENMP_TASK_BEGIN, /* only of a task that interrupts a barrier or a wait */
+    HS_OPENMP_TASK_END,
+};
+
+struct hs_openmp_event {
+    uint64_t time_ns;
+    uint64_t kind;    /* enum hs_openmp_kind */
+    uint64_t region;  /* counts the executions of all regions in the program */
+    uint64_t barrier; /* counts those inside the region, from 1; 0 for the one that closes it, and for other kinds */
     uint64_t context;
 };
 

@@ -18,6 +18,7 @@ from hpcscope.analysis.database.schema import (
     Dependencies,
     DeviceRow,
     Messages,
+    OpenmpEvents,
     Operations,
     StreamRow,
     Tallies,
@@ -29,9 +30,9 @@ from hpcscope.runtime.model import Process
 from hpcscope.runtime.mpi.model import Communicator
 from hpcscope.runtime.traces import take
 
-TABLES = (Tallies, Bins, Calls, Operations, Dependencies, Messages)
+TABLES = (Tallies, Bins, Calls, Operations, Dependencies, Messages, OpenmpEvents)
 # The columns that hold rows of another of these tables, which then has ids.
-REFERENCES: dict[str, type] = {"call": Calls, "operation": Operations, "opening": Messages}
+REFERENCES: dict[str, type] = {"call": Calls, "operation": Operations, "opening": Messages, "region": OpenmpEvents}
 
 
 class Activity(NamedTuple):
@@ -46,7 +47,7 @@ class Activity(NamedTuple):
 
 def park_activity(process: Process, seen: Mask, spool: Spool) -> Activity | None:
     """Marks the contexts that it refers to as `seen`."""
-    if not process.gpu and not process.mpi:
+    if not process.gpu and not process.mpi and not process.openmp_events:
         return None
     calls = Calls._make(process.calls())
     tables: list[Any] = [calls]
@@ -59,6 +60,8 @@ def park_activity(process: Process, seen: Mask, spool: Spool) -> Activity | None
     if mpi := process.mpi:
         tables += [_by_thread(Bins._make(mpi.bins)), link_messages(mpi.messages(), calls)]
         activity = activity._replace(communicators=mpi.communicators)
+    if process.openmp_events:
+        tables.append(OpenmpEvents._make(process.openmp_events()))
     for table in tables:
         if hasattr(table, "context"):
             seen[table.context[table.context != NONE]] = True

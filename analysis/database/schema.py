@@ -200,6 +200,17 @@ class Calls(NamedTuple):
     context: Ids
 
 
+class OpenmpEvents(NamedTuple):
+    """Traced forks, joins and waits, sorted by profile, then by time."""
+
+    profile: Ids
+    time_ns: Ids
+    kind: Ids  # a runtime.openmp.Event
+    region: Ids  # the row of its fork, or its earliest row if that was not recorded
+    barrier: Ids
+    context: Ids
+
+
 class Operations(NamedTuple):
     """Traced work on GPUs, sorted by stream, then by time."""
 
@@ -249,7 +260,7 @@ class Messages(NamedTuple):
     polling_ns: Ids
 
 
-TRACES = (Trace, Calls, Operations, Dependencies, Messages)
+TRACES = (Trace, Calls, Operations, Dependencies, Messages, OpenmpEvents)
 
 TABLE_NAMES: dict[type, str] = {
     MetricRow: "metrics",
@@ -267,6 +278,7 @@ TABLE_NAMES: dict[type, str] = {
     StreamRow: "streams",
     Tallies: "tallies",
     Calls: "calls",
+    OpenmpEvents: "openmp_events",
     Operations: "operations",
     Dependencies: "dependencies",
     CommunicatorRow: "communicators",

@@ -9,6 +9,8 @@ enum { SHORTEST_WAIT_NS = 2000 };
 
 static uintptr_t seal_for(const struct call *call) { return ~(uintptr_t)call; }
 
+void call_seal(struct call *call) { call->seal = seal_for(call); }
+
 /* The program's handlers can interrupt a wrapper anywhere, and never come back. So out here the shim only looks things
  * up, and whatever changes a structure goes through run_errand. */
 struct errand {
@@ -49,6 +51,7 @@ static void child_errand(void *argument) {
 }
 
 static uint32_t function_context(struct thread *thread, uint32_t caller, const void *function, frame *code) {
+    if (function && caller == thread->unwinder.stand_in) return caller;
     uint32_t context = LOAD(*code) ? tree_find_child(&thread->tree, caller, LOAD(*code)) : 0;
     if (context || !caller) return context;
     struct errand errand = {.thread = thread, .address = function, .code = code, .context = caller};

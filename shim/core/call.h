@@ -29,6 +29,9 @@ uint32_t call_locate(struct call *call, const void *function, frame *code, const
 void call_begin(struct call *call, uint32_t context, uint64_t now);
 void call_end(struct call *call, uint64_t now);
 
+/* In place of call_locate, for a source that knows the context: lets the call hold a claim, and be begun. */
+void call_seal(struct call *call);
+
 /* False if a handler has forked meanwhile. */
 bool call_is_tracked(const struct call *call);
 

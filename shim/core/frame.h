@@ -26,5 +26,10 @@ static inline frame frame_in_module(uint32_t module_number, uint64_t link_addres
 }
 
 static inline frame frame_of_label(struct label *label) { return (frame)label; }
+
+/* Stands for the whole path to a context, which may be in another thread's tree. Only an outermost frame may be one. */
+enum { GRAFT_MODULE_NUMBER = 0x3fff };
+static inline frame frame_of_graft(uint32_t context) { return frame_in_module(GRAFT_MODULE_NUMBER, context); }
+
 static inline uint32_t frame_module_number(frame code) { return (uint32_t)(code >> FRAME_ADDRESS_BITS); }
 static inline uint64_t frame_address(frame code) { return code & (((frame)1 << FRAME_ADDRESS_BITS) - 1); }

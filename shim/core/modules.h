@@ -17,6 +17,7 @@ struct module {
     struct cursor unwind_index;  /* .eh_frame_hdr; empty if it has none */
     struct cursor unwind_tables; /* the segment that holds .eh_frame */
     bool is_ours;                /* one of the shim's libraries */
+    struct label *shown_as;      /* if set, its frames are hidden as callers, and are this when interrupted */
     uint64_t fingerprint, name_hash;
     definition definition;
 };

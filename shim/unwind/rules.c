@@ -74,8 +74,9 @@ static void remember(uint64_t key, struct rule rule) {
     entry->check = key ^ rule.code ^ rule.offsets ^ rule.details;
 }
 
-static struct rule rule_in_module(const struct module *module, uintptr_t address, uint32_t generation) {
+static struct rule rule_in_module(const struct module *module, uintptr_t address, bool interrupted, uint32_t generation) {
     struct rule rule = {.code = module->is_ours ? 0 : frame_in_module(module->number, address - module->bias)};
+    if (module->shown_as) rule.code = interrupted ? frame_of_label(module->shown_as) : 0;
     struct table_entry entry;
     if (!tables_find(module->unwind_index, module->unwind_tables, address, &entry)) {
         rule.details = rule_details(RULE_NO_TABLES, 0, generation);
@@ -106,7 +107,7 @@ bool rule_at(uintptr_t pc, bool interrupted, bool *list_is_fresh, struct rule *r
     } else {
         if (!interrupted && site == SITE_INVALID) return false;
         const struct module *module = module_at(address, list_is_fresh);
-        *rule = module ? rule_in_module(module, address, generation)
+        *rule = module ? rule_in_module(module, address, interrupted, generation)
                        : rule_of_label(&unknown_label, RULE_NO_TABLES, generation);
         if (!module) return true; /* not remembered, since a library may yet be loaded there */
     }

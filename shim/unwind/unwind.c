@@ -163,7 +163,20 @@ static bool recall_from_caller(struct unwinder *unwinder, struct position *posit
     return (unwinder->known_context = recall_find(&unwinder->recall, &caller.registers, 0));
 }
 
+static void graft_root(struct unwinder *unwinder) {
+    size_t replaced = unwinder->root_frames;
+    if (!replaced || unwinder->count < replaced || unwinder->frames[unwinder->count - 1] != unwinder->root) return;
+    unwinder->count -= replaced - 1;
+    unwinder->frames[unwinder->count - 1] = frame_of_graft(unwinder->recall.graft);
+    unwinder->memorable_count = unwinder->memorable_count < replaced ? 0 : unwinder->memorable_count - (replaced - 1);
+}
+
 static void unwind_from(struct unwinder *unwinder, const struct registers *start, struct known_stack *home) {
+    if (unwinder->stand_in) {
+        unwinder->known_context = unwinder->stand_in;
+        unwinder->count = 0;
+        return;
+    }
     unwinder->walk.list_is_fresh = false;
     unwinder->walk.effort_left = EFFORT;
     unwinder->walk.stack.window.start = 0;
@@ -181,6 +194,7 @@ static void unwind_from(struct unwinder *unwinder, const struct registers *start
     /* A fixed number of outer frames, so that stacks of different depths share their contexts. */
     if (unwinder->was_cut && unwinder->count > INNER_FRAMES + 1 + OUTER_FRAMES) cut_middle(unwinder, OUTER_FRAMES);
     if (!unwinder->memorable_home) unwinder->memorable_count = 0;
+    if (unwinder->recall.graft) graft_root(unwinder);
 }
 
 void unwind_interrupted(struct unwinder *unwinder, const ucontext_t *context) {
@@ -191,6 +205,12 @@ void unwind_interrupted(struct unwinder *unwinder, const ucontext_t *context) {
 
 void unwind_call(struct unwinder *unwinder, const struct registers *here, const void *call_site) {
     unwind_from(unwinder, here, recall_home(&unwinder->recall, here, (uintptr_t)call_site));
+}
+
+void unwind_learn_root(struct unwinder *unwinder, const struct registers *here) {
+    unwind_call(unwinder, here, NULL);
+    unwinder->root = unwinder->frames[unwinder->count - 1];
+    unwinder->root_frames = unwinder->root == frame_of_label(&partial_label) ? 0 : unwinder->count;
 }
 
 void unwind_remember(struct unwinder *unwinder, uint32_t context) {

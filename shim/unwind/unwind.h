@@ -12,6 +12,13 @@ struct unwinder {
     bool fold_recursion;
     bool is_main_stack;
 
+    /* For a thread that works on another's behalf. If `recall.graft` is not 0, that context takes the place of the
+     * `root_frames` that the thread starts with, of which `root` is the outermost. */
+    frame root;
+    size_t root_frames;
+    /* If not 0, this context is the result whatever the stack holds. */
+    uint32_t stand_in;
+
     /* The result is `count` frames: at most one under `known_context`, or if that is 0, the whole path. That is never
      * empty, and ends with <partial> if it did not reach its root. */
     uint32_t known_context;
@@ -34,5 +41,8 @@ void unwind_interrupted(struct unwinder *unwinder, const ucontext_t *context);
 /* From machine_registers_here in a function that has not returned. recall_find will know the stack afterwards, by the
  * same registers and `call_site`. */
 void unwind_call(struct unwinder *unwinder, const struct registers *here, const void *call_site);
+
+/* Takes all the frames that the thread has now to be its root. `here` is as for unwind_call. */
+void unwind_learn_root(struct unwinder *unwinder, const struct registers *here);
 
 void unwind_remember(struct unwinder *unwinder, uint32_t context);
