@@ -29,7 +29,18 @@ LABEL_KINDS = {
     records.constant("LABEL_MPI_CALL"): MPI_CALL,
 }
 # The blocks that are kept as they are, each kind in the field of its name.
-SERIES = ("CONTEXTS", "VALUES", "TALLIES", "SAMPLES", "CALLS", "GPU_LINKS", "GPU_OPERATIONS", "BINS", "MESSAGES", "OPENMP_EVENTS")
+SERIES = (
+    "CONTEXTS",
+    "VALUES",
+    "TALLIES",
+    "SAMPLES",
+    "CALLS",
+    "GPU_LINKS",
+    "GPU_OPERATIONS",
+    "BINS",
+    "MESSAGES",
+    "OPENMP_EVENTS",
+)
 BLOCK_KINDS = {
     records.constant(f"BLOCK_{name}"): name
     for name in (

@@ -78,4 +78,6 @@ static void on_library(const struct library *library) {
     if (rebinding_count) libraries_rebind(rebindings, rebinding_count);
 }
 
-struct member *member_of(struct thread *thread) { return source_state(&source, thread); }
+struct member *member_of(struct thread *thread) {
+    return source_state(&source, thread);
+}

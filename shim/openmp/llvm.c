@@ -12,8 +12,9 @@ enum { SYNC_IMPLICIT = 2, SYNC_TASKWAIT = 5, SYNC_TASKGROUP = 6, SYNC_END_OF_PAR
 enum { TASK_YIELDS = 2, TASK_SWITCHES = 7 };
 enum { NO_TOOL = -2 };
 
-/* The word that a tool may keep with each region and each task. It starts as 0. */
+/* The word that a tool may keep with each region, each task and itself. It starts as 0. */
 union tool_data {
+    void *task_inquiry;
     struct region *region;
     struct wait wait; /* that the task was in when another took its thread */
 };
@@ -33,9 +34,9 @@ struct tool {
 typedef int task_inquiry(int level, int *flags, union tool_data **task, struct task_frames **frames,
                          union tool_data **region, int *thread_number);
 
-/* One for each copy of the runtime, in order of their start. Each knows only its own threads. */
-enum { MOST_COPIES = 8 };
-static task_inquiry *inquiries[MOST_COPIES];
+/* One for each copy of the runtime that has started. Each copy knows only its own threads. */
+enum { MOST_COPIES = 64 };
+static struct tool tools[MOST_COPIES];
 static uint32_t copies;
 
 static bool is_disabled, has_tool_libraries, has_race_detector;
@@ -54,10 +55,12 @@ static void on_implicit_task(int endpoint, union tool_data *parallel) {
 
 /* Older runtimes give the barriers at the ends of loops and of regions the same kind. */
 static bool has_body_returned(const union tool_data *task) {
-    for (size_t i = 0; i < MOST_COPIES && LOAD(inquiries[i]); i++) {
+    for (size_t i = 0; i < min_u64(LOAD(copies), MOST_COPIES); i++) {
+        task_inquiry *inquiry = LOAD(tools[i].data.task_inquiry);
         union tool_data *current = NULL;
         struct task_frames *frames = NULL;
-        if (inquiries[i](0, NULL, &current, &frames, NULL, NULL) && current == task) return frames && !frames->exit;
+        if (inquiry && inquiry(0, NULL, &current, &frames, NULL, NULL) && current == task)
+            return frames && !frames->exit;
     }
     return false;
 }
@@ -87,18 +90,10 @@ static void on_task_schedule(union tool_data *prior, int status, union tool_data
 static int on_control_tool(void) { return NO_TOOL; }
 
 static int initialize(lookup_function *lookup, int device, union tool_data *data) {
-    (void)device, (void)data;
+    (void)device;
     int (*set_callback)(int event, void *callback) = lookup("ompt_set_callback");
-    task_inquiry *inquiry = lookup("ompt_get_task_info");
-    if (!set_callback || !inquiry) return false;
-    /* A forked child may start a runtime again. */
-    bool is_known = false;
-    for (size_t i = 0; i < MOST_COPIES; i++) is_known |= LOAD(inquiries[i]) == inquiry;
-    if (!is_known) {
-        uint32_t index = FETCH_ADD(copies, 1);
-        if (index >= MOST_COPIES) return false;
-        STORE(inquiries[index], inquiry);
-    }
+    if (!set_callback) return false;
+    STORE(data->task_inquiry, lookup("ompt_get_task_info"));
     set_callback(PARALLEL_BEGIN, on_parallel_begin);
     set_callback(PARALLEL_END, region_close);
     set_callback(IMPLICIT_TASK, on_implicit_task);
@@ -108,11 +103,11 @@ static int initialize(lookup_function *lookup, int device, union tool_data *data
     return true;
 }
 
-static void finalize(union tool_data *data) { (void)data; }
+/* The runtime may be about to be unloaded. */
+static void finalize(union tool_data *data) { STORE(data->task_inquiry, NULL); }
 
 static void tell_of_loss(const char *text) {
-    static bool has_told;
-    if (process_has_file() && !__atomic_exchange_n(&has_told, true, __ATOMIC_RELAXED)) add_note(text, 0);
+    if (process_has_file()) add_note(text, 0);
 }
 
 #define LOSS ", so OpenMP's workers are sampled apart from their regions and their waiting is not measured"
@@ -120,12 +115,20 @@ static void tell_of_loss(const char *text) {
 /* Stands in front of every ompt_start_tool. If that declines, the runtime would go on to OMP_TOOL_LIBRARIES and then to
  * ThreadSanitizer's helper. */
 static struct tool *start_tool(unsigned version, const char *runtime) {
-    static struct tool ours = {initialize, finalize, {0}};
     struct tool *(*original)(unsigned, const char *) = stub_original();
     struct tool *tool = original(version, runtime);
-    if (!tool && !has_tool_libraries && !has_race_detector && regions_init()) return &ours;
-    if (tool != &ours) tell_of_loss("the program has an OMPT tool of its own" LOSS);
-    return tool;
+    if (tool && tool->initialize == initialize) return tool; /* it has asked the next definition */
+    if (tool || has_tool_libraries || has_race_detector) {
+        tell_of_loss("the program has an OMPT tool of its own" LOSS);
+        return tool;
+    }
+    uint32_t copy = FETCH_ADD(copies, 1);
+    if (copy >= MOST_COPIES || !regions_init()) {
+        tell_of_loss("there was no room for another OpenMP runtime" LOSS);
+        return NULL;
+    }
+    tools[copy] = (struct tool){initialize, finalize, {0}};
+    return &tools[copy];
 }
 
 void llvm_configure(char **environment) {
@@ -140,8 +143,8 @@ void llvm_look_for_tool(const struct library *library) {
 }
 
 void llvm_attach(const struct library *library) {
-    if (is_disabled) tell_of_loss("OMP_TOOL is disabled" LOSS);
-    if (!library_symbol(library, "ompt_start_tool")) tell_of_loss("the OpenMP runtime was built without OMPT" LOSS);
+    if (is_disabled) add_note("OMP_TOOL is disabled" LOSS, 0);
+    if (!library_symbol(library, "ompt_start_tool")) add_note("the OpenMP runtime was built without OMPT" LOSS, 0);
     wrap_functions(library, NAMES("__kmpc_fork_call", "__kmpc_fork_call_if", "__kmpc_fork_teams"), note_third_argument);
     wrap_functions(library, gnu_region_names, note_first_argument);
     wrap_functions(library, gnu_region_start_names, note_first_argument);

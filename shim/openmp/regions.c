@@ -3,13 +3,13 @@
 #include "core/pause.h"
 #include "core/process.h"
 #include "core/settings.h"
+#include "openmp/contexts.h"
 
 enum { MOST_REGIONS = 8192, REGIONS_BETWEEN_THREADS = 8, STEPS_BETWEEN_SELF_TIMINGS = 61 };
 
 static struct label idle_label = {.name = "<omp idle>"};
-static struct metric time_metric = {.name = "OMP:TIME",
-                                    .description = "wall-clock time of threads inside OpenMP regions",
-                                    .unit = HS_UNIT_NANOSECONDS};
+static struct metric time_metric = {
+    .name = "OMP:TIME", .description = "wall-clock time of threads inside OpenMP regions", .unit = HS_UNIT_NANOSECONDS};
 static struct metric idle_metric = {.name = "OMP:IDLE",
                                     .description = "the part of OMP:TIME that they waited, at barriers or for tasks",
                                     .unit = HS_UNIT_NANOSECONDS};
@@ -30,58 +30,6 @@ static struct region *take_region(const struct thread *thread, const struct memb
             return region;
     }
     return NULL;
-}
-
-/* As in core/call.c, what adds a context runs on the shim's stack with signals blocked. */
-struct errand {
-    struct thread *thread;
-    const void *address;
-    frame code;
-    uint32_t context;
-};
-
-static void child_errand(void *argument) {
-    struct errand *errand = argument;
-    errand->context = tree_child(&errand->thread->tree, errand->context, errand->code);
-}
-
-static uint32_t child_context(struct thread *thread, uint32_t parent, frame code) {
-    uint32_t context = parent ? tree_find_child(&thread->tree, parent, code) : 0;
-    if (context || !parent) return context;
-    struct errand errand = {.thread = thread, .code = code, .context = parent};
-    signal_stack_run(&thread->signal_stack, child_errand, &errand);
-    return errand.context;
-}
-
-static void frame_errand(void *argument) {
-    struct errand *errand = argument;
-    struct rule rule = {0};
-    rule_at((uintptr_t)errand->address, true, &(bool){false}, &rule);
-    errand->code = rule.code;
-}
-
-static uint32_t body_context(struct thread *thread, uint32_t site, const void *body) {
-    struct errand errand = {.thread = thread, .address = body};
-    struct rule rule;
-    if (rule_cache_find(rule_key((uintptr_t)body, true), LOAD(modules_generation), &rule))
-        errand.code = rule.code;
-    else if (body)
-        signal_stack_run(&thread->signal_stack, frame_errand, &errand);
-    return frame_module_number(errand.code) ? child_context(thread, site, errand.code) : site;
-}
-
-static void root_errand(void *argument) {
-    const struct errand *errand = argument;
-    unwind_learn_root(&errand->thread->unwinder, errand->address);
-}
-
-static void graft(struct thread *thread, uint32_t site) {
-    if (!thread->unwinder.root) {
-        struct registers here;
-        machine_registers_here(&here);
-        signal_stack_run(&thread->signal_stack, root_errand, &(struct errand){.thread = thread, .address = &here});
-    }
-    thread->unwinder.recall.graft = site;
 }
 
 static void add(struct thread *thread, uint32_t context, struct metric *metric, uint64_t amount, uint64_t count) {
@@ -144,6 +92,12 @@ static void set_wait(struct thread *thread, struct member *self, struct wait wai
 }
 
 static inline struct member *this_member(void) { return current_thread ? member_of(current_thread) : NULL; }
+
+/* Safe without the claim, while a sample may make a worker leave its region. */
+static inline bool has_opened_region(const struct member *self) {
+    const struct region *region = LOAD(self->region);
+    return region && region->opener == self;
+}
 
 /* Every change of a thread's state is a step. This claims the thread, and returns it with its time accounted for; or
  * NULL. The caller must end the wait that the thread is in. */
@@ -213,7 +167,7 @@ void region_close(void) {
     }
     /* A child that was forked inside a region is in none. */
     struct call claim;
-    struct thread *thread = self && self->region && self->region->opener == self ? begin_step(self, &claim) : NULL;
+    struct thread *thread = self && has_opened_region(self) ? begin_step(self, &claim) : NULL;
     if (!thread) return;
     struct wait outer_wait = self->region->outer_wait;
     leave(thread, self);
@@ -230,7 +184,7 @@ void region_enter(struct region *region) {
     if (!thread) return;
     if (self->region) leave(thread, self);
     set_wait(thread, self, (struct wait){0});
-    graft(thread, region ? region->site : 0);
+    graft_thread(thread, region ? region->site : 0);
     if (region) {
         FETCH_ADD(region->users, 1);
         self->now = max_u64(self->now, region->start_ns); /* the threads' quick clocks differ a little */
@@ -262,7 +216,7 @@ void wait_begin(enum wait_kind kind, const void *call_site) {
 void wait_end(void) {
     struct member *self = this_member();
     if (!self || !self->wait.kind) return;
-    if (self->wait.kind == AT_CLOSING_BARRIER && !(self->region && self->region->opener == self)) return;
+    if (self->wait.kind == AT_CLOSING_BARRIER && !has_opened_region(self)) return;
     struct call claim;
     struct thread *thread = begin_step(self, &claim);
     if (!thread) return;

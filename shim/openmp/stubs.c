@@ -1,6 +1,7 @@
 #include "openmp/stubs.h"
 
 #include "core/definitions.h"
+#include "core/process.h"
 
 #define STUBS 2048
 #define STUB_BYTES 16
@@ -61,7 +62,7 @@ void *stub_for(void *original, void *wrapper) {
         if (LOAD(stub->original) == original && LOAD(stub->wrapper) == wrapper) return stub_code[index];
     }
     static bool has_told;
-    if (!__atomic_exchange_n(&has_told, true, __ATOMIC_RELAXED))
+    if (process_has_file() && !__atomic_exchange_n(&has_told, true, __ATOMIC_RELAXED))
         add_note("it has too many different OpenMP tasks, so some of them count as <omp idle>", 0);
     return NULL;
 }

@@ -74,7 +74,8 @@ static void remember(uint64_t key, struct rule rule) {
     entry->check = key ^ rule.code ^ rule.offsets ^ rule.details;
 }
 
-static struct rule rule_in_module(const struct module *module, uintptr_t address, bool interrupted, uint32_t generation) {
+static struct rule rule_in_module(const struct module *module, uintptr_t address, bool interrupted,
+                                  uint32_t generation) {
     struct rule rule = {.code = module->is_ours ? 0 : frame_in_module(module->number, address - module->bias)};
     if (module->shown_as) rule.code = interrupted ? frame_of_label(module->shown_as) : 0;
     struct table_entry entry;

@@ -187,6 +187,41 @@ FRAME void killed(void) {
     }
 }
 
+/* Goes on as a new program, which numbers its regions afresh. */
+FRAME void again(void) { fflush(stdout), execl("/proc/self/exe", "regions", "imbalance", NULL); }
+
+FRAME void pauses(void) {
+#pragma omp parallel num_threads(2)
+    if (!omp_get_thread_num()) {
+        nap(0.3);
+        ((void (*)(void))dlsym(RTLD_DEFAULT, "hpcscope_measurement_start"))();
+        double start = now();
+        nap(0.05);
+        printf("%f\n", now() - start);
+    }
+}
+
+static void *open_regions(void *unused) {
+    for (;;) {
+#pragma omp parallel num_threads(2)
+        meet();
+        pthread_testcancel();
+    }
+    return unused;
+}
+
+FRAME void cancels(void) {
+    for (int i = 0; i < 3; i++) {
+        pthread_t thread;
+        void *result = NULL;
+        pthread_create(&thread, NULL, open_regions, NULL);
+        nap(0.01);
+        pthread_cancel(thread);
+        pthread_join(thread, &result);
+        printf("%d\n", result == PTHREAD_CANCELED);
+    }
+}
+
 int main(int count, char **arguments) {
     for (int i = 1; i < count; i++) ((void (*)(void))dlsym(RTLD_DEFAULT, arguments[i]))();
     return 0;
