@@ -78,6 +78,9 @@ static void after_fork_in_child(void) {
 EXPORT const char *sanitizer_options(void) __asm__("__asan_default_options");
 const char *sanitizer_options(void) { return "verify_asan_link_order=0"; }
 
+/* Clang's ThreadSanitizer puts its own in the executable, and is not ready yet when we call it. */
+WRAPS(on_exit);
+
 static void after_exit_handlers(int status, void *unused) {
     (void)unused;
     process_ends(HS_ENDING_EXIT, status & 0xff);
@@ -99,7 +102,7 @@ static void start(char **environment) {
         threads_init(environment);
         sample_signal_install();
         /* Handlers that are registered first run last at exit, and first in a child. */
-        on_exit(after_exit_handlers, NULL);
+        REAL(on_exit)(after_exit_handlers, NULL);
         at_quick_exit(after_quick_exit_handlers);
         pthread_atfork(NULL, NULL, after_fork_in_child);
         if (open_file()) {
