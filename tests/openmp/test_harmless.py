@@ -52,7 +52,9 @@ def test_a_tool_that_declines_leaves_ompt_to_us(with_tool, tmp_path, monkeypatch
 
 
 @pytest.mark.parametrize("runtime", ["libomp"], indirect=True)
-@pytest.mark.parametrize("variable", ["OMP_TOOL_LIBRARIES", "LD_PRELOAD", "OMP_TOOL"])
+@pytest.mark.parametrize(
+    "variable", ["OMP_TOOL_LIBRARIES", "OMP_TOOL", pytest.param("LD_PRELOAD", marks=pytest.mark.full)]
+)
 def test_the_environments_choice_of_tool_holds(regions, tmp_path, monkeypatch, variable):
     tool = build(tmp_path / "tool.so", "openmp/tool.c", flags=["-shared", "-fPIC"])
     with monkeypatch.context() as patch:
@@ -60,3 +62,12 @@ def test_the_environments_choice_of_tool_holds(regions, tmp_path, monkeypatch, v
         result = run("pyrun", "-o", tmp_path / "m", regions, "callers")
     assert result.stdout == ("" if variable == "OMP_TOOL" else TOOL_OUTPUT)
     assert tells_of_the_loss(tmp_path / "m")
+
+
+@pytest.mark.full
+def test_threadsanitizers_tool_keeps_working(tmp_path, monkeypatch):
+    monkeypatch.setenv("ARCHER_OPTIONS", "verbose=1")
+    monkeypatch.setenv("TSAN_OPTIONS", "ignore_noninstrumented_modules=1")
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(runtime_library("libomp").parent))
+    program = build_openmp(tmp_path / "regions", "openmp/regions.c", runtime="libomp", flags=["-fsanitize=thread"])
+    assert "Archer detected" in as_alone(tmp_path / "m", program, "callers")

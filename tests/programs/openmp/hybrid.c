@@ -1,7 +1,11 @@
 /* Each thread calls MPI from a region that is reached in two ways. */
-#include <mpi.h>
-
 #include "../shim/work.h"
+
+/* MPICH's interface, so that the linters need no mpi.h. */
+enum { MPI_THREAD_MULTIPLE = 3, MPI_COMM_WORLD = 0x44000000 };
+#define MPI_STATUS_IGNORE ((void *)1)
+int MPI_Init_thread(int *count, char ***arguments, int wanted, int *level), MPI_Finalize(void);
+int MPI_Iprobe(int source, int tag, int communicator, int *found, void *status);
 
 FRAME void exchange(void) {
 #pragma omp parallel num_threads(2)
