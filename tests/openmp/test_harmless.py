@@ -45,6 +45,7 @@ def test_a_tool_in_the_program_keeps_working(with_tool, tmp_path):
     assert tells_of_the_loss(tmp_path / "m")
 
 
+@pytest.mark.full
 def test_a_tool_that_declines_leaves_ompt_to_us(with_tool, tmp_path, monkeypatch):
     monkeypatch.setenv("DECLINE", "1")
     assert run("pyrun", "-o", tmp_path / "m", with_tool, "callers").stdout == ""
@@ -52,9 +53,8 @@ def test_a_tool_that_declines_leaves_ompt_to_us(with_tool, tmp_path, monkeypatch
 
 
 @pytest.mark.parametrize("runtime", ["libomp"], indirect=True)
-@pytest.mark.parametrize(
-    "variable", ["OMP_TOOL_LIBRARIES", "OMP_TOOL", pytest.param("LD_PRELOAD", marks=pytest.mark.full)]
-)
+@pytest.mark.parametrize("variable", ["OMP_TOOL_LIBRARIES", "OMP_TOOL", "LD_PRELOAD"])
+@pytest.mark.full
 def test_the_environments_choice_of_tool_holds(regions, tmp_path, monkeypatch, variable):
     tool = build(tmp_path / "tool.so", "openmp/tool.c", flags=["-shared", "-fPIC"])
     with monkeypatch.context() as patch:

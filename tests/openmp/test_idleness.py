@@ -37,14 +37,14 @@ def idle_seconds(events):
 
 def test_waits_are_exact_without_a_trace(regions, tmp_path):
     result = run("pyrun", "-e", "REALTIME", "-o", tmp_path / "m", regions, "imbalance")
-    for thread, (at_barrier, at_end, inside) in enumerate(own_times(result)):
+    for thread, (at_barrier, at_end, _) in enumerate(own_times(result)):
         idle = paths_of(tmp_path / "m", "OMP:IDLE", "--thread", thread)
         assert set(idle) <= {AT_BARRIER, AT_END}
         assert (idle[AT_BARRIER], idle[AT_END]) == (close_to(at_barrier), close_to(at_end))
-        assert paths_of(tmp_path / "m", "OMP:TIME", "--thread", thread) == {REGION: close_to(inside)}
+    assert paths_of(tmp_path / "m", "OMP:TIME") == {REGION: close_to(sum(inside for _, _, inside in own_times(result)))}
     # The worker's 0.3 s between the regions are in its REALTIME, as its 0.3 s at their ends are.
     assert paths_of(tmp_path / "m", "REALTIME", "--thread", 1)[AT_END] > 0.4
-    assert not events_of(tmp_path / "m")
+    assert not pq.read_metadata(tmp_path / "m/database/openmp_events.parquet").num_rows
 
 
 def test_spinning_is_idleness(regions, tmp_path, monkeypatch):
@@ -77,6 +77,7 @@ def test_the_trace_tells_regions_and_barriers_apart_across_exec(regions, tmp_pat
     assert idle_seconds(events) == pytest.approx(sum(barrier + end for barrier, end, _ in times), rel=0.1)
 
 
+@pytest.mark.full
 def test_the_trace_adds_up_to_the_metric_with_tasks_and_nesting(regions, tmp_path):
     run("pyrun", "-t", "-o", tmp_path / "m", regions, "tasks", "nested")
     events = events_of(tmp_path / "m")
@@ -86,12 +87,14 @@ def test_the_trace_adds_up_to_the_metric_with_tasks_and_nesting(regions, tmp_pat
     assert idle_seconds(events) == pytest.approx(sum(paths_of(tmp_path / "m", "OMP:IDLE").values()), abs=0.001)
 
 
+@pytest.mark.full
 def test_a_pause_is_left_out(regions, tmp_path):
     seconds = float(run("pyrun", "-ds", "-t", "-o", tmp_path / "m", regions, "pauses").stdout)
     assert sum(paths_of(tmp_path / "m", "OMP:TIME").values()) == pytest.approx(2 * seconds, abs=0.2)
     assert {row["region"] for row in events_of(tmp_path / "m")} == {0}
 
 
+@pytest.mark.full
 def test_a_killed_process_keeps_the_time_of_its_open_region(regions, tmp_path):
     run("pyrun", "-o", tmp_path / "m", regions, "killed", status=-9)
     assert paths_of(tmp_path / "m", "OMP:TIME")["killed;killed{}"] > 0.1

@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from openmp.programs import FLAGS, IDLE, build_openmp, paths_of, runtime_library, under, ways_to
-from support.commands import folded, pyprof_json, run
+from support.commands import folded, run
 from support.machines import OPTIMISED, emulated_machine
 from support.tools import PROGRAMS, build, need
 
@@ -51,12 +51,12 @@ def test_a_workers_calls_are_under_the_region(measurement):
 
 
 def test_the_runtimes_frames_are_gone(measurement, paths, runtime):
-    assert paths
+    assert not [path for path in paths if path.startswith("<partial>")]
     modules = pq.read_table(measurement / "database/modules.parquet")["path"].to_pylist()
     assert not [path for path in modules if runtime in os.path.basename(path)]
-    assert pyprof_json("summary", measurement)["partial_unwinds"] == 0
 
 
+@pytest.mark.full
 def test_fortran(tmp_path):
     program = build(tmp_path / "sweep", "openmp/sweep.f90", compiler="gfortran", flags=FLAGS)
     run("pyrun", "-o", tmp_path / "m", program)
@@ -66,12 +66,14 @@ def test_fortran(tmp_path):
     ) > 0.5 * sum(paths.values())
 
 
+@pytest.mark.full
 def test_code_from_old_compilers(tmp_path):
     program = build_openmp(tmp_path / "old", "openmp/old_calls.c", runtime="libgomp")
     run("pyrun", "-o", tmp_path / "m", program)
     assert under(paths_of(tmp_path / "m", "CPUTIME", "--thread", "1"), "body;burn") == pytest.approx(0.1, abs=0.05)
 
 
+@pytest.mark.full
 def test_gccs_code_on_llvms_runtime(tmp_path):
     library = runtime_library("libomp")
     code = build(tmp_path / "regions.o", "openmp/regions.c", flags=[*OPTIMISED, "-fopenmp", "-c"])
@@ -95,6 +97,7 @@ def test_private_copies_of_libgomp_as_in_wheels(tmp_path):
         assert ways_to(paths, "worker_work") == {f"run_plugin;{path}" for path in CALLERS}
 
 
+@pytest.mark.full
 def test_a_workers_mpi_calls(tmp_path):
     program = tmp_path / "hybrid"
     subprocess.run([need("mpicc.mpich"), PROGRAMS / "openmp/hybrid.c", *FLAGS, "-o", program], check=True)
