@@ -130,6 +130,17 @@ class Calls(NamedTuple):
     context: NDArray[np.int64]
 
 
+class OpenmpEvents(NamedTuple):
+    """Sorted by thread and then by time."""
+
+    thread: NDArray[np.int64]
+    time_ns: NDArray[np.int64]
+    kind: NDArray[np.int64]  # an openmp.Event
+    region: NDArray[np.int64]  # the row of its fork, or its earliest row if that was not recorded
+    barrier: NDArray[np.int64]
+    context: NDArray[np.int64]
+
+
 class Ending(enum.StrEnum):
     EXITED = "exited"
     EXEC = "exec"  # it became a program that could not be measured
@@ -165,6 +176,7 @@ class Process:
     calls: Callable[[], Calls] = field(repr=False, default=lambda: Calls._make(np.empty((4, 0), np.int64)))
     job_size: int | None = None  # how many ranks its job has
     cpus: int = 0  # for a rank, a bit for each CPU that it could use at its start
+    openmp_events: Callable[[], OpenmpEvents] | None = field(repr=False, default=None)
     gpu: GpuWork | None = None
     mpi: MpiWork | None = None
 

@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from hpcscope.runtime import records
+from hpcscope.runtime import openmp, records
 from hpcscope.runtime.arrays import sorted_unique
 from hpcscope.runtime.blocks import BadHeaderError, Block, BlockScan, read_header
 from hpcscope.runtime.clock import LONGEST_RUN_NS, Clock
@@ -201,6 +201,7 @@ def _read(path: Path, file: BinaryIO) -> Process:
         calls=lambda: read_calls(path, contents.calls, profile, clock),
         job_size=header["job_size"] or None,
         cpus=contents.cpus,
+        openmp_events=(lambda: openmp.read_events(path, contents, profile, clock)) if contents.openmp_events else None,
         gpu=gpu,
         mpi=mpi,
     )

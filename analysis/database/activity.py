@@ -19,6 +19,7 @@ from hpcscope.analysis.database.schema import (
     Dependencies,
     DeviceRow,
     Messages,
+    OpenmpEvents,
     Operations,
     StreamRow,
     Tallies,
@@ -30,9 +31,9 @@ from hpcscope.runtime.model import Process
 from hpcscope.runtime.mpi.model import Communicator
 from hpcscope.runtime.traces import take
 
-TABLES = (Tallies, Bins, Calls, Operations, Dependencies, Messages)
+TABLES = (Tallies, Bins, Calls, Operations, Dependencies, Messages, OpenmpEvents)
 # The columns that hold rows of another of these tables, which then has ids.
-REFERENCES: dict[str, type] = {"call": Calls, "operation": Operations, "opening": Messages}
+REFERENCES: dict[str, type] = {"call": Calls, "operation": Operations, "opening": Messages, "region": OpenmpEvents}
 
 
 class Activity(NamedTuple):
@@ -48,7 +49,7 @@ class Activity(NamedTuple):
 
 def park_activity(process: Process, seen: Mask, spool: Spool) -> Activity | None:
     """Marks the contexts that it refers to as `seen`."""
-    if not process.gpu and not process.mpi:
+    if not process.gpu and not process.mpi and not process.openmp_events:
         return None
     calls = Calls._make(process.calls())
     tables: list[Any] = [calls]
@@ -63,6 +64,8 @@ def park_activity(process: Process, seen: Mask, spool: Spool) -> Activity | None
         tables += [_by_thread(Bins._make(mpi.bins)), messages]
         meetings = find_meetings(process, [one.identity for one in mpi.communicators], calls, messages)
         activity = activity._replace(communicators=mpi.communicators, meetings=spool.put(*meetings))
+    if process.openmp_events:
+        tables.append(OpenmpEvents._make(process.openmp_events()))
     for table in tables:
         if hasattr(table, "context"):
             seen[table.context[table.context != NONE]] = True
@@ -108,8 +111,9 @@ class ActivityWriter(contextlib.ExitStack):
             columns["profile"] = first_profile + np.searchsorted(threads, columns["profile"])
             if "duration_ns" in columns:
                 end_ns = clock.applied(columns["time_ns"] + columns["duration_ns"])
+                columns["duration_ns"] = end_ns - clock.applied(columns["time_ns"])
+            if "time_ns" in columns:
                 columns["time_ns"] = clock.applied(columns["time_ns"])
-                columns["duration_ns"] = end_ns - columns["time_ns"]
             self._writers[table].append(list(columns.values()))
             self._rows[table] += activity.tables[table].rows
 

@@ -42,6 +42,7 @@ static void child_errand(void *argument) {
 }
 
 uint32_t call_add_function(struct thread *thread, uint32_t caller, const void *function, frame *code) {
+    if (function && caller == thread->unwinder.stand_in) return caller;
     struct errand errand = {.thread = thread, .address = function, .code = code, .context = caller};
     run_errand(thread, child_errand, &errand);
     return errand.context;

@@ -17,8 +17,8 @@ void communicators_start(void) {
     int rank = 0, size = 0;
     has_world = mpi.ask.Comm_rank(mpi.world, &rank) == MPI_OK && mpi.ask.Comm_size(mpi.world, &size) == MPI_OK;
     if (!has_world) return;
-    store_header->rank = rank;
-    store_header->job_size = (uint32_t)size;
+    store_header->rank = settings.rank = rank;
+    store_header->job_size = settings.job_size = (uint32_t)size;
 }
 
 struct members {
