@@ -14,9 +14,8 @@ from hpcscope.analysis.database.schema import Values
 from hpcscope.analysis.database.selection import DEFAULT_METRICS, Selection
 from hpcscope.analysis.database.trees import NONE, Amounts, Mask, sum_by
 from hpcscope.runtime.mpi.model import MPI_CALL, MPI_TIME
+from hpcscope.runtime.openmp import OMP_IDLE, OMP_TIME
 
-OMP_TIME = "OMP:TIME"
-OMP_IDLE = "OMP:IDLE"
 START_AND_END = ("MPI_Init", "MPI_Init_thread", "MPI_Finalize")
 
 

@@ -132,6 +132,8 @@ def _what_ran(selection: Selection, screen: Screen, *, is_split: bool) -> list[L
     lines += _totals(screen, others)
     if (run := selection.database.manifest.run).measures_part:
         lines += paragraph(screen, "Part", events.describe_part(run))
+    if run.ranks or run.fraction:
+        lines += paragraph(screen, "Subset", "only the ranks that pyrun's --ranks or -f chose were measured")
     return lines
 
 

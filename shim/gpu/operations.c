@@ -11,18 +11,18 @@ enum { MOST_SLOTS_FOR_SHAPES = 1 << 20 };
 static struct label unknown_launch = {.name = "<unknown launch>"};
 static struct label unified_memory = {.name = "<unified memory>"};
 static struct label labels[HS_TALLY_KINDS] = {
-    [HS_TALLY_KERNEL] = {"<unnamed kernel>", HS_LABEL_GPU_KERNEL},
-    [HS_TALLY_GRAPH] = {"<graph>", HS_LABEL_GPU_KERNEL},
-    [HS_TALLY_MEMSET] = {"<memset>"},
-    [HS_TALLY_COPY_H2D] = {"<copy H2D>"},
-    [HS_TALLY_COPY_D2H] = {"<copy D2H>"},
-    [HS_TALLY_COPY_D2D] = {"<copy D2D>"},
-    [HS_TALLY_COPY_H2H] = {"<copy H2H>"},
-    [HS_TALLY_COPY_P2P] = {"<copy P2P>"},
-    [HS_TALLY_COPY_UNKNOWN] = {"<copy>"},
-    [HS_TALLY_MIGRATE_H2D] = {"<migration H2D>"},
-    [HS_TALLY_MIGRATE_D2H] = {"<migration D2H>"},
-    [HS_TALLY_MIGRATE_D2D] = {"<migration D2D>"},
+    [HS_TALLY_KERNEL] = {.name = "<unnamed kernel>", .kind = HS_LABEL_GPU_KERNEL},
+    [HS_TALLY_GRAPH] = {.name = "<graph>", .kind = HS_LABEL_GPU_KERNEL},
+    [HS_TALLY_MEMSET] = {.name = "<memset>"},
+    [HS_TALLY_COPY_H2D] = {.name = "<copy H2D>"},
+    [HS_TALLY_COPY_D2H] = {.name = "<copy D2H>"},
+    [HS_TALLY_COPY_D2D] = {.name = "<copy D2D>"},
+    [HS_TALLY_COPY_H2H] = {.name = "<copy H2H>"},
+    [HS_TALLY_COPY_P2P] = {.name = "<copy P2P>"},
+    [HS_TALLY_COPY_UNKNOWN] = {.name = "<copy>"},
+    [HS_TALLY_MIGRATE_H2D] = {.name = "<migration H2D>"},
+    [HS_TALLY_MIGRATE_D2H] = {.name = "<migration D2H>"},
+    [HS_TALLY_MIGRATE_D2D] = {.name = "<migration D2D>"},
 };
 
 #define SAMPLES(name, description)                                                                                     \
