@@ -27,9 +27,10 @@ CALL_TARGETS = {"hpcscope": "0.6x", "hpcscope -t": "0.8x and 24 bytes"}
 LOOPS = ("blocking", "non-blocking", "polling")
 
 
-def launch(folder, ranks, *command):
+def launch(folder, ranks, tool, *command):
     shutil.rmtree(folder / "out", ignore_errors=True)
-    words = [need("mpirun.openmpi"), "--oversubscribe", "-n", ranks, *command]
+    launcher = [need("mpirun.openmpi"), "--oversubscribe", "-n", ranks]
+    words = [*launcher, *TOOLS[tool], *command] if tool == "EZTrace" else [*TOOLS[tool], *launcher, *command]
     options = {"cwd": folder, "env": os.environ | LOCAL_MPI, "capture_output": True, "text": True}
     return subprocess.run(list(map(str, words)), check=True, **options).stdout
 
@@ -44,7 +45,7 @@ def calls(folder):
     for _ in range(ROUNDS):
         for loop, tool in times:
             each, count = re.search(
-                r"^result (\S+) (\d+)", launch(folder, 1, *tools[tool], program, loop), re.M
+                r"^result (\S+) (\d+)", launch(folder, 1, tool, program, loop), re.M
             ).groups()
             times[loop, tool].append(float(each))
             sizes[loop, tool] = sum(path.stat().st_size for path in folder.glob("out/**/*")) / int(count)
@@ -64,13 +65,13 @@ def calls(folder):
 
 
 def lammps_seconds(folder, tool):
-    return float(re.search(r"^Loop time of (\S+)", launch(folder, 2, *tool, *lammps_command(500)), re.M)[1])
+    return float(re.search(r"^Loop time of (\S+)", launch(folder, 2, tool, *lammps_command(500)), re.M)[1])
 
 
 def hpcc_seconds(folder, tool):
     """The whole launch, with pyrun's start."""
     command, start = hpcc_command(folder, 2000), time.monotonic()
-    launch(folder, 2, *tool, *command)
+    launch(folder, 2, tool, *command)
     return time.monotonic() - start
 
 
@@ -80,7 +81,7 @@ def programs(folder):
         times = {tool: [] for tool in TOOLS if tool != "EZTrace"}
         for _ in range(ROUNDS):
             for tool, values in times.items():
-                values.append(seconds(folder, TOOLS[tool]))
+                values.append(seconds(folder, tool))
         for tool, values in times.items():
             note = f" {min(values) / min(times['alone']) - 1:+6.1%}  (target: at most {target}%)"
             print(f"  {name:13} {tool:12} {min(values):6.2f}{note if tool != 'alone' else ''}")

@@ -1,4 +1,6 @@
 /* The wrapper of every MPI function: finds the call path, times the call, and merges runs of failed polls. */
+#include <string.h>
+
 #include "core/pause.h"
 #include "core/process.h"
 #include "core/settings.h"
@@ -17,6 +19,13 @@ enum {
 INLINE int call_real(struct arguments given) {
     const long *w = given.words;
     return given.function->real(w[0], w[1], w[2], w[3], w[4], w[5], w[6], w[7], w[8], w[9], w[10], w[11], w[12]);
+}
+
+/* No poll has more parameters than fit in registers. */
+INLINE int call_real_poll(struct arguments given) {
+    const long *w = given.words;
+    int (*real)(long, long, long, long, long, long) = (void *)given.function->real;
+    return real(w[0], w[1], w[2], w[3], w[4], w[5]);
 }
 
 /* Room on the stack for what most calls need. */
@@ -49,12 +58,10 @@ INLINE bool prepare(struct mpi_call *call, struct room *room) {
     call->handles = handles;
     call->handle_count = from ? count : 0;
     call->objects_added = LOAD(objects.added);
-    for (size_t i = 0; i < call->handle_count; i++) {
-        if (mpi.handle_bytes == sizeof(uint32_t))
-            ((volatile uint32_t *)handles)[i] = ((const uint32_t *)from)[i];
-        else
-            ((volatile handle *)handles)[i] = ((const handle *)from)[i];
-    }
+    if (call->handle_count == 1)
+        room->handles[0] = abi_handle_in(from, 0);
+    else if (call->handle_count)
+        memcpy(handles, from, count * mpi.handle_bytes);
     call->statuses = NULL;
     if (function->status) {
         long *status = &given.words[function->status - 1];
@@ -139,7 +146,7 @@ INLINE void measure(struct mpi_call *call, struct mpi_function *function, const 
         thread_unclaim(thread);
     }
 
-    call->result = call_real(call->given);
+    call->result = is_poll ? call_real_poll(call->given) : call_real(call->given);
     uint64_t end_ns = quick_ns(&state->clock);
     if (epoch != store_epoch || !process_has_file()) return; /* this is a child that a handler has forked */
     if (!is_quick) call_end(&place, end_ns);

@@ -70,7 +70,8 @@ def test_the_table_and_the_constants_agree_with_the_header(mpi, tmp_path):
     entries = int(re.search(r"ENTRIES = (\d+)", (ROOT / "shim/mpi/attach.c").read_text())[1])
     assert 180 < len(listed) <= entries
     for name in listed.keys() & declared.keys():
-        assert len(declared[name]) <= 13
+        is_poll = "Testsome" in name or any(one[0] == "g" for one in listed[name])
+        assert len(declared[name]) <= (6 if is_poll else 13)
         for letter, position in ((one[0], int(one[1:])) for one in listed[name]):
             parameter = declared[name][position]
             is_named = " " in parameter.strip()
