@@ -44,9 +44,7 @@ def calls(folder):
     times, sizes = {(loop, tool): [] for loop in LOOPS for tool in tools}, {}
     for _ in range(ROUNDS):
         for loop, tool in times:
-            each, count = re.search(
-                r"^result (\S+) (\d+)", launch(folder, 1, tool, program, loop), re.M
-            ).groups()
+            each, count = re.search(r"^result (\S+) (\d+)", launch(folder, 1, tool, program, loop), re.M).groups()
             times[loop, tool].append(float(each))
             sizes[loop, tool] = sum(path.stat().st_size for path in folder.glob("out/**/*")) / int(count)
 

@@ -17,8 +17,11 @@ def under(scene, measurement, metric="MPI:COUNT", rank=0):
 
 def test_callers_that_share_a_return_address_and_a_stack_pointer(mpi, tmp_path):
     mpi.measure(tmp_path, mpi.build("scenes.c"), "callers")
-    rest = ("shared", "talk", "MPI_Sendrecv")
-    assert under("callers", tmp_path / "m") == {("left", *rest): 200, ("right", *rest): 100}
+    assert under("callers", tmp_path / "m") == {
+        (caller, "shared", *rest): count
+        for caller, count in (("left", 200), ("right", 100))
+        for rest in (("talk", "MPI_Sendrecv"), ("MPI_Iprobe",))
+    }
 
 
 @each_mpi("openmpi")

@@ -13,6 +13,7 @@ static void *depths[2];
 STEP shared(int caller) {
     depths[caller] = __builtin_frame_address(0);
     talk();
+    MPI_Iprobe(0, 0, WORLD, &caller, MPI_STATUS_IGNORE);
 }
 STEP left(void) { shared(0); }
 STEP right(void) { shared(1); }
