@@ -7,7 +7,8 @@ C_SOURCES := $(filter %.c,$(NATIVE))
 ALL_C := $(shell find shim structure tests benchmarks examples -name '*-v[0-9]*' -prune -o \( -name '*.[ch]' -o -name '*.cpp' \) -print)
 NVIDIA_HEADERS = $(addprefix -isystem ,$(wildcard $(VENV)/lib/*/site-packages/nvidia/cu13/include))
 C_FLAGS = $(shell grep -v '^\#' compile.flags) -Werror -Ishim -Istructure/native $(NVIDIA_HEADERS)
-TEST_PROGRAM_FLAGS = $(NVIDIA_HEADERS) -D_GNU_SOURCE -DBODY=body -Ishim -Istructure/native -Itests/programs/shim -Isrc/hpcscope/include
+MPI_HEADERS = $(patsubst -I%,-isystem %,$(filter -I%,$(shell mpicc.mpich -compile_info)))
+TEST_PROGRAM_FLAGS = $(NVIDIA_HEADERS) $(MPI_HEADERS) -D_GNU_SOURCE -DBODY=body -Ishim -Istructure/native -Itests/programs/shim -Isrc/hpcscope/include
 
 .PHONY: demo install test test-full test-gpu bench lint format clean
 

@@ -107,9 +107,9 @@ class Declarations:
         return offset if offset and not self[offset].is_namespace else 0
 
     def _host_above(self, offset: int) -> int:
-        """clang does not record the host, so it is the last function to begin above the region that is no lambda."""
+        """clang does not record the host, so it is the last one above the region that is no lambda or helper."""
         names = {one: self.name_of(self[one]) for one in self._defined_above(offset) if not self._is_region(one)}
-        hosts = [one for one, name in names.items() if name and "{lambda" not in name]
+        hosts = [one for one, name in names.items() if name and "{lambda" not in name and not name.startswith(".omp")]
         # The instances of a template share a line. Each is followed by its own regions.
         return max(hosts, key=lambda one: (self[one].line, one < offset, one), default=0)
 

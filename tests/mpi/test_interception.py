@@ -127,11 +127,12 @@ RING = {
 }
 
 
-def check_ring(mpi, folder, *command):
+def check_ring(mpi, folder, *command, callers=None):
     mpi.measure(folder, *command, ranks=2)
     for rank in range(2):
         amounts = Counter()
-        for (_, call, metric), amount in measured(folder / "m", rank).items():
+        for (caller, call, metric), amount in measured(folder / "m", rank).items():
+            assert callers is None or caller in callers
             amounts[re.sub("_(c|thread)$", "", call), metric] += amount
         assert amounts == RING
     assert check_trace(folder / "m")[1:] == (12, 5)
@@ -142,7 +143,8 @@ def check_ring(mpi, folder, *command):
     "binding", ["MPI_F08", *(pytest.param(name, marks=pytest.mark.full) for name in ("MPIF_H", "MPI_MODULE"))]
 )
 def test_fortran(mpi, tmp_path, binding):
-    check_ring(mpi, tmp_path, mpi.build("ring.F90", f"-D{binding}", "-fallow-argument-mismatch", compiler="mpifort"))
+    program = mpi.build("ring.F90", f"-D{binding}", "-fallow-argument-mismatch", compiler="mpifort")
+    check_ring(mpi, tmp_path, program, callers={"ring"})
 
 
 # mpi4py's wheel has no module for the standard interface, nor for the name that Debian gives MPICH's library.

@@ -11,7 +11,8 @@ def names_in(tmp_path, source, compiler, flags):
     # Linked without the OpenMP runtime, which clang may lack.
     unit = compiled(tmp_path / "unit.o", source, compiler=compiler, flags=f"-c -fPIC -fopenmp {flags}")
     structure = structure_of(compiled(tmp_path / "unit.so", unit, flags="-shared"))
-    return {name for name in structure.names if ("omp" in name.lower() and "@plt" not in name) or "OpenMP" in name}
+    names = set(structure.names) - {".omp.reduction.reduction_func"}  # clang's helper, which is no region
+    return {name for name in names if ("omp" in name.lower() and "@plt" not in name) or "OpenMP" in name}
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "g++", "clang"])

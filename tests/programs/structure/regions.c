@@ -7,8 +7,10 @@ void prepare(int count) {
 }
 
 void solve(int count) {
-#pragma omp parallel for // squares
-    for (int i = 0; i < count; i++) cells[i] *= cells[i];
+    double sum = 0;
+#pragma omp parallel for reduction(+ : sum) // squares
+    for (int i = 0; i < count; i++) sum += cells[i] *= cells[i];
+    cells[0] = sum;
 #pragma omp parallel // spawns
     {
 #pragma omp task // adds
