@@ -39,7 +39,7 @@ $(VENV)/linters: pyproject.toml | install
 	touch $@
 
 # Tests of where time goes get the machine to themselves. The others run two at a time.
-TIMED_TESTS := tests/shim tests/test_lammps.py
+TIMED_TESTS := $(patsubst %,tests/shim/test_%.py,counters pausing realtime sampling) tests/test_lammps.py
 
 test: SELECTION := -m 'not full and not hardware'
 test-full: SELECTION := -m 'not hardware'

@@ -40,7 +40,7 @@ def git_address(repository, _):
     return f"git+file://{repository}"
 
 
-@pytest.mark.parametrize("package", [wheel_by_way_of_sdist, git_address])
+@pytest.mark.parametrize("package", [wheel_by_way_of_sdist, pytest.param(git_address, marks=pytest.mark.full)])
 def test_installs_and_measures(package, repository, tmp_path):
     environment = tmp_path / "my café env"
     call(sys.executable, "-m", "venv", "--without-pip", environment)

@@ -102,7 +102,7 @@ def without_thread_ids(errors):
 
 
 @pytest.mark.usefixtures("adopts_orphans")
-@pytest.mark.parametrize("metric", ["CPUTIME", "REALTIME"])
+@pytest.mark.parametrize("metric", ["CPUTIME", pytest.param("REALTIME", marks=pytest.mark.full)])
 def test_program_is_unharmed_and_measured(program_and_outcome, metric, tmp_path):
     program, alone = program_and_outcome
     command = [BIN / "pyrun", "-t", "-e", metric, "-o", tmp_path / "m", *NOTE_LAUNCHER, *program.command]
