@@ -47,7 +47,7 @@ test test-full: install
 ifdef TESTS
 	$(BIN)/pytest $(SELECTION) $(TESTS)
 else
-	$(BIN)/pytest $(SELECTION) -n 2 --dist loadfile $(addprefix --ignore=,$(TIMED_TESTS))
+	$(BIN)/pytest $(SELECTION) -n 2 --dist loadfile --no-loadscope-reorder $(addprefix --ignore=,$(TIMED_TESTS))
 	$(BIN)/pytest $(SELECTION) $(TIMED_TESTS)
 endif
 

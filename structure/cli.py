@@ -1,7 +1,6 @@
 """The pystruct command. Each mode imports only what it needs, because --lookup is timed as a whole process."""
 
 import argparse
-import gc
 import os
 import sys
 from pathlib import Path
@@ -13,7 +12,6 @@ from hpcscope.structure import remap
 from hpcscope.structure.magic import GPU_DUMPS, is_gpu_file
 
 COMMAND = "pystruct"
-OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 EXAMPLES = """\
 examples:
@@ -124,8 +122,4 @@ def main() -> int:
     }
     if os.path.isdir(options.source) and (option := next(filter(for_binaries.get, for_binaries), None)):
         parser.error(f"{option} is for a binary, but {options.source} is a directory")
-    # Importing numpy would start a spinning thread for each core, for linear algebra that we never do.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Imports and names make many objects that all stay alive, so frequent collections would find nothing.
-    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     return run_command(COMMAND, lambda: _run(options))

@@ -1,5 +1,6 @@
 """The boundary of the analysis commands, where failures become one line and an exit status."""
 
+import gc
 import io
 import os
 import signal
@@ -8,12 +9,18 @@ from collections.abc import Callable
 
 from hpcscope.errors import HpcscopeError, printable
 
+OBJECTS_BETWEEN_COLLECTIONS = 200_000
+
 
 def say(command: str, message: str) -> None:
     print(f"{command}: {printable(message)}", file=sys.stderr)
 
 
 def run_command(command: str, body: Callable[[], int]) -> int:
+    # Importing numpy would start a spinning thread for each core, for linear algebra that we never do.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports and names make many objects that all stay alive, so frequent collections would find nothing.
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -32,7 +32,9 @@ def case(request, tmp_path_factory):
     return request.param, program, alone
 
 
-@pytest.mark.parametrize("mode", ["default", "realtime", pytest.param("counters", marks=pytest.mark.full)])
+@pytest.mark.parametrize(
+    "mode", ["default", *(pytest.param(mode, marks=pytest.mark.full) for mode in ("realtime", "counters"))]
+)
 def test_case_is_unharmed_and_measured(case, mode, tmp_path):
     if mode == "counters" and not counters_are_ready():
         pytest.skip("perf events are not allowed here")
@@ -47,6 +49,7 @@ def emulated(tmp_path_factory):
     return emulated_machine(tmp_path_factory.mktemp("emulated"))
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("name", EMULATED_CASES)
 def test_case_is_unharmed_on_the_other_architecture(emulated, name, tmp_path):
     program = build_case(name, tmp_path, emulated.compiler, [*emulated.link_flags, "-DCASE_EMULATED"])

@@ -31,7 +31,7 @@ int main(int count, char **arguments) {
     for (long i = 1; i < threads; i++) pthread_create(&others[i], NULL, work, NULL);
     work(NULL);
     for (long i = 1; i < threads; i++) pthread_join(others[i], NULL);
-    puts("done");
+    fputs("done\n", stdout); /* in one write, even where the launcher turns buffering off */
 #ifdef WITH_MPI
     MPI_Finalize();
 #endif
