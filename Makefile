@@ -23,8 +23,10 @@ demo: install
 
 install: $(VENV)/installed
 
+# The commands that an older pip writes import `re`, which adds half to pyrun's start-up.
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --upgrade pip
 
 $(VENV)/installed: pyproject.toml setup.py compile.flags $(NATIVE) | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[all,test]'

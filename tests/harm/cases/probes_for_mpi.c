@@ -1,7 +1,6 @@
 /* Uses MPI only if it is there, as libraries with an optional parallel mode do. */
-#include <dlfcn.h>
-
 #include "case.h"
+#include <dlfcn.h>
 
 extern int MPI_Init(int *, char ***) __attribute__((weak));
 extern int PMPI_Barrier(int) __attribute__((weak));
