@@ -25,6 +25,7 @@ from hpcscope.runtime.gpu.model import (
     Kind,
 )
 from hpcscope.runtime.model import Ending
+from hpcscope.runtime.traces import take
 
 STALL_PREFIX = f"{INSTRUCTION_SAMPLES}:STL_"
 TRANSFER_KINDS = (*COPY_KINDS, *MIGRATION_KINDS)
@@ -138,10 +139,7 @@ class GpuWork:
         texts = np.array([self._database.functions[index].name for index in used.tolist()], object)
         names, name_of_used = np.unique(texts, return_inverse=True)
         name = name_of_used[number]
-        groups = [
-            (str(names[name[group[0]]]), Tallies._make(column[rows[group]] for column in self._tallies))
-            for group in members(group_rows(name))
-        ]
+        groups = [(str(names[name[group[0]]]), take(self._tallies, rows[group])) for group in members(group_rows(name))]
         for text, tallies in sorted(groups, key=lambda group: -_sum(group[1].total_ns)):
             total, timed = _sum(tallies.total_ns), tallies.timed > 0
             extremes = (
@@ -216,7 +214,7 @@ class GpuWork:
             if all(device.end_ns > device.start_ns for device in devices):
                 rows = operations_on(indices)
                 spans = Intervals.covered(*np.array([(device.start_ns, device.end_ns) for device in devices]).T)
-                use = _with_trace(use, Operations._make(column[rows] for column in operations), spans.length)
+                use = _with_trace(use, take(operations, rows), spans.length)
             found.append(use)
         return found
 

@@ -12,6 +12,7 @@ from hpcscope.analysis.database.gpu.callgraph import NO_CALLER, Edge, Placement
 from hpcscope.analysis.database.trees import NONE, Amounts, Ids, group_rows, members, sum_by
 from hpcscope.runtime.gpu.model import GPU_CODE, GPU_KERNEL, INSTRUCTION_SAMPLES
 from hpcscope.runtime.model import Contexts, Label, Process, Values
+from hpcscope.runtime.traces import take
 from hpcscope.structure.gpu.dumps import Dump
 
 DumpFinder = Callable[[str], Dump | str]
@@ -90,7 +91,7 @@ class _Rebuilt:
 
         sites = _call_sites(dump, starts)
         for rows in members(group_rows(parent[samples.context])):
-            launch, own = int(parent[samples.context[rows[0]]]), _Samples._make(column[rows] for column in samples)
+            launch, own = int(parent[samples.context[rows[0]]]), take(samples, rows)
             self._add_launch(launch, own, _place(dump, sites, own, kernels_of[launch]))
 
     def _functions_of(self, dump: Dump, symbols: dict[int, str]) -> Ids:
@@ -131,7 +132,7 @@ class _Rebuilt:
         # Rounding the running sum keeps the counts of samples whole, and their total as it was.
         samples = np.diff(np.cumsum(values.samples[row] * share[move]).round(), prepend=0).astype(np.uint64)
         moved = Values(values.thread[row], target[move], values.metric[row], values.total[row] * share[move], samples)
-        return contexts, Values.joined([Values._make(column[pieces == 0] for column in values), moved])
+        return contexts, Values.joined([take(values, pieces == 0), moved])
 
 
 class _CallSites(NamedTuple):
