@@ -101,12 +101,6 @@ static void interrupt_errand(void *argument) {
     if (call->thread->call) settle_call(call->thread);
 }
 
-bool call_is_inside(const void *outer, const void *inner) {
-    if (!outer || !current_thread) return outer;
-    const struct stack *stack = &current_thread->unwinder.walk.stack;
-    return inner < outer || !stack_holds(stack, (uintptr_t)outer) || !stack_holds(stack, (uintptr_t)inner);
-}
-
 void call_interrupt(struct call *call) { run_errand(call->thread, interrupt_errand, call); }
 
 bool call_is_tracked(const struct call *call) {

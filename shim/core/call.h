@@ -26,9 +26,6 @@ EXPORT void hpcscope_call_leave(struct call *call);
 /* False if a handler has forked meanwhile. */
 bool call_is_tracked(const struct call *call);
 
-/* Given addresses in two wrappers' frames: whether the outer one is still there, and was not left by an exception. */
-bool call_is_inside(const void *outer, const void *inner);
-
 /* Whether the thread, whose stack now reaches `sp`, has got out of this call without leaving it. */
 bool call_was_left(const struct thread *thread, const struct call *call, uintptr_t sp);
 

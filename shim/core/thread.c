@@ -146,9 +146,10 @@ static void on_thread_exit(void *value) {
     }
     if (!process_is_measured()) return;
     signal_mask mask = signals_block_all();
-    bool unlisted = leave_list(thread);
     call_forget_if_left(thread, thread->unwinder.walk.stack.high - 1);
+    /* While still listed, so that a process which ends now waits for this, or does it. */
     settle(thread);
+    bool unlisted = leave_list(thread);
     FOR_SOURCES_WITH(stop_thread, source) source->stop_thread(thread, source_state(source, thread));
     thread->record->end_ns = now_ns();
     stream_close(&thread->samples.stream);

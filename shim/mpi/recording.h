@@ -8,7 +8,7 @@
 #include "mpi/objects.h"
 
 struct mpi_thread {
-    const void *outermost; /* the frame of the wrapper that the thread is in; MPI calls its own functions too */
+    const struct call *outermost; /* the call that the thread is in; MPI calls its own functions too */
     struct quick_clock clock;
     struct trace messages;
     /* The run of failed polls that has yet to be traced. */

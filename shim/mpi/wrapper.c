@@ -127,30 +127,28 @@ INLINE bool claim(struct call *place) { return call_claim(place) || claim_patien
 
 /* A quick call is located after it has returned, which saves a claim. Others are located first, so that `pyprof where`
  * and REALTIME see the thread inside them. */
-INLINE void measure(struct mpi_call *call, struct mpi_function *function, const void *call_site, bool is_quick,
-                    bool is_poll) {
+INLINE void measure(struct mpi_call *call, struct call *place, struct mpi_function *function, const void *call_site,
+                    bool is_quick, bool is_poll) {
     struct thread *thread = call->thread;
     struct mpi_thread *state = call->state;
-    struct call place;
-    place.thread = thread;
     uint32_t epoch = store_epoch, context = 0;
     frame code = frame_of_label(&function->label);
     uint64_t began_ns = --state->calls_until_timing < 0 ? quick_ns(&state->clock) : 0;
     if (!is_quick) {
-        if (!claim(&place)) return (void)(call->result = call_real(call->given));
+        if (!claim(place)) return (void)(call->result = call_real(call->given));
         context = call_locate(thread, NULL, &code, call_site);
     }
     call->start_ns = quick_ns(&state->clock);
     if (!is_quick) {
-        call_begin(&place, context, call->start_ns);
+        call_begin(place, context, call->start_ns);
         thread_unclaim(thread);
     }
 
     call->result = is_poll ? call_real_poll(call->given) : call_real(call->given);
     uint64_t end_ns = quick_ns(&state->clock);
     if (epoch != store_epoch || !process_has_file()) return; /* this is a child that a handler has forked */
-    if (!is_quick) call_end(&place, end_ns);
-    if (!claim(&place)) return;
+    if (!is_quick) call_end(place, end_ns);
+    if (!claim(place)) return;
     if (is_quick) context = call_locate(thread, NULL, &code, call_site);
 
     bool is_measured = is_measuring(call->start_ns);
@@ -174,18 +172,22 @@ int mpi_wrapper(struct mpi_function *function, long *words, const void *call_sit
     if (!(call.thread = current_thread) || !process_has_file()) return call_real(call.given);
     struct mpi_thread *state = call.state = source_state(mpi_source, call.thread);
     struct room room;
-    if (state->outermost && call_is_inside(state->outermost, &room)) return call_real(call.given);
+    struct call place;
+    if (state->outermost && !call_was_left(call.thread, state->outermost, (uintptr_t)&place))
+        return call_real(call.given);
     if (!prepare(&call, &room)) {
         call.thread->record->dropped_samples++;
         return call_real(call.given);
     }
-    state->outermost = &room;
+    place.thread = call.thread;
+    place.seal = call_seal(&place);
+    state->outermost = &place;
     if (function->is_poll)
-        measure(&call, function, call_site, true, true);
+        measure(&call, &place, function, call_site, true, true);
     else if (function->is_quick)
-        measure(&call, function, call_site, true, false);
+        measure(&call, &place, function, call_site, true, false);
     else
-        measure(&call, function, call_site, false, false);
+        measure(&call, &place, function, call_site, false, false);
     state->outermost = NULL;
     return call.result;
 }

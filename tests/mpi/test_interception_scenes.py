@@ -50,6 +50,11 @@ def test_a_profiling_layer_of_the_programs_own(mpi, tmp_path, is_shared):
     assert sum(value for path, value in under("linking", tmp_path / "m").items() if "Barrier" in path[-1]) == 2
 
 
+def test_calls_count_after_an_exception_out_of_one(mpi, tmp_path):
+    assert mpi.measure(tmp_path, mpi.build("throws.cpp", "-lstdc++")).stdout == "refused\n"
+    assert under("deeper", tmp_path / "m") == {("MPI_Barrier",): 3}
+
+
 def test_an_unknown_mpi_is_sampled_and_told_of(tmp_path):
     library = build(tmp_path / "libmpi.so", "mpi/unknown.c", flags=["-O2", "-shared", "-fPIC", "-DLIBRARY"])
     result = run("pyrun", "-o", tmp_path / "m", build(tmp_path / "app", "mpi/unknown.c", library))
