@@ -56,6 +56,8 @@ class Manifest:
     unreadable_processes: int
     origin: Origin
     tables: dict[str, Seal]  # by file name
+    # Another tool's format. The trace is then exact: each record holds until its thread's next one.
+    imported_from: str | None = None
 
 
 def is_database(path: Path) -> bool:
@@ -80,6 +82,7 @@ def read_manifest(directory: Path) -> Manifest:
             unreadable_processes=int(stored["unreadable_processes"]),
             origin=_origin(stored["origin"]),
             tables={name: Seal(seal["size"], seal["crc32"]) for name, seal in dict(stored["tables"]).items()},
+            imported_from=str(stored["imported_from"]) if stored.get("imported_from") else None,
         )
     except FileNotFoundError:
         raise DamagedDatabaseError(directory, f"it lacks {MANIFEST}") from None
