@@ -2,9 +2,9 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-NATIVE := $(shell find shim structure/native -type f)
+NATIVE := $(shell find shim structure/native analysis/native -type f)
 C_SOURCES := $(filter %.c,$(NATIVE))
-ALL_C := $(shell find shim structure tests benchmarks examples -name '*-v[0-9]*' -prune -o \( -name '*.[ch]' -o -name '*.cpp' \) -print)
+ALL_C := $(shell find shim structure analysis tests benchmarks examples -name '*-v[0-9]*' -prune -o \( -name '*.[ch]' -o -name '*.cpp' \) -print)
 NVIDIA_HEADERS = $(addprefix -isystem ,$(wildcard $(VENV)/lib/*/site-packages/nvidia/cu13/include))
 C_FLAGS = $(shell grep -v '^\#' compile.flags) -Werror -Ishim -Istructure/native $(NVIDIA_HEADERS)
 MPI_HEADERS = $(patsubst -I%,-isystem %,$(filter -I%,$(shell mpicc.mpich -compile_info)))

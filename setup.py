@@ -12,7 +12,11 @@ from setuptools.command.build_ext import build_ext
 PACKAGE = "hpcscope._native"
 
 # Each header is free of includes, guards and attributes, which cffi cannot parse.
-CFFI_MODULES = {"records_ffi": "shim/records.h", "dwarf_ffi": "structure/native/api.h"}
+CFFI_MODULES = {
+    "records_ffi": "shim/records.h",
+    "dwarf_ffi": "structure/native/api.h",
+    "graph_ffi": "analysis/native/api.h",
+}
 
 
 def flags(name: str) -> list[str]:
@@ -89,6 +93,7 @@ setup(
             flags("shim/waits/link.flags"),
         ),
         library("libhpcscope_dwarf", "structure/native", c_files("structure/native"), []),
+        library("libhpcscope_graph", "analysis/native", c_files("analysis/native"), []),
     ],
     cmdclass={"build_ext": BuildNative},
 )

@@ -14,6 +14,7 @@ from hpcscope.command import say
 from hpcscope.structure import remap
 
 DEFAULT_VERB = "summary"
+LARGEST_FACTOR = 1000
 
 
 class Option(NamedTuple):
@@ -55,6 +56,19 @@ def _numbers(text: str) -> list[range]:
         return parse_numbers(text)
     except ValueError as error:
         raise argparse.ArgumentTypeError(error) from None
+
+
+def _what_if(text: str) -> tuple[str, float]:
+    name, _, number = text.rpartition("=")
+    try:
+        factor = float(number)
+    except ValueError:
+        factor = math.nan
+    if not name or not 0 <= factor <= LARGEST_FACTOR:
+        raise argparse.ArgumentTypeError(
+            f"'{text}' is not NAME=FACTOR with a factor from 0 to {LARGEST_FACTOR:,}; 0.5 halves the time"
+        )
+    return name, factor
 
 
 def _one_of(*choices: str) -> dict[str, Any]:
@@ -148,6 +162,34 @@ VERBS = {
                 "--table",
                 **_one_of("kernels", "ranks", "copies", "api", "devices", "stalls", "idle"),
                 help="only this table (default: all; for --csv, kernels)",
+            ),
+            _option("-n", "--limit", type=_whole_number(0), default=8, metavar="N", help="rows to show; 0 for all"),
+            *_TABLE,
+        ),
+    ),
+    "path": Verb(
+        "what to fix first: waits, their causes, the critical path, what-if",
+        (
+            _option(
+                "--by",
+                **_one_of("function", "loop", "kernel", "path"),
+                default="function",
+                help="what a region stands for",
+            ),
+            _option(
+                "--what-if",
+                type=_what_if,
+                action="append",
+                metavar="NAME=FACTOR",
+                help="predict the run time if a function, loop or kernel took FACTOR times as long (repeatable)",
+            ),
+            _option(
+                "--what-if-balanced", action="store_true", help="predict it if ranks and threads shared work evenly"
+            ),
+            _option(
+                "--table",
+                **_one_of("regions", "wait_sites", "lanes"),
+                help="only this table (default: all; for --csv, regions)",
             ),
             _option("-n", "--limit", type=_whole_number(0), default=8, metavar="N", help="rows to show; 0 for all"),
             *_TABLE,

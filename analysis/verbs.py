@@ -12,6 +12,7 @@ from hpcscope.analysis.database.team import Team, join_team
 from hpcscope.analysis.diagnosis import trust
 from hpcscope.analysis.formats.folded import write_folded
 from hpcscope.analysis.formats.output import text_output
+from hpcscope.analysis.report.critical_path import Question, path_report
 from hpcscope.analysis.report.gpu import gpu_report
 from hpcscope.analysis.report.mpi import mpi_report
 from hpcscope.analysis.report.screen import Screen
@@ -42,6 +43,13 @@ _REPORTS: dict[str, Callable[[Selection, Namespace], Report]] = {
     ),
     "mpi": lambda selection, options: mpi_report(selection, options.table, options.limit, is_csv=options.csv),
     "gpu": lambda selection, options: gpu_report(selection, options.table, options.limit, is_csv=options.csv),
+    "path": lambda selection, options: path_report(
+        selection,
+        Question(options.by, options.what_if or (), options.what_if_balanced),
+        options.table,
+        options.limit,
+        is_csv=options.csv,
+    ),
     "where": lambda selection, options: where_report(
         selection, limit=options.limit, live=is_measurement(options.source)
     ),

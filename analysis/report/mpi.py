@@ -85,10 +85,10 @@ def _sites(request: Request) -> Report:
         rows.append(((one.name, caller), one.name, *(caller or [None] * len(Place._fields)), *row))
     names = [Column(key) for key in ("name", "caller", *Place._fields[1:])]
     grid = Grid([Column("", "Call site"), *names, *columns], rows)
-    return Report(grid.keys, grid.exported, lambda screen: grid.text(screen, request.limit, _fit_site, SITE_WIDTH))
+    return Report(grid.keys, grid.exported, lambda screen: grid.text(screen, request.limit, fit_site, SITE_WIDTH))
 
 
-def _fit_site(site: tuple[str, Place | None], width: int | None, screen: Screen) -> str:
+def fit_site(site: tuple[str, Place | None], width: int | None, screen: Screen) -> str:
     """The caller's name gives way before its line does, which alone tells some sites apart."""
     name, caller = site
     start = f"{name} {screen.glyphs.called_by} "

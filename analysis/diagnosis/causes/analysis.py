@@ -1,0 +1,170 @@
+"""Puts the parts together."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from hpcscope.analysis.database import trees
+from hpcscope.analysis.database.gpu.intervals import Intervals
+from hpcscope.analysis.database.reader import Database
+from hpcscope.analysis.database.schema import DependencyKind
+from hpcscope.analysis.database.trees import NONE, Amounts, Ids, Mask
+from hpcscope.analysis.diagnosis.causes.blame import Blame, assign_blame
+from hpcscope.analysis.diagnosis.causes.collectives import collective_needs
+from hpcscope.analysis.diagnosis.causes.critical import critical_path
+from hpcscope.analysis.diagnosis.causes.gpu import Gpu
+from hpcscope.analysis.diagnosis.causes.graph import WAIT_STATES, Arrivals, Gates, Graph, Needs, Wait, build_graph
+from hpcscope.analysis.diagnosis.causes.keys import Column, totals
+from hpcscope.analysis.diagnosis.causes.lives import Lives
+from hpcscope.analysis.diagnosis.causes.messages import Matching
+from hpcscope.analysis.diagnosis.causes.mpi import Mpi
+from hpcscope.analysis.diagnosis.causes.openmp import Openmp
+from hpcscope.analysis.diagnosis.causes.places import Places
+from hpcscope.analysis.diagnosis.causes.polling import waiting_since
+from hpcscope.analysis.diagnosis.causes.records import Records, Spans, joined
+from hpcscope.analysis.diagnosis.causes.replay import Replay
+from hpcscope.analysis.diagnosis.causes.timeline import Charges, build_timeline
+from hpcscope.runtime.mpi.model import Message
+from hpcscope.runtime.traces import take
+
+
+class Waits(NamedTuple):
+    """Summed over all that agree in the first four."""
+
+    lane: Ids
+    place: Ids
+    kind: Ids  # a Wait; idle workers and streams are here too
+    cause_lane: Ids
+    ns: Amounts
+
+
+class Change(NamedTuple):
+    places: Mask  # these, and all that they call, take `factor` times as long
+    factor: float
+
+
+class Causes:
+    """Each result is worked out when it is first asked for. Times are nanoseconds."""
+
+    def __init__(self, database: Database) -> None:
+        """The run must have been traced, and have a thread."""
+        records = Records(database)
+        self.lanes, self.places = records.lanes, Places(database)
+        self.left_out = Counter[str]()  # by the names in messages.py and collectives.py
+        self._on_gpu = np.unique(records.operations.context)
+
+        lives, openmp, gpu, mpi = Lives(records), Openmp(records), Gpu(records), Mpi(records)
+        runs_of_polls = mpi.calls_with(Message.POLLS)
+        known = [*_calls(records, runs_of_polls), _unfinished_calls(records), *openmp.spans(), gpu.spans()]
+        self.timeline, silences = build_timeline(records, self.places, known, lives.creations)
+        del known
+
+        failed = runs_of_polls | gpu.calls_of_kind(DependencyKind.HOST_POLLS)
+        answers = mpi.calls_with(Message.RECEIVE, Message.PROBE, Message.COMPLETE, Message.POST)
+        answers |= gpu.calls_of_kind(DependencyKind.HOST_WAITS)
+        since = waiting_since(records, self.places, self.timeline, failed, answers & ~failed)
+        in_mpi, ranks = _mpi_needs(mpi, since)
+        self.left_out.update(mpi.left_out)
+        self._first_openmp_meeting = int(ranks.meeting.max(initial=NONE)) + 1
+        in_barriers, threads = openmp.barriers(self._first_openmp_meeting)
+        needs = [lives.starts(), lives.joins(silences), in_mpi, gpu.hosts(since), *gpu.streams()]
+        needs += [in_barriers, openmp.forks(), openmp.waits_for_tasks(), openmp.waits_for_work()]
+        del records, lives, openmp, gpu, mpi, since, in_mpi, in_barriers
+        self.graph: Graph = build_graph(
+            self.lanes, (needs.pop() for _ in range(len(needs))), joined(Arrivals, [ranks, threads])
+        )
+
+    @property
+    def span_ns(self) -> int:
+        return self.lanes.span_ns
+
+    @cached_property
+    def waited(self) -> Gates:
+        """The gates at which a lane did wait."""
+        gates = self.graph.gates
+        return take(gates, gates.release > gates.begin)
+
+    @cached_property
+    def path(self) -> Intervals:
+        return critical_path(self.lanes, self.waited)
+
+    @cached_property
+    def on_path(self) -> Charges:
+        return self.timeline.charges(self.path)
+
+    @cached_property
+    def waits(self) -> Waits:
+        waited, needless, of = self.waited, self._needless, self.lanes.of
+        rows = [
+            (of(waited.begin), self._place_of_wait, waited.kind, of(waited.cause), waited.release - waited.begin),
+            (needless.lane, needless.place, needless.kind, needless.lane, needless.ns),
+        ]
+        return joined(Waits, ((*keys, ns) for keys, ns in (totals(ns, *keys) for *keys, ns in rows)))
+
+    @cached_property
+    def blame(self) -> Blame:
+        caused = assign_blame(self.timeline, self.places, self.graph.gates, self.waited, self._place_of_wait)
+        return joined(Blame, [caused, self._needless])
+
+    @property
+    def waiting_ns(self) -> float:
+        return float(self.waits.ns[np.isin(self.waits.kind, WAIT_STATES)].sum())
+
+    def predict(
+        self, changes: Sequence[Change] = (), *, balance_threads: bool = False, balance_ranks: bool = False
+    ) -> float:
+        """The span after some changes. Work on a GPU changes only if it is chosen itself, not with its launcher."""
+        places = self.places
+        parent = places.parent.copy()
+        parent[places.frame[self._on_gpu]] = NONE
+        factor = np.ones(len(places))
+        for change in changes:
+            factor[trees.nearest(parent, change.places) != NONE] *= change.factor
+        replay = Replay(self.timeline, self.graph, places.in_mpi, self._first_openmp_meeting)
+        return replay.predict(factor, balance_threads=balance_threads, balance_ranks=balance_ranks)
+
+    @cached_property
+    def _place_of_wait(self) -> Column:
+        """The call that ends a wait; for a stream, the operation that is held up."""
+        waited, timeline = self.waited, self.timeline
+        on_stream = waited.begin >= self.lanes.edge[self.lanes.first_stream]
+        return timeline.place[timeline.piece_at(waited.end - 1 + on_stream)]
+
+    @cached_property
+    def _needless(self) -> Blame:
+        """A synchronisation with nothing to wait for has only itself to blame."""
+        gates = take(self.graph.gates, self.graph.gates.kind == Wait.GPU_NEEDLESS)
+        lane, place, ns = self.timeline.charges(Intervals(gates.begin, gates.end))
+        return Blame(lane, place, np.full(len(lane), Wait.GPU_NEEDLESS), ns)
+
+
+def analyse(database: Database) -> Causes | None:
+    """None if the run has no trace."""
+    return Causes(database) if database.manifest.run.trace and database.profiles else None
+
+
+def _calls(records: Records, runs_of_polls: Mask) -> list[Spans]:
+    """A run of polls has the program's own code in it, so only its ends are known."""
+    polls = take(records.calls, runs_of_polls)
+    whole = take(records.calls, ~runs_of_polls) if len(polls.begin) else records.calls
+    return [whole, polls._replace(end=polls.begin), polls._replace(begin=polls.end)]
+
+
+def _unfinished_calls(records: Records) -> Spans:
+    """Those that a killed or running thread is in."""
+    inside = [(index + 1, one) for index, one in enumerate(records.database.profiles) if one.call_context != NONE]
+    lane, start_ns, context = (
+        np.array([(lane, one.call_start_ns, one.call_context) for lane, one in inside], np.int64).reshape(-1, 3).T
+    )
+    return Spans(records.lanes.position(lane, start_ns), records.lanes.end[lane], context)
+
+
+def _mpi_needs(mpi: Mpi, since: Ids) -> tuple[Needs, Arrivals]:
+    matching = Matching(mpi)
+    parts = [*matching.late_senders(), matching.late_receivers(since)]
+    del matching
+    collectives, arrivals = collective_needs(mpi)
+    return mpi.gates([*parts, *collectives], since), arrivals

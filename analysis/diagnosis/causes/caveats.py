@@ -1,0 +1,40 @@
+"""Says what the analysis left out, repaired or could not see."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from hpcscope.analysis.database.reader import Database
+from hpcscope.analysis.diagnosis.causes.analysis import Causes
+from hpcscope.analysis.diagnosis.causes.collectives import INCOMPLETE, MISMATCHED
+from hpcscope.analysis.diagnosis.causes.messages import UNMATCHED_RECEIVES, UNMATCHED_SENDS
+from hpcscope.runtime.model import OFF_CPU, REALTIME
+
+NOTABLE_SHARE_OFF_CPU = 0.1
+
+_LEFT_OUT = {
+    UNMATCHED_SENDS: "sends whose receive is not in the trace: {:,}; any waiting in them counts as work",
+    UNMATCHED_RECEIVES: "receives whose send is not in the trace: {:,}; any waiting in them counts as work",
+    INCOMPLETE: "collectives that lack a member in the trace: {:,}; only the waiting for the others is counted",
+    MISMATCHED: "collectives whose members' calls do not agree: {:,}; any waiting in them counts as work",
+}
+
+
+def caveats(database: Database, causes: Causes) -> Iterator[str]:
+    yield from (text.format(causes.left_out[key]) for key, text in _LEFT_OUT.items() if causes.left_out[key])
+    if len(skews := causes.graph.skews_ns):
+        yield (
+            f"waits that ended before their cause: {len(skews):,}, as when clocks put a receive before its send; "
+            f"each cause was moved back to the end of its wait, by up to {skews.max() / 1e6:,.3f} ms"
+        )
+    if dropped := sum(profile.dropped_trace_records for profile in database.profiles):
+        yield f"the trace lacks {dropped:,} records; what threads did after their last one counts as work"
+    if database.manifest.run.measures_part:
+        yield "only part of the run was measured; the rest is in the span, with no waits and no samples"
+
+    places, path = causes.places, causes.on_path
+    is_asleep = np.array([row.name == OFF_CPU for row in places.functions], bool)[places.function[path.place]]
+    share = path.ns[is_asleep].sum() / (causes.span_ns or 1)
+    has_seen_sleep = database.manifest.run.measures_part or any(row.name == REALTIME for row in database.metrics)
+    if share > NOTABLE_SHARE_OFF_CPU and not has_seen_sleep:
+        yield f"{share:.0%} of the critical path is sleep or I/O, which has no samples; pyrun -e REALTIME shows where"
