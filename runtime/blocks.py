@@ -15,8 +15,7 @@ BLOCK_ALIGNMENT = records.constant("BLOCK_ALIGNMENT")
 FORMAT_VERSION = records.constant("FORMAT_VERSION")
 MAGIC = records.constant("MAGIC")
 SAMPLES = records.constant("BLOCK_SAMPLES")
-TRACES = {records.constant(f"BLOCK_{name}") for name in ("SAMPLES", "CALLS", "GPU_LINKS", "GPU_OPERATIONS", "MESSAGES")}
-TRACES.add(records.constant("BLOCK_OPENMP_EVENTS"))
+TRACES = {kind for kind in range(32) if records.constant("TRACE_BLOCKS") >> kind & 1}
 LOST_PAGE = bytes(16)  # more zeros than two records of a trace can have in a row
 STILL_GOING = records.constant("ENDING_NONE")
 

@@ -52,31 +52,33 @@ struct hs_file_header {
 };
 
 enum hs_block_kind {
-    HS_BLOCK_PROGRAM = 1, /* one hs_program */
-    HS_BLOCK_MODULE,      /* one hs_module; base is its definition id */
-    HS_BLOCK_LABEL,       /* one hs_label; base is its definition id */
-    HS_BLOCK_METRIC,      /* one hs_metric; base is its definition id */
-    HS_BLOCK_THREAD,      /* one hs_thread */
-    HS_BLOCK_CONTEXTS,    /* hs_context records; base is the id of the first */
-    HS_BLOCK_VALUES,      /* hs_value records */
-    HS_BLOCK_SAMPLES,     /* packed hs_sample records; base is the time that the first one counts from */
-    HS_BLOCK_NOTE,        /* one line of text for the user; base is an errno that goes with it, or 0 */
-    HS_BLOCK_PADDING,     /* empty; fills a chunk, so that one that ends early is known to be damaged */
-    HS_BLOCK_TALLIES,     /* hs_tally records */
-    HS_BLOCK_GPU_ACCOUNT, /* one hs_gpu_account */
-    HS_BLOCK_GPU_DEVICE,  /* one hs_gpu_device; base is its id */
-    /* These are packed like samples. */
+    HS_BLOCK_PROGRAM = 1,    /* one hs_program */
+    HS_BLOCK_MODULE,         /* one hs_module; base is its definition id */
+    HS_BLOCK_LABEL,          /* one hs_label; base is its definition id */
+    HS_BLOCK_METRIC,         /* one hs_metric; base is its definition id */
+    HS_BLOCK_THREAD,         /* one hs_thread */
+    HS_BLOCK_CONTEXTS,       /* hs_context records; base is the id of the first */
+    HS_BLOCK_VALUES,         /* hs_value records */
+    HS_BLOCK_SAMPLES,        /* packed hs_sample records; base is the time that the first one counts from */
+    HS_BLOCK_NOTE,           /* one line of text for the user; base is an errno that goes with it, or 0 */
+    HS_BLOCK_PADDING,        /* empty; fills a chunk, so that one that ends early is known to be damaged */
+    HS_BLOCK_TALLIES,        /* hs_tally records */
+    HS_BLOCK_GPU_ACCOUNT,    /* one hs_gpu_account */
+    HS_BLOCK_GPU_DEVICE,     /* one hs_gpu_device; base is its id */
     HS_BLOCK_CALLS,          /* hs_call records */
     HS_BLOCK_GPU_LINKS,      /* hs_gpu_link records */
     HS_BLOCK_GPU_OPERATIONS, /* hs_gpu_operation records */
     HS_BLOCK_MESSAGES,       /* hs_message records */
-    /* These are not. */
-    HS_BLOCK_BINS,         /* hs_bin records */
-    HS_BLOCK_COMMUNICATOR, /* one hs_communicator, or more of its members; base is its number in the process */
-    /* Packed like samples. */
-    HS_BLOCK_OPENMP_EVENTS, /* hs_openmp_event records */
-    /* Not packed. */
-    HS_BLOCK_CPUS, /* a bit for each CPU that a rank's program could use when it started */
+    HS_BLOCK_BINS,           /* hs_bin records */
+    HS_BLOCK_COMMUNICATOR,   /* one hs_communicator, or more of its members; base is its number in the process */
+    HS_BLOCK_OPENMP_EVENTS,  /* hs_openmp_event records */
+    HS_BLOCK_CPUS,           /* a bit for each CPU that a rank's program could use when it started */
+};
+
+/* A bit for each kind of block that holds a trace. Their records are packed, and `base` is as for samples. */
+enum hs_block_sets {
+    HS_TRACE_BLOCKS = 1 << HS_BLOCK_SAMPLES | 1 << HS_BLOCK_CALLS | 1 << HS_BLOCK_GPU_LINKS |
+                      1 << HS_BLOCK_GPU_OPERATIONS | 1 << HS_BLOCK_MESSAGES | 1 << HS_BLOCK_OPENMP_EVENTS
 };
 
 /* As a block's thread: work on GPUs. Its contexts hang from those of the calls that launched it. */

@@ -98,7 +98,7 @@ def join_shares(shares: Iterable[Share], folder: Path) -> Merged:
     with tempfile.NamedTemporaryFile(dir=folder, delete=False) as file:
         merger = _Merger(Spool(file))
         for share in shares:
-            merger.add(share.tree, share.origins)
+            (merger.add if rests else merger.start_from)(share.tree, share.origins)
             rests.append(share._replace(tree=_NO_TREE, origins=[]))
         merger.merge_batch()
     processes = [(*one, nodes) for share, nodes in zip(rests, merger.nodes, strict=True) for one in share.processes]
@@ -172,6 +172,11 @@ class _Merger:
         self._batch: list[AddressTree] = []
         self._batch_contexts = 0
 
+    def start_from(self, tree: AddressTree, origins: list[Module | Label]) -> None:
+        """In place of the first `add`, for the tree of another merger, which a merge would leave as it is."""
+        self.tree = tree._replace(origin=self.origins.of(origins)[tree.origin])
+        self.nodes.append(self._spool.put(np.arange(len(tree.parent), dtype=np.int32)))
+
     def add(self, tree: AddressTree, origins: list[Module | Label]) -> None:
         # Rows are counted from the start of the tree so far, which the batch is appended to.
         first_row = len(self.tree.parent) + self._batch_contexts
@@ -182,6 +187,8 @@ class _Merger:
             self.merge_batch()
 
     def merge_batch(self) -> None:
+        if not self._batch:
+            return
         trees = [self.tree, *self._batch]
         forest = AddressTree._make(np.concatenate(column) for column in zip(*trees, strict=True))
         node, first = merge_paths(forest.parent, group_rows(forest.origin, forest.address).of_row)

@@ -42,11 +42,7 @@ static char *cut_from_shared_chunk(size_t least, size_t *size, enum file_use use
     return chunk;
 }
 
-static enum file_use use_of(enum hs_block_kind kind) {
-    bool is_trace = kind == HS_BLOCK_SAMPLES || (kind >= HS_BLOCK_CALLS && kind <= HS_BLOCK_MESSAGES) ||
-                    kind == HS_BLOCK_OPENMP_EVENTS;
-    return is_trace ? FOR_TRACE : FOR_PROFILE;
-}
+static enum file_use use_of(enum hs_block_kind kind) { return HS_TRACE_BLOCKS >> kind & 1 ? FOR_TRACE : FOR_PROFILE; }
 
 static struct hs_block *add_block(enum hs_block_kind kind, uint32_t thread, size_t least, size_t size) {
     enum file_use use = use_of(kind);

@@ -1,12 +1,12 @@
 /* Finds libcupti: the one that is loaded already, or else the first of pyrun's candidates that works. */
 #include <dlfcn.h>
 #include <limits.h>
-#include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "gpu/loaded.h"
 #include "gpu/nvidia/nvidia.h"
 
 enum { CUDA_12_API_VERSION = 18 }; /* what CUDA 12.0 answers, though later headers list it as 19 */
@@ -35,14 +35,6 @@ bool library_is_usable(void) { return LOAD(owner) == getpid(); }
 void library_give_up(CUptiResult cause) {
     STORE(owner, 0);
     library_complain("GPU work is missing from here on", cause);
-}
-
-static int copy_if_cupti(struct dl_phdr_info *library, size_t size, void *path) {
-    (void)size;
-    const char *slash = strrchr(library->dlpi_name, '/');
-    if (strncmp(slash ? slash + 1 : library->dlpi_name, "libcupti", strlen("libcupti")) != 0) return 0;
-    snprintf(path, PATH_MAX, "%s", library->dlpi_name);
-    return 1;
 }
 
 /* 0 without a driver, and then some versions of CUPTI crash at the first call. */
@@ -87,7 +79,7 @@ bool library_subscribe(CUpti_CallbackFunc callback) {
     }
     /* Two copies of CUPTI in one process would fight over the driver. */
     char path[PATH_MAX];
-    bool is_loaded = dl_iterate_phdr(copy_if_cupti, path) && load(path);
+    bool is_loaded = find_loaded_library("libcupti", path) && load(path);
     CUptiResult result = is_loaded ? cupti.Subscribe(&cupti.subscriber, callback, NULL) : CUPTI_ERROR_NOT_INITIALIZED;
     const char *rest = is_loaded ? NULL : getenv("HPCSCOPE_CUPTI_PATHS");
     while (rest && *rest && may_another_work(result)) {
