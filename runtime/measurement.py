@@ -63,7 +63,7 @@ class Manifest:
 
 def _pair(stored: Any, least: int = 0) -> list[int]:
     first, second = map(int, stored)
-    if not least <= first <= second:
+    if not least <= first <= second < 2**31:
         raise ValueError(f"{stored} is no choice of ranks")
     return [first, second]
 

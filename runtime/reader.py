@@ -150,7 +150,7 @@ def _read(path: Path, file: BinaryIO) -> Process:
     contents, scan = _read_contents(file, header, ending)
     profile = Profile(contents)
     gpu = read_gpu_work(path, contents, profile, clock)
-    mpi = mpi_reader.read_mpi_work(path, contents, profile, clock)
+    mpi = mpi_reader.read_mpi_work(path, contents, profile, clock, header["job_size"])
 
     times = ("start_ns", "last_ns", "call_start_ns", "end_ns")
     signs_of_life = [header["end_ns"], *(record[name] for _, record in contents.threads for name in times)]
@@ -161,13 +161,12 @@ def _read(path: Path, file: BinaryIO) -> Process:
     commands = [command for _, command in contents.programs]
     name = os.path.basename(commands[-1][0]) if commands else "?"
     losses = [*_losses(header), *gpu_losses(contents, profile, gpu)]
-    warnings = [f"process {header['pid']} ({name}) {loss}" for loss in losses]
-    warnings += [f"process {header['pid']} ({name}): {note}" for note in dict.fromkeys(contents.notes)]
+    who = f"rank {header['rank']} ({name})" if header["rank"] >= 0 else f"process {header['pid']} ({name})"
+    warnings = [f"{who} {loss}" for loss in losses]
+    warnings += [f"{who}: {note}" for note in dict.fromkeys(contents.notes)]
     if ending is Ending.UNFINISHED and (calls := sum(bool(record["call_context"]) for record in waiting.values())):
         lost = "how long they went on waiting is not known; see `pyprof where`"
-        warnings.append(
-            f"process {header['pid']} ({name}) had threads inside calls when last seen ({calls}), and {lost}"
-        )
+        warnings.append(f"{who} had threads inside calls when last seen ({calls}), and {lost}")
     if scan.is_cut_short or scan.is_damaged or contents.is_damaged or profile.is_damaged:
         warnings.append(f"{path} is {'cut short' if scan.is_cut_short else 'damaged'}; what could be read is shown")
 

@@ -1,10 +1,10 @@
 """Under `mpirun pyprof`, rank 0 does what one pyprof would, and the other ranks merge their shares of the processes."""
 
 import contextlib
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
-from hpcscope.errors import HpcscopeError
 from hpcscope.runtime.launchers.rank import direct_rank
 
 Item = TypeVar("Item")
@@ -41,10 +41,10 @@ class Team:
 
 
 def _attempt(task: tuple[Callable[[Any], Any], Any]) -> Any:
-    """A rank that failed without answering would leave rank 0 waiting for ever."""
+    """A rank that failed without answering would leave the others waiting for ever, since MPI_Finalize waits too."""
     try:
         return task[0](task[1])
-    except (HpcscopeError, OSError, MemoryError) as error:
+    except Exception as error:
         return error
 
 
@@ -57,7 +57,8 @@ def join_team(tell: Callable[[str], None]) -> Iterator[tuple[bool, Team | None]]
         return
     world = None
     try:
-        from mpi4py import MPI
+        with warnings.catch_warnings(action="ignore"):  # on every rank, of what we tell once
+            from mpi4py import MPI
 
         world = MPI.COMM_WORLD if MPI.COMM_WORLD.size == place.size else None
         obstacle = "mpi4py uses another MPI than this launcher's"

@@ -1,44 +1,80 @@
-"""What is wrong with a parallel job as a whole: ranks that left no data, and CPUs with too much to do."""
+"""What is wrong with a parallel job as a whole: missing ranks, uncounted calls, and CPUs with too much to do."""
 
+import os
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import accumulate
 
+import numpy as np
+
 from hpcscope.analysis.database.reader import Database
 from hpcscope.analysis.database.schema import ProcessRow, WarningRow
 from hpcscope.analysis.database.selection import Selection
-from hpcscope.analysis.spelling import spell_numbers
-from hpcscope.runtime.launchers.subset import includes
+from hpcscope.analysis.database.trees import NONE, Ids, Mask
+from hpcscope.analysis.spelling import spell_ranges
+from hpcscope.runtime.measurement import Manifest
 from hpcscope.runtime.model import BUSY_SHARE
+from hpcscope.runtime.mpi.model import MPI_CALL
 
 NAMED_SPANS = 8
 LARGEST_JOB = 1 << 22  # a larger size is damage
+UNCOUNTED = "MPI calls are sampled but not counted or traced"  # shim/mpi/attach.c says this of a library
+
+_MPI_FUNCTION = re.compile(r"P?MPI_[A-Z][a-z_]+")
 
 
 def warnings(selection: Selection) -> list[WarningRow]:
     database = selection.database
     nodes = {process.node for process in selection.processes}
-    return [*_missing(database), *_oversubscribed([row for row in database.processes if row.node in nodes])]
+    neighbours = [row for row in database.processes if row.node in nodes]
+    return [*_missing(database), *_uncounted(database), *_oversubscribed(neighbours)]
 
 
-def _spell(noun: str, numbers: set[int]) -> str:
-    spans = spell_numbers(numbers).split(",")
-    if len(spans) > NAMED_SPANS:
-        spans[NAMED_SPANS:] = [f"... ({len(numbers):,} in all)"]
-    return f"{noun}{'s' * (len(numbers) > 1)} {','.join(spans)}"
+def _spell(noun: str, numbers: Ids) -> str:
+    """They are sorted, and may be millions."""
+    runs = np.split(numbers, np.flatnonzero(np.diff(numbers) != 1)[:NAMED_SPANS] + 1)
+    named = spell_ranges(range(run[0], run[-1] + 1) for run in runs[:NAMED_SPANS])
+    more = f",... ({len(numbers):,} in all)" if runs[NAMED_SPANS:] else ""
+    return f"{noun}{'s' * (len(numbers) > 1)} {named}{more}"
+
+
+def _chosen(size: int, run: Manifest) -> Mask:
+    """The ranks that --ranks or -f left to be measured. A fraction is spread evenly, and starts with rank 0."""
+    if run.fraction:
+        part, whole = run.fraction
+        return np.arange(size) * part % whole < part
+    chosen = np.full(size, not run.ranks)
+    for first, last in run.ranks or ():
+        chosen[first : last + 1] = True
+    return chosen
 
 
 def _missing(database: Database) -> Iterator[WarningRow]:
-    run = database.manifest.run
-    present = {process.rank for process in database.processes if process.rank is not None}
     # Where the launcher does not tell the size, gaps still show.
-    size = max((max(row.job_size or 0, row.rank + 1) for row in database.processes if row.rank is not None), default=0)
-    expected = range(size if size <= LARGEST_JOB else 0)
-    if missing := {rank for rank in expected if rank not in present and includes(rank, run.ranks, run.fraction)}:
+    sizes = [(row.rank, row.job_size or row.rank + 1) for row in database.processes if row.rank is not None]
+    size = max((size for _, size in sizes if size <= LARGEST_JOB), default=0)
+    is_missing = _chosen(size, database.manifest.run)
+    is_missing[[rank for rank, _ in sizes if rank < size]] = False
+    if is_missing.any():
         yield WarningRow(
             "missing ranks",
-            f"{_spell('rank', missing)} of {size:,} left no data; "
+            f"{_spell('rank', np.flatnonzero(is_missing))} of {size:,} left no data; "
             "check that every rank starts under pyrun, and that every node sees this directory",
+        )
+
+
+def _uncounted(database: Database) -> Iterator[WarningRow]:
+    """The shim sees only what shared libraries export. A partial run may lie within a call that began before it."""
+    is_told = any(UNCOUNTED in warning.text for warning in database.warnings)
+    if is_told or database.manifest.run.measures_part or any(row.kind == MPI_CALL for row in database.functions):
+        return
+    if modules := [
+        row.module for row in database.functions if row.module != NONE and _MPI_FUNCTION.fullmatch(row.name)
+    ]:
+        name = os.path.basename(database.modules[modules[0]].path)
+        yield WarningRow(
+            "uncounted MPI", f"the MPI in {name} could not be wrapped, so {UNCOUNTED}; link with MPI's shared library"
         )
 
 
@@ -69,8 +105,8 @@ def _oversubscribed(processes: list[ProcessRow]) -> Iterator[WarningRow]:
         for mask in sorted({everything, *by_mask}, key=lambda mask: (-mask.bit_count(), mask)):
             confined = [row for inner, rows in by_mask.items() if not inner & ~mask for row in rows]
             if (threads := _most_at_once(confined)) > mask.bit_count():
-                ranks = _spell("rank", {row.rank or 0 for row in confined})
-                cpus = _spell("CPU", {cpu for cpu in range(mask.bit_length()) if mask >> cpu & 1})
+                ranks = _spell("rank", np.unique([row.rank or 0 for row in confined]))
+                cpus = _spell("CPU", np.array([cpu for cpu in range(mask.bit_length()) if mask >> cpu & 1]))
                 yield WarningRow(
                     "oversubscribed",
                     f"cores are oversubscribed: {threads:,} busy threads of {ranks} shared {cpus} on {node}; "

@@ -196,7 +196,8 @@ TABLES: dict[str, Callable[[Request], Report]] = {
 
 def mpi_report(selection: Selection, table: str | None, limit: int, *, is_csv: bool) -> Report:
     if selection.total_of(MPI_TIME) is None:
-        raise HpcscopeError("this run has no MPI calls; they are measured without being asked for")
+        cause = "they are counted without being asked for, given a shared library of an MPI that hpcscope knows"
+        raise HpcscopeError(f"this run has no MPI calls; {cause}")
     table = table or ("sites" if is_csv else None)
     verdict = balance.assess(selection) if table in (None, "ranks") else None
     request = Request(selection, MpiWork(selection), verdict, limit)

@@ -37,10 +37,3 @@ def parse_fraction(text: str) -> list[int]:
     except ValueError:
         pass
     raise LaunchError(f"bad fraction in -f {text}; write one above 0 and up to 1, as in 0.25 or 1/4")
-
-
-def includes(rank: int, spans: list[list[int]] | None, fraction: list[int] | None) -> bool:
-    """A fraction is spread evenly, and starts with rank 0."""
-    if fraction:
-        return rank * fraction[0] % fraction[1] < fraction[0]
-    return not spans or any(first <= rank <= last for first, last in spans)

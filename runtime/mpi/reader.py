@@ -10,7 +10,7 @@ from hpcscope.runtime.clock import Clock
 from hpcscope.runtime.contents import Contents, join_records
 from hpcscope.runtime.linking import DEVICE_SIDE, LARGEST_TOTAL, MISSING, IdIndex, Profile
 from hpcscope.runtime.model import Metric, Values
-from hpcscope.runtime.mpi.model import MPI_TIME, Bin, Bins, Message, Messages, MpiWork
+from hpcscope.runtime.mpi.model import MPI_TIME, Bin, Bins, Communicator, Message, Messages, MpiWork
 from hpcscope.runtime.traces import amounts, take, unpack
 
 MOST_RANKS = 2**31
@@ -41,13 +41,14 @@ def bin_values(bins: Bins, first_metric: int) -> Values:
     return Values.joined(pieces)
 
 
-def read_mpi_work(path: Path, contents: Contents, profile: Profile, clock: Clock) -> MpiWork | None:
-    """Marks `contents` as damaged if a bin can't be used."""
+def read_mpi_work(path: Path, contents: Contents, profile: Profile, clock: Clock, job_size: int) -> MpiWork | None:
+    """Marks `contents` as damaged if a bin or a communicator can't be used. `job_size` is 0 if it is not known."""
+    ranks = min(job_size or MOST_RANKS, MOST_RANKS)
     stored, counts = join_records(contents.bins, records.BIN)
     thread = np.repeat(np.array([block.thread for block in contents.bins], np.int64), counts)
     context, by_partner = profile.context_index.rows(stored["context"]), stored["kind"] == Bin.SENT_TO
     usable = (stored["kind"] < len(Bin)) & (np.maximum(stored["count"], stored["total"]) <= LARGEST_TOTAL)
-    usable &= np.where(by_partner, stored["key"] < MOST_RANKS, (context != MISSING) & (stored["key"] < SIZE_BINS))
+    usable &= np.where(by_partner, stored["key"] < ranks, (context != MISSING) & (stored["key"] < SIZE_BINS))
     usable &= thread != DEVICE_SIDE
     contents.is_damaged |= not usable.all()
     if not usable.any():
@@ -55,21 +56,29 @@ def read_mpi_work(path: Path, contents: Contents, profile: Profile, clock: Clock
     columns = (stored[name].astype(np.int64) for name in ("kind", "key", "count", "total"))
     bins = take(Bins(thread, np.where(by_partner, MISSING, context), *columns), usable & (stored["count"] > 0))
 
-    numbers = np.array(sorted(contents.communicators), np.int64)
+    numbers = np.array(sorted(key for key, one in contents.communicators.items() if _is_within(one, ranks)), np.int64)
+    contents.is_damaged |= len(numbers) < len(contents.communicators)
     communicators = [contents.communicators[number] for number in numbers.tolist()]
-    return MpiWork(
-        bins, communicators, partial(_messages, path, contents, clock, IdIndex(numbers, np.arange(len(numbers))))
+    index = IdIndex(numbers, np.arange(len(numbers)))
+    return MpiWork(bins, communicators, partial(_messages, path, contents, clock, index, ranks))
+
+
+def _is_within(communicator: Communicator, ranks: int) -> bool:
+    """Only -1, for a process of another job, may be repeated."""
+    return all(
+        -1 <= first < ranks and -1 <= first + step * (count - 1) < ranks and (step or count == 1 or first == -1)
+        for first, step, count in communicator.runs
     )
 
 
-def _messages(path: Path, contents: Contents, clock: Clock, communicators: IdIndex) -> Messages:
+def _messages(path: Path, contents: Contents, clock: Clock, communicators: IdIndex, ranks: int) -> Messages:
     stored, thread = unpack(path, contents.messages, records.MESSAGE)
     messages = Messages(
         thread=thread,
         call_start_ns=clock.at_each(stored["call_start_ns"]),
         kind=stored["kind"].astype(np.int64),
         communicator=communicators.rows(stored["communicator"]),
-        partner=amounts(stored, "partner") - 1,
+        partner=np.where(stored["partner"] <= ranks, amounts(stored, "partner"), 0) - 1,
         tag=amounts(stored, "tag") - 1,
         bytes=amounts(stored, "bytes"),
         request=amounts(stored, "request"),

@@ -110,7 +110,7 @@ void add_note(const char *text, int error) {
 
 void complain(const char *text) {
     add_note(text, 0);
-    if (settings.quiet || store_header->rank > 0) return;
+    if (settings.quiet) return;
 
     char line[1024];
     struct text message = TEXT_IN(line);

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include "core/place.h"
+#include "core/quick_clock.h"
 #include "core/settings.h"
 
 #ifndef MADV_POPULATE_WRITE
@@ -144,15 +145,19 @@ static uint64_t *map_run_bytes(const struct identity *identity) {
     return page && populate(page, page_bytes) ? (uint64_t *)page : NULL;
 }
 
+static uint64_t epoch_ns(void) { return clock_ns(CLOCK_REALTIME); }
+
 static void write_header(struct hs_file_header *header, const struct identity *identity) {
+    enum { ATTEMPTS = 8 };
+    struct clock_pair start = clock_pair_read(epoch_ns, ATTEMPTS);
     *header = (struct hs_file_header){
         .version = HS_FORMAT_VERSION,
         .pid = identity->pid,
         .parent_pid = (int32_t)SYS(getppid),
         .birth_ticks = identity->birth_ticks,
         .pid_namespace = identity->pid_namespace,
-        .start_ns = now_ns(),
-        .start_epoch_ns = clock_ns(CLOCK_REALTIME),
+        .start_ns = start.ns,
+        .start_epoch_ns = start.other,
         .chunk_count = 1,
         .next_block = sizeof *header,
         .next_context = 1,

@@ -99,7 +99,7 @@ static bool read_rank(char **environment, char *table) {
     return !under_launcher;
 }
 
-/* As `includes` in runtime/launchers/subset.py. */
+/* As `_chosen` in analysis/diagnosis/ranks.py. */
 static bool is_chosen(char **environment, uint64_t rank) {
     const char *fraction = setting(environment, "HPCSCOPE_FRACTION"), *spans = setting(environment, "HPCSCOPE_RANKS");
     if (fraction) {

@@ -1,11 +1,13 @@
 #include "core/quick_clock.h"
 
 enum { SHORTEST_BASE_NS = 1000000, LONGEST_BASE_NS = NS_PER_SECOND, TRUSTED_NS = 200000, LONGEST_READING_NS = 2000 };
+enum { ATTEMPTS = 2 };
 
 uint64_t quick_clock_adjust(struct quick_clock *clock) {
-    uint64_t before = now_ns(), ticks = quick_ticks(), after = now_ns(), now = (before + after) / 2;
+    struct clock_pair pair = clock_pair_read(quick_ticks, ATTEMPTS);
+    uint64_t now = pair.ns, ticks = pair.other;
     clock->most_ticks = 0;
-    if (after - before > LONGEST_READING_NS) return after; /* it was interrupted */
+    if (pair.spread_ns > LONGEST_READING_NS) return now_ns(); /* it was interrupted */
 
     if (!clock->base_ticks) clock->base_ns = now, clock->base_ticks = ticks;
     uint64_t base_ns = now - clock->base_ns;

@@ -24,6 +24,23 @@ static inline uint64_t quick_ticks(void) {
 #endif
 }
 
+struct clock_pair {
+    uint64_t ns, other;
+    uint64_t spread_ns; /* how long the reading took; `ns` is its middle */
+};
+
+/* Reads now_ns and another clock at one instant. A cold cache or an interruption would set processes' times apart by
+ * more than a message takes, so a slow reading is repeated. */
+static inline struct clock_pair clock_pair_read(uint64_t (*read_other)(void), int attempts) {
+    enum { USUAL_SPREAD_NS = 150 };
+    struct clock_pair best = {.spread_ns = UINT64_MAX};
+    while (attempts-- && best.spread_ns > USUAL_SPREAD_NS) {
+        uint64_t before = now_ns(), other = read_other(), after = now_ns();
+        if (after - before < best.spread_ns) best = (struct clock_pair){(before + after) / 2, other, after - before};
+    }
+    return best;
+}
+
 uint64_t quick_clock_adjust(struct quick_clock *clock);
 
 /* Never goes back, and never gives the same time twice. */

@@ -11,12 +11,20 @@
 enum { BIRTH_SLOTS = 1 << 16, BIRTH_PROBES = 64, RUNS_IN_A_BLOCK = 128 };
 
 static bool has_world;
+static int first_of_world; /* the rank in the job of MPI's rank 0 */
 static uint32_t numbered;
 
 void communicators_start(void) {
     int rank = 0, size = 0;
     has_world = mpi.ask.Comm_rank(mpi.world, &rank) == MPI_OK && mpi.ask.Comm_size(mpi.world, &size) == MPI_OK;
     if (!has_world) return;
+    /* Under torchrun, or the launcher of another MPI, every process would be rank 0. */
+    if (size == 1 && (settings.rank > 0 || settings.job_size > 1)) {
+        first_of_world = settings.rank;
+        complain("MPI sees each rank as a job of its own; if that is not meant, use the launcher of the program's MPI");
+        return;
+    }
+    settings.quiet |= settings.rank < 0 && rank > 0;
     store_header->rank = settings.rank = rank;
     store_header->job_size = settings.job_size = (uint32_t)size;
 }
@@ -41,7 +49,7 @@ static struct members members_of(handle name, int (*get_group)(handle, handle *)
             mpi.ask.Group_translate_ranks(group, members.count, own, world_group, ranks);
         mpi.ask.Group_free(&world_group);
     }
-    for (int i = 0; ranks && i < members.count; i++) ranks[i] = ranks[i] < 0 ? -1 : ranks[i];
+    for (int i = 0; ranks && i < members.count; i++) ranks[i] = ranks[i] < 0 ? -1 : first_of_world + ranks[i];
     mpi.ask.Group_free(&group);
     return members;
 }

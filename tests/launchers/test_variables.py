@@ -142,6 +142,11 @@ def test_missing_ranks(app, options, started, missing):
     assert ("left no data" in run("pyprof", "top", "m").stderr) == bool(missing)
 
 
+def test_a_long_list_of_missing_ranks_is_cut(app):
+    job(PYRUN, "-f", "1/2", "-o", "m", app, **variables(0, 40))
+    assert warnings("m", "ranks 2,4,6,8,10,12,14,16,... (19 in all) of 40 left no data")
+
+
 def test_a_subset_with_none_of_the_jobs_ranks(app):
     (message,) = messages(side_by_side([PYRUN, "--ranks", "9", "-o", "m", app], ranks(2))[1])
     assert "none of this launch's 2 ranks" in message

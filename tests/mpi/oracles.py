@@ -11,6 +11,7 @@ from hpcscope.runtime.mpi.model import Bin, Message
 METRICS = [
     f"MPI:{name}" for name in ("COUNT", "POLLS", "SENT", "RECEIVED", "COLLECTIVE", "ONE_SIDED", "READ", "WRITTEN")
 ]
+CLOCK_ERROR_NS = 2000  # between two processes, if each was interrupted as it set its clock
 
 
 def paths(measurement, metric, rank=0):
@@ -78,7 +79,7 @@ def match_messages(rows):
         for key in sends
         for one, other in zip(sorted(sends[key]), sorted(receives[key]), strict=True)
     ]
-    assert all(send.start < receive.end for send, receive in pairs)
+    assert all(send.start < receive.end + CLOCK_ERROR_NS for send, receive in pairs)
     return pairs
 
 
@@ -99,7 +100,7 @@ def match_collectives(measurement, rows):
             # In the root's group of an intercommunicator, the others are not told which one it is.
             assert len(roots if communicators[number].size == len(members) else roots - {-1, None} or roots) == 1
             if parts[0].name == "MPI_Barrier":
-                assert max(row.start for row in parts) < min(row.end for row in parts)
+                assert max(row.start for row in parts) < min(row.end for row in parts) + CLOCK_ERROR_NS
     return count
 
 

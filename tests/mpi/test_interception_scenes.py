@@ -1,5 +1,7 @@
 """How the wrappers get in, call paths, polls, pauses and deaths."""
 
+import os
+
 import pytest
 
 from hpcscope.runtime.mpi.model import Message
@@ -55,15 +57,35 @@ def test_calls_count_after_an_exception_out_of_one(mpi, tmp_path):
     assert under("deeper", tmp_path / "m") == {("MPI_Barrier",): 3}
 
 
-def test_an_unknown_mpi_is_sampled_and_told_of(tmp_path):
-    library = build(tmp_path / "libmpi.so", "mpi/unknown.c", flags=["-O2", "-shared", "-fPIC", "-DLIBRARY"])
-    result = run("pyrun", "-o", tmp_path / "m", build(tmp_path / "app", "mpi/unknown.c", library))
+def as_rank(rank, size):
+    return {"TORCHELASTIC_RUN_ID": "none", "RANK": str(rank), "WORLD_SIZE": str(size)}
+
+
+@pytest.mark.parametrize("is_shared", [True, False])
+def test_an_unknown_or_static_mpi_is_sampled_and_told_of(tmp_path, is_shared):
+    flags = ["-O2", "-shared" if is_shared else "-c", "-fPIC", "-DLIBRARY"]
+    library = build(tmp_path / ("libmpi.so" if is_shared else "mpi.o"), "mpi/unknown.c", flags=flags)
+    program = build(tmp_path / "app", "mpi/unknown.c", library)
+    # The lowest rank that is measured speaks for the job.
+    result = run("pyrun", "--ranks", "1", "-o", tmp_path / "m", program, env=os.environ | as_rank(1, 2))
     assert result.stdout == "1 2 3\n"
-    assert result.stderr.count("this MPI is not one that hpcscope knows") == 1
+    assert result.stderr.count("this MPI is not one that hpcscope knows") == is_shared
     summary = pyprof_json("summary", tmp_path / "m")
     assert "MPI:COUNT" not in summary["metrics"]
-    assert any("this MPI" in warning for warning in summary["warnings"])
+    (warning,) = (text for text in summary["warnings"] if "sampled but not counted" in text)
+    assert warning.startswith("rank 1 (app): this MPI" if is_shared else "the MPI in app ")
     assert seconds_under(folded(tmp_path / "m"), "main", "MPI_Send") > 0.05
+
+
+@each_mpi("mpich", among=("openmpi", "mpich"))
+def test_ranks_that_mpi_sees_as_lone_jobs_keep_the_launchers_numbers(mpi, tmp_path):
+    command = ["-t", "-o", tmp_path / "m", mpi.build("scenes.c"), "linking"]
+    results = [run("pyrun", *command, env=mpi.environment(**as_rank(rank, 2))) for rank in range(2)]
+    assert [result.stderr.count("a job of its own") for result in results] == [1, 0]
+    check_trace(tmp_path / "m")
+    assert [row.runs for row in table(tmp_path / "m", "communicators")] == [[[0, 0, 1]], [[1, 0, 1]]]
+    pairs = [(send.rank, receive.rank) for send, receive in match_messages(trace(tmp_path / "m"))]
+    assert pairs == [(0, 0), (1, 1)]
 
 
 def test_failed_polls_are_counted_and_merged(mpi, tmp_path):

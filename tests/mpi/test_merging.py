@@ -47,6 +47,17 @@ def test_ranks_build_the_same_database(job, tmp_path):
     assert failed.stderr.count("does not exist") == 1
 
 
+@pytest.mark.full
+@pytest.mark.parametrize("rank", ["0", "1"])
+def test_a_rank_that_meets_a_bug_does_not_hang_the_others(job, tmp_path, rank):
+    (tmp_path / "sitecustomize.py").write_text(
+        f"import os, tempfile\nif os.environ['OMPI_COMM_WORLD_RANK'] == '{rank}': tempfile.NamedTemporaryFile = None"
+    )
+    result = under_mpirun(2, job, PYTHONPATH=str(tmp_path))
+    assert result.returncode == 1
+    assert "not callable" in result.stderr
+
+
 def test_without_mpi4py_one_rank_does_it_all(job, tmp_path):
     (tmp_path / "mpi4py.py").write_text("raise ImportError")
     result = under_mpirun(2, job, "--json", PYTHONPATH=str(tmp_path))

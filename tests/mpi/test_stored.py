@@ -3,7 +3,11 @@
 import shutil
 from pathlib import Path
 
-from hpcscope.runtime.mpi.model import Message
+import numpy as np
+
+from hpcscope.runtime import records
+from hpcscope.runtime.blocks import BlockScan, read_header
+from hpcscope.runtime.mpi.model import Bin, Message
 from mpi.oracles import check_trace, paths, table, unfinished
 from support.commands import pyprof_json, run
 from support.damage import damage
@@ -31,7 +35,7 @@ def test_damaged_files_reach_every_report(tmp_path):
     originals = [path.read_bytes() for path in sorted(source.glob("processes/*"))]
     for seed in range(200):
         (source / f"processes/damaged-{seed}.hpcs").write_bytes(damage(originals[seed % 2], seed))
-    for arguments in (["summary"], ["tree", "--metric", "MPI:TIME"], ["top", "--metric", "MPI:SENT"]):
+    for arguments in (["summary"], ["tree", "--metric", "MPI:TIME"], ["top", "--metric", "MPI:SENT"], ["mpi"]):
         result = run("pyprof", *arguments, source)
         assert result.stdout
         assert "Warning:" not in result.stderr
@@ -41,3 +45,31 @@ def test_damaged_files_reach_every_report(tmp_path):
         assert calls[row.call].profile == row.profile
         assert (row.opening or 0) < len(messages)
         assert (row.communicator or 0) < len(communicators)
+
+
+def stored_records(path, block_kind, dtype, skipped_bytes=0):
+    """Each block's, mapped for writing."""
+    with path.open("rb") as file:
+        blocks = [one for one in BlockScan(file, read_header(file)) if one.kind == records.constant(block_kind)]
+    for block in blocks:
+        yield np.memmap(path, dtype, "r+", block.offset + skipped_bytes, (block.used - skipped_bytes) // dtype.itemsize)
+
+
+def test_ranks_beyond_the_job_are_damage(tmp_path):
+    source = shutil.copytree(MEASUREMENT, tmp_path / "m")
+    first, second = sorted(source.glob("processes/*"))
+    for bins in stored_records(first, "BLOCK_BINS", records.BIN):
+        bins["key"][bins["kind"] == Bin.SENT_TO] = 2**31 - 2
+    for runs in stored_records(second, "BLOCK_COMMUNICATOR", records.RANK_RUN, records.COMMUNICATOR.itemsize):
+        runs["count"] = 2**32 - 1
+    (pair,) = pyprof_json("mpi", source, "--table", "matrix")
+    assert {pair["sender"], pair["receiver"]} == {0, 1}
+    assert {length for row in table(source, "communicators") for _, _, length in row.runs} == {2}
+    assert sum("is damaged" in row.text for row in table(source, "warnings")) == 2
+
+
+def test_a_huge_job_size_is_told_briefly(tmp_path):
+    source = shutil.copytree(MEASUREMENT, tmp_path / "m")
+    for path, size in zip(source.glob("processes/*"), (4_000_000, 2**32 - 1), strict=True):
+        np.memmap(path, records.FILE_HEADER, "r+", shape=1)["job_size"] = size
+    assert "ranks 2-3999999 of 4,000,000 left no data" in run("pyprof", "mpi", source).stderr
