@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hpcscope.analysis.database.activity import Activity, park_activity
+from hpcscope.analysis.database.launches import in_launch, number_launches
 from hpcscope.analysis.database.schema import DAMAGE, MetricRow, ProcessRow, WarningRow
 from hpcscope.analysis.database.spool import Spool, Ticket
 from hpcscope.analysis.database.trees import NONE, Ids, Mask, follow, group_rows, merge_paths
@@ -96,12 +97,14 @@ def join_shares(shares: Iterable[Share], folder: Path) -> Merged:
     """All is numbered by first appearance, so the result does not depend on how the processes were shared out."""
     rests = []
     with tempfile.NamedTemporaryFile(dir=folder, delete=False) as file:
-        merger = _Merger(Spool(file))
+        spool = Spool(file)
+        merger = _Merger(spool)
         for share in shares:
             (merger.add if rests else merger.start_from)(share.tree, share.origins)
             rests.append(share._replace(tree=_NO_TREE, origins=[]))
         merger.merge_batch()
-    processes = [(*one, nodes) for share, nodes in zip(rests, merger.nodes, strict=True) for one in share.processes]
+        processes = [(*one, nodes) for share, nodes in zip(rests, merger.nodes, strict=True) for one in share.processes]
+        _separate_launches(processes, spool)
     metrics: dict[str, MetricRow] = {}
     for metric_list in dict.fromkeys(process.metrics for process, _, _ in processes):
         metrics |= {metric.name: metric for metric in metric_list if metric.name not in metrics}
@@ -114,6 +117,18 @@ def join_shares(shares: Iterable[Share], folder: Path) -> Merged:
         sum(share.unreadable for share in rests),
         any(share.was_paused for share in rests),
     )
+
+
+def _separate_launches(processes: list[tuple[ParkedProcess, Ticket, Ticket]], spool: Spool) -> None:
+    traced = {
+        index: one.activity
+        for index, (one, _, _) in enumerate(processes)
+        if one.activity and one.activity.communicators
+    }
+    launches = number_launches([processes[index][0].row for index in traced])
+    for (index, activity), launch in zip(traced.items(), launches, strict=True):
+        process, nodes, share_nodes = processes[index]
+        processes[index] = process._replace(activity=in_launch(activity, launch, spool)), nodes, share_nodes
 
 
 def _process_row(process: Process) -> ProcessRow:

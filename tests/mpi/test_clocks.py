@@ -10,7 +10,8 @@ import pytest
 from hpcscope.analysis.database.clocks import NEVER, Meetings, corrections
 from hpcscope.runtime import records
 from hpcscope.runtime.mpi.model import Message
-from support.commands import BIN, pyprof_json
+from mpi.oracles import check_trace, table
+from support.commands import BIN, pyprof_json, run
 from support.lammps import LOCAL_MPI
 from support.tools import build, need
 
@@ -110,3 +111,11 @@ def test_a_host_that_met_nobody_keeps_its_clock():
     alone = Meetings(*np.array([[-5], [EPOCH_NS], [EPOCH_NS + 9]]))
     first, second = simulated("barrier", [0, 10**9], [0, 0])
     assert [round(one.offset_ns / 1e6) for one in corrections([first, alone, second])] == [0, 0, -1000]
+
+
+def test_launches_of_one_script_are_kept_apart(program, tmp_path):
+    launch = [need("mpirun.openmpi"), "--oversubscribe", "--bind-to", "none", "-n", "2", program, "barrier"]
+    run("pyrun", "-t", "-o", tmp_path, "sh", "-c", '"$@" && "$@"', "sh", *launch, env=os.environ | LOCAL_MPI)
+    move_rank_1(tmp_path, 3 * 10**9)
+    check_trace(tmp_path)  # nobody leaves a barrier before all have come
+    assert [row.runs for row in table(tmp_path, "communicators")] == [[[0, 1, 2]]] * 2
