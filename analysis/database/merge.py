@@ -95,7 +95,7 @@ def merge_share(processes: Iterable[Process | Unreadable], folder: Path) -> Shar
 
 def join_shares(shares: Iterable[Share], folder: Path) -> Merged:
     """All is numbered by first appearance, so the result does not depend on how the processes were shared out."""
-    rests = []
+    rests: list[Share] = []
     with tempfile.NamedTemporaryFile(dir=folder, delete=False) as file:
         spool = Spool(file)
         merger = _Merger(spool)

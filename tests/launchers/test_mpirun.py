@@ -81,7 +81,8 @@ def test_a_rank_that_runs_pyrun_twice(mpirun, app):
 
 def test_the_innermost_launcher_counts(app):
     hydra = [need("mpirun.mpich"), *OPTIONS["mpich"], "-n"]
-    open_mpi = [need("mpirun.openmpi"), *OPTIONS["openmpi"], "-n"]
+    # Hydra fails if its input is closed just as its ranks end.
+    open_mpi = [need("mpirun.openmpi"), *OPTIONS["openmpi"], "--stdin", "none", "-n"]
     job(*open_mpi, 1, *hydra, 3, PYRUN, "-o", "inside", app)
     job(*open_mpi, 1, PYRUN, "-o", "between", *hydra, 3, app)
     job(PYRUN, "-o", "outside", *open_mpi, 1, *hydra, 3, app)
