@@ -8,7 +8,7 @@ import numpy as np
 
 from hpcscope.analysis.database.reader import Database
 from hpcscope.analysis.database.schema import NANOSECONDS
-from hpcscope.analysis.database.selection import Selection
+from hpcscope.analysis.database.selection import CPUTIME, DEFAULT_METRICS, Selection
 from hpcscope.analysis.database.trees import NONE, Mask, sum_by
 from hpcscope.analysis.diagnosis import sampling
 from hpcscope.analysis.diagnosis.causes.analysis import Causes, Change, analyse
@@ -25,6 +25,7 @@ from hpcscope.analysis.report.screen import Line, Screen, cells
 from hpcscope.analysis.report.table import Report
 from hpcscope.analysis.report.units import brief_time, percent, spell
 from hpcscope.errors import HpcscopeError
+from hpcscope.runtime.events import DEFAULT_PERIOD_US
 from hpcscope.runtime.traces import take
 
 _TITLES = {
@@ -103,8 +104,17 @@ def path_report(selection: Selection, question: Question, table: str | None, lim
 
 def _with_trace(database: Database) -> str:
     run = database.manifest.run
-    events = [word for event in run.events if event["name"] != "CPUTIME" for word in ("-e", event["name"])]
-    return shlex.join(["pyrun", "-t", *events, *run.command])
+    words = [_spell_event(event) for event in run.events]
+    words = [] if words == [CPUTIME] else [word for event in words for word in ("-e", event)]
+    return shlex.join(["pyrun", "-t", *words, *run.command])
+
+
+def _spell_event(event: dict[str, Any]) -> str:
+    name, period = event["name"], event["period"]
+    if event.get("frequency"):
+        return f"{name}@f{event['frequency']}"
+    is_usual = not period or (name in DEFAULT_METRICS and period == DEFAULT_PERIOD_US)
+    return str(name) if is_usual else f"{name}@{period}"
 
 
 def _named(database: Database, causes: Causes, name: str) -> Mask:

@@ -24,7 +24,7 @@ from hpcscope.analysis.diagnosis.causes.mpi import Mpi
 from hpcscope.analysis.diagnosis.causes.openmp import Openmp
 from hpcscope.analysis.diagnosis.causes.places import Places
 from hpcscope.analysis.diagnosis.causes.polling import waiting_since
-from hpcscope.analysis.diagnosis.causes.records import Records, Spans, joined
+from hpcscope.analysis.diagnosis.causes.records import Records, Spans, joined, unfinished_calls
 from hpcscope.analysis.diagnosis.causes.replay import Replay
 from hpcscope.analysis.diagnosis.causes.timeline import Charges, build_timeline
 from hpcscope.runtime.mpi.model import Message
@@ -58,7 +58,7 @@ class Causes:
 
         lives, openmp, gpu, mpi = Lives(records), Openmp(records), Gpu(records), Mpi(records)
         runs_of_polls = mpi.calls_with(Message.POLLS)
-        known = [*_calls(records, runs_of_polls), _unfinished_calls(records), *openmp.spans(), gpu.spans()]
+        known = [*_calls(records, runs_of_polls), unfinished_calls(database, self.lanes), *openmp.spans(), gpu.spans()]
         self.timeline, silences = build_timeline(records, self.places, known, lives.creations)
         del known
 
@@ -151,15 +151,6 @@ def _calls(records: Records, runs_of_polls: Mask) -> list[Spans]:
     polls = take(records.calls, runs_of_polls)
     whole = take(records.calls, ~runs_of_polls) if len(polls.begin) else records.calls
     return [whole, polls._replace(end=polls.begin), polls._replace(begin=polls.end)]
-
-
-def _unfinished_calls(records: Records) -> Spans:
-    """Those that a killed or running thread is in."""
-    inside = [(index + 1, one) for index, one in enumerate(records.database.profiles) if one.call_context != NONE]
-    lane, start_ns, context = (
-        np.array([(lane, one.call_start_ns, one.call_context) for lane, one in inside], np.int64).reshape(-1, 3).T
-    )
-    return Spans(records.lanes.position(lane, start_ns), records.lanes.end[lane], context)
 
 
 def _mpi_needs(mpi: Mpi, since: Ids) -> tuple[Needs, Arrivals]:

@@ -8,9 +8,10 @@ from hpcscope.analysis.database.reader import Database
 from hpcscope.analysis.diagnosis.causes.analysis import Causes
 from hpcscope.analysis.diagnosis.causes.collectives import INCOMPLETE, MISMATCHED
 from hpcscope.analysis.diagnosis.causes.messages import UNMATCHED_RECEIVES, UNMATCHED_SENDS
+from hpcscope.analysis.diagnosis.causes.records import unfinished_calls
 from hpcscope.runtime.model import OFF_CPU, REALTIME
 
-NOTABLE_SHARE_OFF_CPU = 0.1
+NOTABLE_SHARE = 0.1
 
 _LEFT_OUT = {
     UNMATCHED_SENDS: "sends whose receive is not in the trace: {:,}; any waiting in them counts as work",
@@ -29,6 +30,8 @@ def caveats(database: Database, causes: Causes) -> Iterator[str]:
         )
     if dropped := sum(profile.dropped_trace_records for profile in database.profiles):
         yield f"the trace lacks {dropped:,} records; what threads did after their last one counts as work"
+    if (stuck_ns := _on_path_in_unfinished_calls(database, causes)) > NOTABLE_SHARE * causes.span_ns:
+        yield f"{stuck_ns / causes.span_ns:.0%} of the critical path is in a call that never returned, and so has no cause"
     if database.manifest.run.measures_part:
         yield "only part of the run was measured; the rest is in the span, with no waits and no samples"
 
@@ -36,5 +39,10 @@ def caveats(database: Database, causes: Causes) -> Iterator[str]:
     is_asleep = np.array([row.name == OFF_CPU for row in places.functions], bool)[places.function[path.place]]
     share = path.ns[is_asleep].sum() / (causes.span_ns or 1)
     has_seen_sleep = database.manifest.run.measures_part or any(row.name == REALTIME for row in database.metrics)
-    if share > NOTABLE_SHARE_OFF_CPU and not has_seen_sleep:
-        yield f"{share:.0%} of the critical path is sleep or I/O, which has no samples; pyrun -e REALTIME shows where"
+    if share > NOTABLE_SHARE and not has_seen_sleep:
+        yield f"{share:.0%} of the critical path was off the CPU, and so has no samples; pyrun -e REALTIME shows where"
+
+
+def _on_path_in_unfinished_calls(database: Database, causes: Causes) -> int:
+    begin, end, _ = unfinished_calls(database, causes.lanes)
+    return int((causes.path.length_before(end) - causes.path.length_before(begin)).sum())

@@ -16,7 +16,6 @@ from hpcscope.analysis.diagnosis.causes.keys import Column
 from hpcscope.runtime.mpi.model import MPI_CALL
 
 NOT_STARTED = "<not started>"
-GPU_LATENCY = "<gpu latency>"
 
 # Their time is their caller's to fix.
 _LANGUAGE_RUNTIMES = re.compile(

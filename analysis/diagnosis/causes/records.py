@@ -38,6 +38,13 @@ def joined(table: type[Table], pieces: Iterable[Iterable[Column]]) -> Table:
     return table._make(np.concatenate(columns.pop(0)) for _ in table._fields)
 
 
+def unfinished_calls(database: Database, lanes: Lanes) -> Spans:
+    """Those that a killed or running thread is in."""
+    rows = [(lane, one.call_start_ns, one.call_context) for lane, one in enumerate(database.profiles, 1)]
+    lane, start_ns, context = np.array([row for row in rows if row[2] != NONE], np.int64).reshape(-1, 3).T
+    return Spans(lanes.position(lane, start_ns), lanes.end[lane], context)
+
+
 def _narrowed(column: Column) -> Column:
     most = max(int(column.max(initial=0)), -int(column.min(initial=0)))
     return column.astype(np.int8 if most < 2**6 else np.int32 if most < 2**30 else np.int64)

@@ -14,13 +14,15 @@ from hpcscope.analysis.database.gpu.intervals import Intervals
 from hpcscope.analysis.database.trees import NONE, Amounts, Ids
 from hpcscope.analysis.diagnosis.causes.keys import Column, dense, pack, run_starts, sorted_by, totals
 from hpcscope.analysis.diagnosis.causes.lanes import Lanes
-from hpcscope.analysis.diagnosis.causes.places import GPU_LATENCY, NOT_STARTED, Places
+from hpcscope.analysis.diagnosis.causes.places import NOT_STARTED, Places
 from hpcscope.analysis.diagnosis.causes.records import Points, Records, Spans, joined
 from hpcscope.runtime.model import OFF_CPU, REALTIME, UNSAMPLED
 from hpcscope.runtime.traces import take
 
 # A thread that goes for so many periods without a sample or a call is not running.
 PERIODS_OF_SILENCE = 4
+# Up to this many, it may just be sharing its CPU, and the samples around still say what it was doing.
+PERIODS_OF_SLEEP = 8
 PIECES_AT_ONCE = 1 << 21
 
 
@@ -67,7 +69,7 @@ def build_timeline(records: Records, places: Places, known: list[Spans], signs: 
     """
     lanes = records.lanes
     is_exact = records.database.manifest.imported_from is not None
-    samples = records.samples
+    samples = _without_preemptions(records)
     if is_exact:
         known = [*(take(spans, spans.begin >= lanes.edge[lanes.first_stream]) for spans in known), _held(records)]
         samples = take(samples, np.arange(0))
@@ -77,14 +79,11 @@ def build_timeline(records: Records, places: Places, known: list[Spans], signs: 
 
     # Where there is no sample, all that is known is the code that makes both calls.
     before, after = (_around(take(spans, first_of_kind + side), places) for side in (0, 1))
-    around = places.common_ancestor(before, after)
     lane = lanes.of(gaps.start[first_of_kind])
-    unsampled, latency, not_started = (
-        places.add(name, np.array([NONE])) for name in (UNSAMPLED, GPU_LATENCY, NOT_STARTED)
-    )
-    fallback = np.select(
-        [lane == 0, lane >= lanes.first_stream, around == NONE], [not_started, latency, unsampled], around
-    )
+    # On a stream, the time before an operation is the latency of the call that launched it.
+    around = np.where(lane >= lanes.first_stream, after, places.common_ancestor(before, after))
+    unsampled, not_started = (places.add(name, np.array([NONE])) for name in (UNSAMPLED, NOT_STARTED))
+    fallback = np.select([lane == 0, around == NONE], [not_started, unsampled], around)
 
     opening, changes = _share_gaps(gaps, kind, fallback, samples)
     edge = np.empty(2 * len(spans.begin) - 1, np.int64)
@@ -97,8 +96,20 @@ def build_timeline(records: Records, places: Places, known: list[Spans], signs: 
     if is_exact:
         return timeline, take(silences, np.arange(0))
     if all(metric.name != REALTIME for metric in records.database.metrics):
-        timeline = _painted(timeline, silences, places.add(OFF_CPU, around[kind[gap]]))
+        asleep = silences.end - silences.start > PERIODS_OF_SLEEP * records.period_ns
+        timeline = _painted(timeline, take(silences, asleep), places.add(OFF_CPU, around[kind[gap[asleep]]]))
     return timeline, silences
+
+
+def _without_preemptions(records: Records) -> Points:
+    """REALTIME traces time off the CPU, where it knows no cause, as a pair of records. Only long ones are sleep."""
+    position, context = records.samples
+    rows = np.flatnonzero(records.are_named(context, OFF_CPU.__eq__) & (context != NONE))
+    is_sleep = (np.diff(rows) == 1) & (np.diff(position[rows]) > PERIODS_OF_SLEEP * records.period_ns)
+    kept = np.ones(len(position), bool)
+    kept[rows] = False
+    kept[rows[:-1][is_sleep]] = kept[rows[1:][is_sleep]] = True
+    return take(records.samples, kept)
 
 
 def _held(records: Records) -> Spans:
