@@ -31,7 +31,7 @@ def caveats(database: Database, causes: Causes) -> Iterator[str]:
     if dropped := sum(profile.dropped_trace_records for profile in database.profiles):
         yield f"the trace lacks {dropped:,} records; what threads did after their last one counts as work"
     if (stuck_ns := _on_path_in_unfinished_calls(database, causes)) > NOTABLE_SHARE * causes.span_ns:
-        yield f"{stuck_ns / causes.span_ns:.0%} of the critical path is in a call that never returned, and so has no cause"
+        yield f"{stuck_ns / causes.span_ns:.0%} of the critical path is in a call that never returned"
     if database.manifest.run.measures_part:
         yield "only part of the run was measured; the rest is in the span, with no waits and no samples"
 
