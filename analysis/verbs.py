@@ -11,6 +11,7 @@ from hpcscope.analysis.database.store import open_source
 from hpcscope.analysis.database.team import Team, join_team
 from hpcscope.analysis.diagnosis import trust
 from hpcscope.analysis.formats.folded import write_folded
+from hpcscope.analysis.formats.importers import IMPORTERS
 from hpcscope.analysis.formats.output import text_output
 from hpcscope.analysis.report.gpu import gpu_report
 from hpcscope.analysis.report.mpi import mpi_report
@@ -62,6 +63,7 @@ def _run(options: Namespace, team: Team | None) -> None:
         structure_files=options.structure or (),
         remaps=options.remaps or (),
         team=team,
+        importers=IMPORTERS,
         tell=_tell,
     ) as database:
         try:

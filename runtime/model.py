@@ -64,6 +64,7 @@ class Label:
     name: str
     kind: str = "placeholder"
     file: str = ""
+    line: int = 0  # of its definition
 
 
 @dataclass(frozen=True)
@@ -114,7 +115,7 @@ class Values(NamedTuple):
 
 
 class TracePiece(NamedTuple):
-    """Consecutive samples of one thread."""
+    """Consecutive samples of one thread. In an imported trace, a context of -1 says that it is in no region."""
 
     thread: int
     time_ns: NDArray[np.int64]

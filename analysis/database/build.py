@@ -44,6 +44,7 @@ def build_database(
     merge_shares: Callable[[Path], Iterable[Share]],
     find_structures: StructureFinder,
     describe_origin: Callable[[Built], Origin],
+    imported_from: str | None = None,
 ) -> None:
     """`merge_shares` is given a folder for what it parks."""
     with tempfile.TemporaryDirectory(dir=directory) as scratch:
@@ -67,7 +68,7 @@ def build_database(
         for table in schema.TABLE_NAMES
     }
     origin = describe_origin(Built(process_rows, named.modules, files))
-    write_manifest(directory, Manifest(run, merged.unreadable, origin, seals))
+    write_manifest(directory, Manifest(run, merged.unreadable, origin, seals, imported_from))
 
 
 def _process_order(row: ProcessRow) -> tuple[bool, int, int, str, int]:
@@ -117,7 +118,8 @@ def _write_processes(
             for index, ticket in process.trace:
                 time_ns, context = ticket.get()
                 profile = len(profiles) + np.searchsorted(indices, index)
-                trace.append(Trace(np.full(ticket.rows, profile), clock.applied(time_ns), context_ids[context]))
+                context = np.where(context == NONE, NONE, context_ids[context])
+                trace.append(Trace(np.full(ticket.rows, profile), clock.applied(time_ns), context))
                 trace_records[index] += ticket.rows
             profiles += [
                 _aligned(_profile_row(len(rows), process.row, thread, context_ids, trace_records[thread.index]), clock)

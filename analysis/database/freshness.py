@@ -61,6 +61,34 @@ class Inputs:
         return _digest((__version__, [_stamp(path) for path in paths], debug_files, list(self.remaps)))
 
 
+@dataclass(frozen=True)
+class ImportInputs:
+    """All that the import of another tool's files depends on."""
+
+    run: str
+    fingerprint: str
+    remaps: Sequence[Remap]
+
+    @classmethod
+    def of(cls, path: Path, files: Sequence[Path], remaps: Sequence[Remap]) -> "ImportInputs":
+        stamps = [(file.name, _stamp(file)) for file in files]
+        return cls(_digest(str(path.resolve())), _digest((__version__, stamps)), remaps)
+
+    def describe(self, working_directory: str, built: Built) -> Origin:
+        missing = [file.path for file in built.files if file.state == SourceState.MISSING]
+        files = [quote(os.fsencode(os.path.join(working_directory, path))) for path in missing]
+        return Origin(self.run, self.fingerprint, self._surroundings(files), files, [])
+
+    def match(self, origin: Origin) -> bool:
+        """Rules of -R hold until others are given."""
+        expected = self._surroundings(origin.awaited_files)
+        return origin.measurements == self.fingerprint and origin.surroundings.startswith(expected)
+
+    def _surroundings(self, awaited_files: list[str]) -> str:
+        stamps = [_stamp(Path(os.fsdecode(unquote_to_bytes(path)))) for path in awaited_files]
+        return _digest(stamps) + (_digest(list(self.remaps)) if self.remaps else "")
+
+
 def _digest(facts: object) -> str:
     return hashlib.sha256(ascii(facts).encode()).hexdigest()[:32]
 

@@ -89,9 +89,8 @@ class _Namer:
     def add_label(self, label: Label, sites: Ids, lines: Ids) -> None:
         file = self.files[label.file] if label.file else NONE
         name = _kernel_name(label.name) if label.kind == GPU_KERNEL else label.name
-        self._add(
-            sites, ContextKind.FUNCTION, self.functions[FunctionRow(name, label.kind, NONE, file, 0)], file, lines
-        )
+        function = self.functions[FunctionRow(name, label.kind, NONE, file, label.line)]
+        self._add(sites, ContextKind.FUNCTION, function, file, lines)
 
     def add_code(self, module: Module, structure: Structure, sites: Ids, addresses: Addresses) -> None:
         module_id = self._module_id(module, structure)

@@ -5,6 +5,7 @@ import errno
 import fcntl
 import glob
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
@@ -63,6 +64,20 @@ def staged(destination: Path, run: str) -> Iterator[Path]:
         finally:
             if old.exists() and not destination.exists():
                 old.rename(destination)
+
+
+def trim(folder: Path, room: int, kept: Path) -> None:
+    """Remove the databases of a cache that were used longest ago, until the rest fit."""
+    found = []
+    for database in folder.iterdir():
+        with contextlib.suppress(OSError):
+            if re.fullmatch("[0-9a-f]{32}", database.name):
+                size = sum(file.stat().st_size for file in database.rglob("*"))
+                found.append((database == kept, database.stat().st_mtime_ns, size, database))
+    for is_kept, _, size, database in sorted(found, reverse=True):
+        room -= size
+        if room < 0 and not is_kept:
+            shutil.rmtree(database, ignore_errors=True)
 
 
 def inherit(earlier: Path, new: Path) -> None:

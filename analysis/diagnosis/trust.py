@@ -75,7 +75,8 @@ def assess(selection: Selection) -> Trust:
 def warnings(selection: Selection) -> list[WarningRow]:
     """What every report must tell: the data is incomplete, or names are missing."""
     database = selection.database
-    found = _unfinished(selection.processes)
+    # An imported process is unfinished only through damage, which has its own warning.
+    found = [] if database.manifest.imported_from else _unfinished(selection.processes)
     # Damage comes early, since it may be the cause of all that follows.
     found += [*damage(database), *database.warnings, *ranks.warnings(selection), *gpu.warnings(selection)]
     found += [WarningRow("module", module.problem) for module in database.modules if module.problem]

@@ -91,7 +91,7 @@ def summary_report(selection: Selection, again: Sequence[str]) -> Report:
         facts = [
             *_samples(selection, screen, verdict, sampled),
             *_stacks(selection, screen, verdict),
-            *paragraph(screen, "Overhead", _overhead(selection)),
+            *paragraph(screen, "Overhead", "" if selection.database.manifest.imported_from else _overhead(selection)),
         ]
         for gap in [gap for gap in gaps if gap.from_system][:1]:
             facts += paragraph(screen, "Lines", gap.advice)
@@ -122,7 +122,7 @@ def _what_ran(selection: Selection, screen: Screen, *, is_split: bool) -> list[L
     cost = f"{spell(selection.total, selection.metric.unit)} {selection.metric.name}"
     lines = heading(selection, screen, f"{cost} in {spell(selection.elapsed_ns, NANOSECONDS)} elapsed")
     told = {selection.metric.name}
-    if wall_ns := selection.total_of(REALTIME):
+    if (wall_ns := selection.total_of(REALTIME)) and not selection.database.manifest.imported_from:
         told |= {REALTIME, REALTIME_ON_CPU, REALTIME_OFF_CPU}
         lines += paragraph(screen, "Wall time", _wall_time(selection, wall_ns))
     told |= {row.name for row in selection.totals if gpu.is_gpu_metric(row.name)}

@@ -1,0 +1,59 @@
+"""Opens a trace for the database's builder."""
+
+import contextlib
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+
+from hpcscope import __version__
+from hpcscope.analysis.database.store import Imported, ImportRequest
+from hpcscope.analysis.formats.otf2.decoding import (
+    EVENTS_PER_SECOND,
+    UnreadableTraceError,
+    decode_definitions,
+    decode_events,
+)
+from hpcscope.analysis.formats.otf2.definitions import VENDORS, Definitions, Location
+from hpcscope.analysis.formats.otf2.events import decoded
+from hpcscope.analysis.formats.otf2.process import read_process
+from hpcscope.analysis.formats.otf2.protocol import Batch, Job, Program
+from hpcscope.runtime.measurement import Manifest
+
+
+def read_trace(request: ImportRequest) -> Imported:
+    anchor, folder = request.path, request.scratch
+    try:
+        definitions = Definitions(decode_definitions(anchor, folder), anchor.stat().st_mtime_ns, request.remaps)
+    except ValueError as error:
+        raise UnreadableTraceError(anchor, str(error)) from None
+    locations = [location for owner in definitions.owners for location in (*owner.threads, *owner.streams)]
+    limits = [(location.number, _most_events(anchor, location)) for location in locations]
+    annotated = frozenset(number for number, region in definitions.regions.items() if region.paradigm in VENDORS)
+    process_id = next((number for number, name in definitions.attributes.items() if name == "ProcessId"), None)
+    decode_events(Job(anchor, folder, limits, annotated, process_id), request.jobs)
+
+    starts = (next(decoded(folder, location), None) for location in locations)
+    first = next((one for one in starts if isinstance(one, Program) or (isinstance(one, Batch) and one.steps)), None)
+    if first is None:
+        raise UnreadableTraceError(anchor, f"{anchor.stem}/ holds no visit to a region")
+    run = Manifest(
+        tool_version=__version__,
+        command=[definitions.strings[word] for word in first.words] if isinstance(first, Program) else [str(anchor)],
+        working_directory=str(anchor.resolve().parent.parent),  # where Score-P puts its folder
+        events=[],
+        trace=True,
+        keep_recursion=False,
+        host={"name": definitions.owners[0].host},
+        started=datetime.fromtimestamp(definitions.clock.start_ns // 10**9, UTC).isoformat(),
+        environment={},
+    )
+    read = partial(read_process, anchor=anchor, folder=folder, definitions=definitions)
+    return Imported(run, definitions.owners, read, sum(most for _, most in limits) / EVENTS_PER_SECOND)
+
+
+def _most_events(anchor: Path, location: Location) -> int:
+    """Damage can make the library go round for ever. Not every writer counts its events, but each takes a byte."""
+    size = 0
+    with contextlib.suppress(OSError):
+        size = (anchor.with_suffix("") / f"{location.number}.evt").stat().st_size
+    return min(location.events or size, size)
