@@ -34,7 +34,7 @@ from hpcscope.analysis.formats.otf2.protocol import (
 LIBRARY = _otf2.Config.conf.lib
 
 # A callback's parameters are spelled with a letter each. Those that are not needed may be left off its end.
-_TYPES = {
+_TYPES: dict[str, Any] = {
     "b": ctypes.c_uint8,
     "i": ctypes.c_uint32,
     "q": ctypes.c_uint64,
@@ -77,7 +77,7 @@ _RECORDS = {
 }
 _WIDE_TYPES = {_otf2.TYPE_UINT64.value, _otf2.TYPE_INT64.value, _otf2.TYPE_LOCATION.value}
 
-_callbacks = []  # the library holds no references
+_callbacks: list[object] = []  # the library holds no references
 
 
 def _register(table: Any, name: str, letters: str, function: Callable[..., int]) -> None:

@@ -53,7 +53,7 @@ def decode_definitions(anchor: Path, folder: Path) -> dict[str, list[tuple[Any, 
     with tempfile.TemporaryFile(dir=folder) as errors, _decoder(Job(anchor, folder, None), errors) as child:
         if status := child.wait():
             complaints = _complaints(errors)
-            if any("trace format version" in line.lower() for line in complaints):
+            if any("conflicts with current reader version" in line for line in complaints):
                 raise HpcscopeError(f"{anchor} is too new for the installed otf2; run `pip install --upgrade otf2`")
             raise UnreadableTraceError(anchor, complaints[-1] if status > 0 else "the OTF2 library crashed")
     definitions: dict[str, list[tuple[Any, ...]]] = pickle.loads((folder / DEFINITIONS_FILE).read_bytes())

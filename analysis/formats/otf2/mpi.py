@@ -58,7 +58,10 @@ ON_WINDOWS = (Record.RmaCollectiveEnd, Record.RmaPut, Record.RmaGet, Record.RmaA
 # Score-P counts what would move if every rank sent to every other directly. These give a rank's own share back, by
 # OTF2's number for the operation. Any other's is what was sent.
 _SHARES: dict[tuple[int, ...], Callable[[Ids, Ids, Ids], Ids]] = {
-    (1, 4, 5): lambda sent, received, size: received,  # Bcast, Scatter, Scatterv
+    (1, 5): lambda sent, received, size: received,  # Bcast, Scatterv
+    # A root that works in place gives nothing to itself.
+    (4,): lambda sent, received, size: np.where(received, received, sent // np.maximum(size - 1, 1)),  # Scatter
+    (2, 12): lambda sent, received, size: np.where(sent, sent, received // np.maximum(size - 1, 1)),  # Gather, Reduce
     (6, 7, 11): lambda sent, received, size: sent // np.where(sent % size, size - 1, size),  # Allgather(v), Allreduce
     (14,): lambda sent, received, size: (sent + received) // (size + 1),  # Scan
     (15,): lambda sent, received, size: (sent + received) // np.maximum(size - 1, 1),  # Exscan
@@ -120,6 +123,7 @@ def _share_facts(rows: _Rows, calls: ApiCalls) -> Ids:
     closes, opens = closes[found != NONE], found[found != NONE]
     for column in (rows.communicator, rows.partner, rows.tag):
         column[opens] = column[closes] = np.maximum(column[opens], column[closes])
+        column[np.isin(rows.kind, (Message.COMPLETE, Message.CANCELLED))] = NONE
     is_collective = rows.kind[opens] == Message.COLLECTIVE
     for column in (rows.bytes, rows.received, rows.operation):
         column[opens[is_collective]], column[closes[is_collective]] = column[closes[is_collective]], NONE

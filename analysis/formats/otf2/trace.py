@@ -13,7 +13,7 @@ from hpcscope.analysis.formats.otf2.decoding import (
     decode_definitions,
     decode_events,
 )
-from hpcscope.analysis.formats.otf2.definitions import VENDORS, Definitions, Location
+from hpcscope.analysis.formats.otf2.definitions import VENDORS, Definitions, Location, Paradigm
 from hpcscope.analysis.formats.otf2.events import decoded
 from hpcscope.analysis.formats.otf2.process import read_process
 from hpcscope.analysis.formats.otf2.protocol import Batch, Job, Program
@@ -36,11 +36,15 @@ def read_trace(request: ImportRequest) -> Imported:
     first = next((one for one in starts if isinstance(one, Program) or (isinstance(one, Batch) and one.steps)), None)
     if first is None:
         raise UnreadableTraceError(anchor, f"{anchor.stem}/ holds no visit to a region")
+    paradigms = {definitions.regions[number].paradigm for number in annotated}
+    if not any(owner.streams for owner in definitions.owners):
+        paradigms.discard(Paradigm.OPENCL)  # its functions are defined even if none is called
+    vendors = {VENDORS[paradigm] for paradigm in paradigms}
     run = Manifest(
         tool_version=__version__,
         command=[definitions.strings[word] for word in first.words] if isinstance(first, Program) else [str(anchor)],
         working_directory=str(anchor.resolve().parent.parent),  # where Score-P puts its folder
-        events=[],
+        events=[{"name": f"gpu={vendor}", "period": 0} for vendor in sorted(vendors)],
         trace=True,
         keep_recursion=False,
         host={"name": definitions.owners[0].host},
