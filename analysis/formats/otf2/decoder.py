@@ -61,7 +61,7 @@ _DEFINITIONS = {
     "RmaWin": "iii",
 }
 _RECORDS = {
-    "": "Unknown CallingContextSample ThreadFork ThreadJoin",
+    "": "Unknown CallingContextSample ThreadFork ThreadJoin RmaWinDestroy",
     "b": "MeasurementOnOff",
     "i": "ThreadTeamBegin ThreadTeamEnd",
     "q": "BufferFlush ProgramEnd MpiIrecvRequest MpiIsendComplete MpiRequestCancelled NonBlockingCollectiveRequest",
@@ -153,7 +153,8 @@ class _Collector:
             return 0
 
         def program(*fields: Any) -> int:
-            attributes, name, count, arguments = fields[len(_EVENT) - 1 :]
+            _, time, _, _, attributes, name, count, arguments = fields
+            add_record((Record.ProgramBegin, len(steps), time, *[0] * RECORD_FIELDS))
             pid = next((value for key, value in _attributes(attributes) if key == job.process_attribute), 0)
             programs.append(Program([name, *arguments[:count]], pid))
             return 0

@@ -13,6 +13,8 @@ class Record(enum.IntEnum):
 
     BufferFlush = enum.auto()  # end time
     MeasurementOnOff = enum.auto()  # mode
+    ProgramBegin = enum.auto()  # this and the next may be a location's first and last events
+    RmaWinDestroy = enum.auto()
     ProgramEnd = enum.auto()  # exit status
     CallingContextSample = enum.auto()
     Unknown = enum.auto()
