@@ -40,6 +40,10 @@ $(VENV)/linters: pyproject.toml | install
 	$(BIN)/pip install --quiet --disable-pip-version-check $(LINTERS)
 	touch $@
 
+node_modules/installed: package.json
+	npm install --silent --no-audit --no-fund --no-package-lock
+	touch $@
+
 # Tests of where time goes get the machine to themselves. The others run two at a time.
 TIMED_TESTS := $(patsubst %,tests/shim/test_%.py,counters pausing realtime sampling) tests/test_lammps.py
 
@@ -61,12 +65,14 @@ test-gpu: install
 bench: install
 	for benchmark in benchmarks/*.py; do echo "== $$benchmark"; PYTHONPATH=tests $(BIN)/python $$benchmark || exit; done
 
-lint: $(VENV)/linters
+lint: $(VENV)/linters node_modules/installed
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/mypy setup.py
 	$(BIN)/lint-imports
+	node_modules/.bin/biome ci --error-on-warnings
+	node_modules/.bin/tsc --checkJs
 	shellcheck .ci/run
 	@clang-format --dry-run --Werror $(ALL_C)
 	@for compiler in gcc clang; do $$compiler $(C_FLAGS) -fsyntax-only $(C_SOURCES) || exit; done
@@ -74,10 +80,11 @@ lint: $(VENV)/linters
 	@printf '%s\n' $(filter-out $(C_SOURCES) %.h,$(ALL_C)) | \
 	    xargs -P 2 -I {} clang-tidy --quiet --config-file=tests/.clang-tidy {} -- -fno-caret-diagnostics $(TEST_PROGRAM_FLAGS)
 
-format: $(VENV)/linters
+format: $(VENV)/linters node_modules/installed
+	node_modules/.bin/biome check --write
 	$(BIN)/ruff format
 	$(BIN)/ruff check --fix
 	@clang-format -i $(ALL_C)
 
 clean:
-	rm -rf $(VENV) build dist src/*.egg-info src/hpcscope/_native/*.so src/hpcscope/_native/*_ffi.py
+	rm -rf $(VENV) node_modules build dist src/*.egg-info src/hpcscope/_native/*.so src/hpcscope/_native/*_ffi.py

@@ -11,12 +11,12 @@ from hpcscope.errors import HpcscopeError
 
 
 @contextlib.contextmanager
-def text_output(path: Path | None, *, force: bool) -> Iterator[TextIO]:
+def text_output(path: Path | None, *, force: bool, option: str = "-o") -> Iterator[TextIO]:
     if path is None or str(path) == "-":
         yield sys.stdout
         return
     if path.is_dir():
-        raise HpcscopeError(f"{path} is a directory; give -o the name of a file")
+        raise HpcscopeError(f"{path} is a directory; give {option} the name of a file")
     if path.exists() and not path.is_file():
         # A pipe or a device is written to, never replaced.
         with path.open("w", encoding="utf-8") as stream:
@@ -28,7 +28,7 @@ def text_output(path: Path | None, *, force: bool) -> Iterator[TextIO]:
     try:
         workshop = tempfile.TemporaryDirectory(prefix=".pyprof-", dir=target.parent)
     except OSError:
-        remedy = "give -o a name in a directory that exists and is writable"
+        remedy = f"give {option} a name in a directory that exists and is writable"
         raise HpcscopeError(f"{path} cannot be written; {remedy}") from None
     with workshop:
         draft = Path(workshop.name, target.name)

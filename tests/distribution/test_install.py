@@ -22,7 +22,9 @@ def call(*command, **options):
 def repository(tmp_path_factory):
     """The working tree's sources, committed to a repository of their own."""
     copy = tmp_path_factory.mktemp("repository")
-    ignored = shutil.ignore_patterns(".*", "build", "dist", "tests", "*.so", "*_ffi.py", "*.egg-info", "__pycache__")
+    ignored = shutil.ignore_patterns(
+        ".*", "build", "dist", "tests", "node_modules", "*.so", "*_ffi.py", "*.egg-info", "__pycache__"
+    )
     shutil.copytree(ROOT, copy, symlinks=True, ignore=ignored, dirs_exist_ok=True)
     git = [need("git"), "-C", copy, "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
     for step in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "--message=Copy"]):

@@ -1,0 +1,1 @@
+"""pyviewer: a small server and one page."""

@@ -1,0 +1,52 @@
+"""The pyviewer command."""
+
+import argparse
+import re
+from pathlib import Path
+from typing import NoReturn
+
+from hpcscope import __version__
+from hpcscope.command import run_command, say
+
+LAST_PORT = 65535
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        say("pyviewer", f"{message}; see `pyviewer --help`")
+        raise SystemExit(2)
+
+
+def _port(text: str) -> int:
+    if not re.fullmatch("[0-9]{1,5}", text) or int(text) > LAST_PORT:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a port from 0 to {LAST_PORT}")
+    return int(text)
+
+
+def _parse() -> argparse.Namespace:
+    parser = _Parser(prog="pyviewer", description="Explore a run in a browser.", allow_abbrev=False)
+    parser.add_argument(
+        "source", type=Path, metavar="SOURCE", help="a measurement directory, a database or an OTF2 trace"
+    )
+    parser.add_argument("--port", type=_port, metavar="N", help="listen on this port (default: any free one)")
+    parser.add_argument("--no-browser", action="store_true", help="only print the address")
+    parser.add_argument("--html", type=Path, metavar="FILE", help="write one file that needs no server, and exit")
+    parser.add_argument("--force", action="store_true", help="overwrite FILE")
+    parser.add_argument("--version", action="version", version=f"pyviewer {__version__}")
+    options = parser.parse_args()
+    if options.html and options.port is not None:
+        parser.error("--html starts no server, so it takes no --port")
+    return options
+
+
+def main() -> int:
+    return run_command("pyviewer", _run)
+
+
+def _run() -> int:
+    options = _parse()
+    # Imported late: help and usage errors need neither numpy nor Arrow.
+    from hpcscope.viewer.launch import view
+
+    view(options)
+    return 0

@@ -1,0 +1,51 @@
+"""An open database, and what has been worked out from it so far."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple, TypeVar
+
+from hpcscope.analysis.database.reader import Database
+from hpcscope.errors import HpcscopeError
+
+Result = TypeVar("Result")
+Question = Mapping[str, str]
+Answer = dict[str, Any]  # JSON's values, and numpy arrays
+
+
+class Session:
+    def __init__(self, database: Database, source: str) -> None:
+        self.database = database
+        self.source = source  # as pyprof would take it
+        self._results: dict[object, Any] = {}
+        self._locks: dict[object, threading.Lock] = defaultdict(threading.Lock)
+
+    def shared(self, make: Callable[["Session"], Result]) -> Result:
+        """Makes it once, however many requests want it at the same time."""
+        with self._locks[make]:
+            if make not in self._results:
+                self._results[make] = make(self)
+            result: Result = self._results[make]
+            return result
+
+
+class Stored(NamedTuple):
+    """An answer that goes into an HTML file."""
+
+    route: str
+    question: Question
+    answer: Answer
+
+
+class View(NamedTuple):
+    routes: Mapping[str, Callable[[Session, Question], Answer]]
+    store: Callable[[Session], Iterable[Stored]]  # all that the view needs without a server
+
+
+def whole_number(question: Question, key: str, allowed: range) -> int:
+    try:
+        if (number := int(question[key])) in allowed:
+            return number
+    except (KeyError, ValueError):
+        pass
+    raise HpcscopeError(f"{key} must be a whole number from {allowed.start} to {allowed.stop - 1}")

@@ -1,0 +1,1 @@
+"""What the page may ask. Each module serves one of its views."""

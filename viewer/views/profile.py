@@ -1,0 +1,5 @@
+"""The profile view."""
+
+from hpcscope.viewer.session import View
+
+VIEW = View({}, lambda session: ())

@@ -1,0 +1,5 @@
+"""The trace view."""
+
+from hpcscope.viewer.session import View
+
+VIEW = View({}, lambda session: ())
