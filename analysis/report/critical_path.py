@@ -28,6 +28,8 @@ from hpcscope.errors import HpcscopeError
 from hpcscope.runtime.events import DEFAULT_PERIOD_US
 from hpcscope.runtime.traces import take
 
+SLIGHT_WAITING = 0.05  # of the span
+
 _TITLES = {
     Wait.ALL_TO_ALL: "all-to-all",
     Wait.INIT_AND_FINALIZE: "start and end",
@@ -86,7 +88,7 @@ def path_report(selection: Selection, question: Question, table: str | None, lim
     def text(screen: Screen) -> Iterator[Line]:
         if not table:
             yield from heading(selection, screen, f"{spell(causes.span_ns, NANOSECONDS)} critical path")
-            yield from paragraph(screen, "Waiting", _waiting(by_kind))
+            yield from paragraph(screen, "Waiting", _waiting(by_kind, causes))
         yield from paragraph(screen, "What if", prediction)
         filled = (part for name, part in parts.items() if table in (None, name) and next(iter(part.rows()), None))
         for part in filled:
@@ -135,14 +137,14 @@ def _chosen_lanes(selection: Selection, causes: Causes) -> Mask:
     return np.concatenate([[threads.all()], threads, streams])
 
 
-def _waiting(by_kind: list[float]) -> str:
+def _waiting(by_kind: list[float], causes: Causes) -> str:
     total = sum(by_kind[kind] for kind in WAIT_STATES)
     if not total:
         return "none"
     largest = sorted((kind for kind in WAIT_STATES if by_kind[kind] >= total / 100), key=lambda kind: -by_kind[kind])
-    return f"{brief_time(total)} in all: " + ", ".join(
-        f"{_title(kind)} {brief_time(by_kind[kind])}" for kind in largest
-    )
+    kinds = ", ".join(f"{_title(kind)} {brief_time(by_kind[kind])}" for kind in largest)
+    is_slight = causes.waiting_ns < SLIGHT_WAITING * causes.span_ns
+    return f"{brief_time(total)} in all: {kinds}" + "; so little that the path matters more than the blame" * is_slight
 
 
 def _prediction(question: Question, span_ns: int, predicted_ns: float) -> str:

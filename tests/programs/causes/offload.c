@@ -4,7 +4,7 @@
 #include "../gpu/opencl_setup.h"
 #include "work.h"
 
-enum { ROUNDS = 4, SIDE = 1024, SWEEPS = 60 };
+enum { ROUNDS = 4, SIDE = 1024, SWEEPS = 300 };
 
 static const char *source =
     "kernel void slow(global ulong *data, long n) { ulong v = data[0]; while (n--) v = v * v + 1; data[0] = v; }\n"
