@@ -267,7 +267,7 @@ def _find_verb(arguments: Sequence[str]) -> tuple[str, bool]:
 
 def _parser(name: str, named: bool) -> argparse.ArgumentParser:
     verb = VERBS[name]
-    source = "SOURCE is a measurement directory that pyrun made, or a database."
+    source = "SOURCE is a measurement directory that pyrun made, a database, or an OTF2 trace."
     if named:
         usage, description = f"[OPTION]... SOURCE {verb.operand}", f"{name}: {verb.purpose}\n{source}"
     else:

@@ -92,6 +92,29 @@ def test_a_truncated_location_costs_only_its_rest(anchor, tmp_path):
     assert (found.summary["complete"], found.summary["warnings"]) == (False, [warning.text])
 
 
+@pytest.mark.full
+def test_a_location_is_not_read_without_its_own_definitions(anchor):
+    (anchor.with_suffix("") / "0.def").unlink()
+    summary = pyprof_json(anchor)
+    assert (summary["ranks"], summary["complete"]) == (1, False)
+    assert "no events of rank 1" in summary["warnings"][0]
+
+
+def test_a_crash_of_the_library_costs_one_location(anchor, tmp_path, monkeypatch):
+    # The decoder opens a file that is named after the location just before it reads that.
+    (tmp_path / "sitecustomize.py").write_text(
+        "import os, sys\n"
+        "def hook(event, facts):\n"
+        "    if event == 'open' and str(facts[0]).endswith('/1') and facts[1] == 'w':\n"
+        "        os.kill(os.getpid(), 9)\n"
+        "sys.addaudithook(hook)\n"
+    )
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    summary = pyprof_json(anchor)
+    assert (summary["metrics"]["MPI:RECEIVED"], summary["complete"]) == (800, False)
+    assert "no events of rank 0" in summary["warnings"][0]
+
+
 def test_regions_left_open_or_out_of_turn(tmp_path):
     with writing(tmp_path / "t") as trace:
         main, region = trace.main, trace.region

@@ -29,6 +29,7 @@ from hpcscope.analysis.formats.otf2.protocol import (
     Outcome,
     Program,
     Record,
+    Task,
 )
 
 LIBRARY = _otf2.Config.conf.lib
@@ -188,8 +189,8 @@ def _packed(numbers: list[int]) -> bytes:
     return array("Q", numbers).tobytes()
 
 
-def _read_location(reader: Any, location: int, most: int, collector: _Collector, file: BinaryIO) -> Outcome:
-    events = 0
+def _read_location(reader: Any, task: Task, collector: _Collector, file: BinaryIO, *, is_mapped: bool) -> Outcome:
+    events, location, most = 0, task.location, task.most_events
     if not (stream := _otf2.Reader_GetEvtReader(reader, location)):
         return Outcome(events, failed=True)
     try:
@@ -197,6 +198,8 @@ def _read_location(reader: Any, location: int, most: int, collector: _Collector,
         if definitions := _otf2.Reader_GetDefReader(reader, location):
             _otf2.Reader_ReadLocalDefinitions(reader, definitions, sys.maxsize)
             _otf2.Reader_CloseDefReader(reader, definitions)
+        elif is_mapped:
+            return Outcome(events, failed=True)
         _otf2.Reader_RegisterEvtCallbacks(reader, stream, collector.table, None)
         while events < most:
             wanted = min(BATCH_EVENTS, most - events)
@@ -220,19 +223,20 @@ def _run(job: Job) -> None:
     reader = _otf2.Reader_Open(f"./{job.anchor.name}")
     _otf2.Reader_SetSerialCollectiveCallbacks(reader)
     # Having seen the definitions, the library reports the enters and leaves of an unwound trace as plain ones.
-    definitions = _read_definitions(reader, _DEFINITIONS if job.locations is None else {})
-    if job.locations is None:
+    definitions = _read_definitions(reader, _DEFINITIONS if job.tasks is None else {})
+    if job.tasks is None:
         (job.folder / DEFINITIONS_FILE).write_bytes(pickle.dumps(definitions))
         return
-    for location, _ in job.locations:
-        _otf2.Reader_SelectLocation(reader, location)
+    for task in job.tasks:
+        _otf2.Reader_SelectLocation(reader, task.location)
     with contextlib.suppress(_otf2.Error):
         _otf2.Reader_OpenDefFiles(reader)
     _otf2.Reader_OpenEvtFiles(reader)
     collector = _Collector(job)
-    for location, most in job.locations:
-        with (job.folder / str(location)).open("wb") as file:
-            pickle.dump(_read_location(reader, location, most, collector, file), file)
+    is_mapped = any(job.anchor.with_suffix("").glob("*.def"))
+    for task in job.tasks:
+        with (job.folder / str(task.location)).open("wb") as file:
+            pickle.dump(_read_location(reader, task, collector, file, is_mapped=is_mapped), file)
         os.write(sys.stdout.fileno(), LOCATION_DONE)
 
 

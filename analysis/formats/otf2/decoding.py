@@ -62,11 +62,10 @@ def decode_definitions(anchor: Path, folder: Path) -> dict[str, list[tuple[Any, 
 
 def decode_events(job: Job, jobs: int | None) -> None:
     """Leaves a file for each location in the job's folder."""
-    locations = sorted(job.locations or [], key=lambda location: -location[1])
-    events = sum(most for _, most in locations)
-    workers = worker_count(jobs, len(locations), events / EVENTS_PER_SECOND)
-    shares = [job._replace(locations=locations[first::workers]) for first in range(workers)]
-    steps = sum(most // BATCH_EVENTS + 1 for _, most in locations)
+    tasks = sorted(job.tasks or [], key=lambda task: -task.expected_events)
+    workers = worker_count(jobs, len(tasks), sum(task.expected_events for task in tasks) / EVENTS_PER_SECOND)
+    shares = [job._replace(tasks=tasks[first::workers]) for first in range(workers)]
+    steps = sum(task.expected_events // BATCH_EVENTS + 1 for task in tasks)
     for _ in track(_steps_of(shares), "Reading the trace", steps):
         pass
 
@@ -76,7 +75,7 @@ def _steps_of(shares: list[Job]) -> Iterator[int]:
         running = cleanup.enter_context(selectors.DefaultSelector())
 
         def start(job: Job) -> None:
-            if job.locations:
+            if job.tasks:
                 own = cleanup.enter_context(contextlib.ExitStack())
                 errors = own.enter_context(tempfile.TemporaryFile(dir=job.folder))
                 child = own.enter_context(_decoder(job, errors))
@@ -97,4 +96,4 @@ def _steps_of(shares: list[Job]) -> Iterator[int]:
                     raise HpcscopeError(f"{job.anchor} could not be decoded: {_complaints(errors)[-1]}")
                 own.close()
                 # A crash costs the rest of one location.
-                start(job._replace(locations=job.locations[said.count(LOCATION_DONE) + 1 :]))
+                start(job._replace(tasks=job.tasks[said.count(LOCATION_DONE) + 1 :]))

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hpcscope.analysis.database.naming import NATIVE
-from hpcscope.analysis.database.trees import Ids
+from hpcscope.analysis.database.trees import NONE, Ids
 from hpcscope.runtime.gpu.model import GPU_CALL
 from hpcscope.runtime.model import Label
 from hpcscope.runtime.mpi.model import MPI_CALL
@@ -94,11 +94,28 @@ class Location(NamedTuple):
     group: int
 
 
-class Group(NamedTuple):
+@dataclass(frozen=True)
+class Group:
     type: int
     paradigm: int
     flags: int
     members: list[int]
+
+    @cached_property
+    def ranks(self) -> Ids:
+        return np.array([member if member < 2**31 else NONE for member in self.members], np.int64)
+
+    @cached_property
+    def runs(self) -> list[tuple[int, int, int]]:
+        """Each is a first rank, a step and a count."""
+        runs: list[tuple[int, int, int]] = []
+        for rank in self.ranks.tolist():
+            first, step, count = runs[-1] if runs else (0, 0, 0)
+            if count == 1 or (count and rank == first + step * count):
+                runs[-1] = first, rank - first if count == 1 else step, count + 1
+            else:
+                runs.append((rank, 1, 1))
+        return runs
 
 
 class Counter(NamedTuple):

@@ -46,12 +46,18 @@ class Record(enum.IntEnum):
     Attribute = enum.auto()  # not OTF2's: an attribute of an enter or a leave, and its value
 
 
+class Task(NamedTuple):
+    location: int
+    expected_events: int
+    most_events: int
+
+
 class Job(NamedTuple):
     """On the decoder's stdin. It answers with a byte for each batch, and a file for each location."""
 
     anchor: Path
     folder: Path
-    locations: list[tuple[int, int]] | None  # each with the most events to read; None asks for the definitions
+    tasks: list[Task] | None  # None asks for the definitions
     annotated_regions: frozenset[int] = frozenset()  # whose attributes are wanted
     process_attribute: int | None = None
 

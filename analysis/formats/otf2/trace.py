@@ -8,7 +8,6 @@ from pathlib import Path
 from hpcscope import __version__
 from hpcscope.analysis.database.store import Imported, ImportRequest
 from hpcscope.analysis.formats.otf2.decoding import (
-    EVENTS_PER_SECOND,
     UnreadableTraceError,
     decode_definitions,
     decode_events,
@@ -16,8 +15,12 @@ from hpcscope.analysis.formats.otf2.decoding import (
 from hpcscope.analysis.formats.otf2.definitions import VENDORS, Definitions, Location, Paradigm
 from hpcscope.analysis.formats.otf2.events import decoded
 from hpcscope.analysis.formats.otf2.process import read_process
-from hpcscope.analysis.formats.otf2.protocol import Batch, Job, Program
+from hpcscope.analysis.formats.otf2.protocol import Batch, Job, Program, Task
 from hpcscope.runtime.measurement import Manifest
+
+# Rough figures, which only decide how many workers to start and what the progress bar expects.
+MERGED_PER_SECOND = 3e6
+EVENT_BYTES = 10
 
 
 def read_trace(request: ImportRequest) -> Imported:
@@ -27,10 +30,10 @@ def read_trace(request: ImportRequest) -> Imported:
     except ValueError as error:
         raise UnreadableTraceError(anchor, str(error)) from None
     locations = [location for owner in definitions.owners for location in (*owner.threads, *owner.streams)]
-    limits = [(location.number, _most_events(anchor, location)) for location in locations]
+    tasks = [_task(anchor, location) for location in locations]
     annotated = frozenset(number for number, region in definitions.regions.items() if region.paradigm in VENDORS)
     process_id = next((number for number, name in definitions.attributes.items() if name == "ProcessId"), None)
-    decode_events(Job(anchor, folder, limits, annotated, process_id), request.jobs)
+    decode_events(Job(anchor, folder, tasks, annotated, process_id), request.jobs)
 
     starts = (next(decoded(folder, location), None) for location in locations)
     first = next((one for one in starts if isinstance(one, Program) or (isinstance(one, Batch) and one.steps)), None)
@@ -52,12 +55,13 @@ def read_trace(request: ImportRequest) -> Imported:
         environment={},
     )
     read = partial(read_process, anchor=anchor, folder=folder, definitions=definitions)
-    return Imported(run, definitions.owners, read, sum(most for _, most in limits) / EVENTS_PER_SECOND)
+    return Imported(run, definitions.owners, read, sum(task.expected_events for task in tasks) / MERGED_PER_SECOND)
 
 
-def _most_events(anchor: Path, location: Location) -> int:
-    """Damage can make the library go round for ever. Not every writer counts its events, but each takes a byte."""
+def _task(anchor: Path, location: Location) -> Task:
+    """Damage can make the library go round for ever. Not every writer counts all its events, but each takes a byte."""
     size = 0
     with contextlib.suppress(OSError):
         size = (anchor.with_suffix("") / f"{location.number}.evt").stat().st_size
-    return min(location.events or size, size)
+    expected = min(location.events or size // EVENT_BYTES, size)
+    return Task(location.number, expected, min(2 * expected, size) if location.events else size)
