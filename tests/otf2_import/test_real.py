@@ -28,11 +28,10 @@ def stated(name):
 @pytest.mark.parametrize(
     "name",
     [
-        "ping-pong-otf2-papi",
         "2_cuda_simple",
         *(
             pytest.param(name, marks=pytest.mark.full)
-            for name in ("ping-pong-otf2", "4_mpi_ls_barr", "2_jacobi_blame_cpu_050")
+            for name in ("ping-pong-otf2", "ping-pong-otf2-papi", "4_mpi_ls_barr", "2_jacobi_blame_cpu_050")
         ),
     ],
 )

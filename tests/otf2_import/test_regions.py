@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from otf2 import MetricMode, Paradigm, Type
 
 from hpcscope.runtime.openmp import Event
@@ -52,6 +53,7 @@ def test_regions_become_exact_times_visits_and_counts(tmp_path):
     assert "void solve(int) {}" in run("pyprof", "source", anchor, "app::solve").stdout
 
 
+@pytest.mark.full
 def test_an_unwound_trace_keeps_its_regions(tmp_path):
     with writing(tmp_path / "t") as trace:
         context = trace.define.calling_context(trace.region("work"), None, None)
@@ -109,6 +111,7 @@ def test_teams_barriers_and_tasks(tmp_path):
     assert [row["state"] for row in pyprof_json("where", found.path)] == ["ended", "ended"]
 
 
+@pytest.mark.full
 def test_a_nested_team_goes_under_the_worker_that_forked_it(tmp_path):
     outer, inner = "!$omp parallel @a.c:1", "!$omp parallel @a.c:2"
     with writing(tmp_path / "t") as trace:

@@ -100,6 +100,7 @@ def test_a_location_is_not_read_without_its_own_definitions(anchor):
     assert "no events of rank 1" in summary["warnings"][0]
 
 
+@pytest.mark.full
 def test_a_crash_of_the_library_costs_one_location(anchor, tmp_path, monkeypatch):
     # The decoder opens a file that is named after the location just before it reads that.
     (tmp_path / "sitecustomize.py").write_text(

@@ -1,5 +1,6 @@
 """Kernels, copies, and what waits for them."""
 
+import pytest
 from otf2 import LocationGroupType, Paradigm, ParameterType, Type
 
 from hpcscope.analysis.database.schema import DependencyKind
@@ -105,6 +106,7 @@ def test_a_lost_kernel_misleads_no_further_than_the_next_synchronisation(tmp_pat
     ]
 
 
+@pytest.mark.full
 def test_call_sites_and_times_stand_in_for_references(tmp_path):
     with writing(tmp_path / "t") as trace:
         main, first, second = trace.main, trace.stream("CUDA[0:7]"), trace.stream("CUDA[0:8]")
