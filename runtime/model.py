@@ -23,6 +23,7 @@ CUT = "<cut>"
 UNSAMPLED = "<unsampled>"
 DAMAGED = "<damaged>"
 OFF_CPU = "<off-cpu>"
+OUTSIDE_REGIONS = "<outside regions>"  # of an imported trace
 
 # Wall-clock time, and the two parts that add up to it.
 REALTIME = "REALTIME"

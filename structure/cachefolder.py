@@ -31,10 +31,14 @@ def mark_used(path: Path) -> None:
         os.utime(path)
 
 
+def most_bytes() -> int:
+    setting = os.environ.get(SIZE_VARIABLE, "")
+    return (int(setting) if setting.isdecimal() else DEFAULT_MEGABYTES) << 20
+
+
 def trim() -> None:
     """Remove the files that were used longest ago, until the rest fit."""
-    setting = os.environ.get(SIZE_VARIABLE, "")
-    room = (int(setting) if setting.isdecimal() else DEFAULT_MEGABYTES) << 20
+    room = most_bytes()
     files = []
     with contextlib.suppress(OSError), os.scandir(cache_folder()) as entries:
         for entry in entries:

@@ -54,7 +54,7 @@ def readable(symbol: str) -> str:
         return signature
     generated = _GENERATED.match(signature)
     prefix = generated.group() if generated else ""
-    return prefix + (_bare_name(signature.removeprefix(prefix)) or name) + "".join(suffix)
+    return prefix + (bare_name(signature.removeprefix(prefix)) or name) + "".join(suffix)
 
 
 def best_alias(aliases: Iterable[tuple[str, int]]) -> str:
@@ -87,7 +87,7 @@ def _demangled(name: str) -> str | None:
     return None
 
 
-def _bare_name(signature: str) -> str:
+def bare_name(signature: str) -> str:
     """The qualified name in a demangled signature."""
     name, position = "", 0
     while token := _NAME_TOKEN.match(signature, position):

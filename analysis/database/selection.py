@@ -63,7 +63,7 @@ class Selection:
 
     @property
     def shows_off_cpu(self) -> bool:
-        return self.metric.name == REALTIME
+        return self.metric.name == REALTIME and not self.database.manifest.imported_from
 
     @property
     def sampled_name(self) -> str:

@@ -113,7 +113,11 @@ def open_source(
     if not measurement.process_files():
         raise HpcscopeError(
             f"{source} holds no measured process; wait if the job is still starting, or see what pyrun printed; "
-            "if pyrun was outside a launcher, try it inside"
+            + (
+                "--ranks or -f may have chosen none of its ranks"
+                if measurement.manifest.ranks or measurement.manifest.fraction
+                else "if pyrun was outside a launcher, try it inside"
+            )
         )
     for path in structure_files:
         if not path.is_file():
@@ -259,9 +263,7 @@ def _import(importer: Importer, path: Path, destination: Path, inputs: ImportInp
         build_database(new, imported.run, merge_shares, lambda _: {}, describe, importer.name)
     database = Database(destination)
     if destination.parent == _imports_folder():
-        setting = os.environ.get(cachefolder.SIZE_VARIABLE, "")
-        megabytes = int(setting) if setting.isdecimal() else cachefolder.DEFAULT_MEGABYTES
-        staging.trim(destination.parent, megabytes << 20, destination)
+        staging.trim(destination.parent, cachefolder.most_bytes(), destination)
     return database
 
 

@@ -176,7 +176,7 @@ def _section(name: str, grid: Grid, selection: Selection, screen: Screen, limit:
     if name == "idle":
         idle, own = (brief_time(amount) for amount in (selection.total_of(GPU_IDLE) or 0, selection.overhead_ns))
         remark = f"{idle} in all. Measuring adds to it: {own} in the profiler, and more in the vendor's library."
-        yield from paragraph(screen, "Idle", remark)
+        yield from paragraph(screen, "Idle", f"{idle} in all" if selection.database.manifest.imported_from else remark)
 
 
 def headline(selection: Selection) -> str:

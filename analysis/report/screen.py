@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from hpcscope.errors import printable
+from hpcscope.runtime.launchers.rank import direct_rank
 
 DIM = "dim"
 BOLD = "bold"
@@ -56,7 +57,8 @@ class Screen:
     def __init__(self) -> None:
         self.width: int | None = None  # None unless it is a terminal
         self.glyphs = ASCII
-        if sys.stdout.isatty():
+        # Open MPI gives each rank a terminal, wherever the job's output goes.
+        if sys.stdout.isatty() and direct_rank() is None:
             self.width = max(NARROWEST, os.get_terminal_size(sys.stdout.fileno()).columns or 80)
             if sys.stdout.encoding.lower().startswith("utf"):
                 self.glyphs = UNICODE

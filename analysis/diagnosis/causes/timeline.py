@@ -16,7 +16,7 @@ from hpcscope.analysis.diagnosis.causes.keys import Column, dense, pack, run_sta
 from hpcscope.analysis.diagnosis.causes.lanes import Lanes
 from hpcscope.analysis.diagnosis.causes.places import NOT_STARTED, Places
 from hpcscope.analysis.diagnosis.causes.records import Points, Records, Spans, joined
-from hpcscope.runtime.model import OFF_CPU, REALTIME, UNSAMPLED
+from hpcscope.runtime.model import OFF_CPU, OUTSIDE_REGIONS, REALTIME, UNSAMPLED
 from hpcscope.runtime.traces import take
 
 # A thread that goes for so many periods without a sample or a call is not running.
@@ -82,7 +82,8 @@ def build_timeline(records: Records, places: Places, known: list[Spans], signs: 
     lane = lanes.of(gaps.start[first_of_kind])
     # On a stream, the time before an operation is the latency of the call that launched it.
     around = np.where(lane >= lanes.first_stream, after, places.common_ancestor(before, after))
-    unsampled, not_started = (places.add(name, np.array([NONE])) for name in (UNSAMPLED, NOT_STARTED))
+    unknown = OUTSIDE_REGIONS if is_exact else UNSAMPLED
+    unsampled, not_started = (places.add(name, np.array([NONE])) for name in (unknown, NOT_STARTED))
     fallback = np.select([lane == 0, around == NONE], [not_started, unsampled], around)
 
     opening, changes = _share_gaps(gaps, kind, fallback, samples)

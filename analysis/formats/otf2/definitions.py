@@ -16,7 +16,7 @@ from hpcscope.analysis.database.trees import NONE, Ids
 from hpcscope.runtime.gpu.model import GPU_CALL
 from hpcscope.runtime.model import Label
 from hpcscope.runtime.mpi.model import MPI_CALL
-from hpcscope.structure.names import _bare_name, readable
+from hpcscope.structure.names import bare_name, readable
 from hpcscope.structure.remap import Remap
 
 UNDEFINED = 2**32 - 1
@@ -83,7 +83,7 @@ class Region:
             return readable(mangled)
         if self.paradigm not in (Paradigm.COMPILER, Paradigm.SAMPLING, *VENDORS):
             return self.name
-        return (_bare_name(self.name) or self.name) if "(" in self.name else readable(self.name)
+        return (bare_name(self.name) or self.name) if "(" in self.name else readable(self.name)
 
 
 class Location(NamedTuple):

@@ -11,9 +11,9 @@ from hpcscope.analysis.formats.otf2.operations import Streams, find_work
 from hpcscope.analysis.formats.otf2.visits import ApiCalls, Profile, Visits
 from hpcscope.runtime.gpu.metrics import METRICS, tally_values
 from hpcscope.runtime.gpu.model import UNKNOWN_LAUNCH, GpuTrace, GpuWork, Operations, Tallies
-from hpcscope.runtime.model import Label
+from hpcscope.runtime.model import OUTSIDE_REGIONS, Label
 
-OUTSIDE = Label("<outside regions>")
+OUTSIDE = Label(OUTSIDE_REGIONS)
 
 
 def _tallies(
