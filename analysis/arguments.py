@@ -107,6 +107,7 @@ _DEPTH = _option("--depth", type=_whole_number(0), metavar="N", help="follow at 
 
 VERBS = {
     "summary": Verb("one screen: where the time went, and how far to trust it", _TABLE),
+    "findings": Verb("what to fix first, with the evidence and the possible gain", _TABLE),
     "top": Verb(
         "functions or lines, by their own cost",
         (

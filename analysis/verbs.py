@@ -14,6 +14,7 @@ from hpcscope.analysis.formats.folded import write_folded
 from hpcscope.analysis.formats.importers import IMPORTERS
 from hpcscope.analysis.formats.output import text_output
 from hpcscope.analysis.report.critical_path import Question, path_report
+from hpcscope.analysis.report.findings import findings_report
 from hpcscope.analysis.report.gpu import gpu_report
 from hpcscope.analysis.report.mpi import mpi_report
 from hpcscope.analysis.report.screen import Screen
@@ -32,6 +33,7 @@ _tell = partial(say, "pyprof")
 
 _REPORTS: dict[str, Callable[[Selection, Namespace], Report]] = {
     "summary": lambda selection, options: summary_report(selection, _same_data(options)),
+    "findings": lambda selection, options: findings_report(selection, _same_data(options)),
     "top": lambda selection, options: top_report(selection, options.by, options.limit),
     "tree": lambda selection, options: tree_report(
         selection, hot=options.hot, levels=options.depth, least_percent=options.min

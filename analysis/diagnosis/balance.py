@@ -17,6 +17,7 @@ from hpcscope.runtime.mpi.model import MPI_CALL, MPI_TIME
 from hpcscope.runtime.openmp import OMP_IDLE, OMP_TIME
 
 START_AND_END = ("MPI_Init", "MPI_Init_thread", "MPI_Finalize")
+GOOD_BALANCE = 0.9
 
 
 class Split(NamedTuple):

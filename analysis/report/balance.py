@@ -4,14 +4,13 @@ from typing import Any
 
 from hpcscope.analysis.database.selection import Selection
 from hpcscope.analysis.database.trees import NONE
-from hpcscope.analysis.diagnosis.balance import START_AND_END, Balance, extra_work
+from hpcscope.analysis.diagnosis.balance import GOOD_BALANCE, START_AND_END, Balance, extra_work
 from hpcscope.analysis.diagnosis.mpi import MpiWork
 from hpcscope.analysis.report.layout import LABEL_WIDTH, label, paragraph
 from hpcscope.analysis.report.names import shorten
 from hpcscope.analysis.report.screen import Line, Screen, Span, cells
 from hpcscope.analysis.report.units import brief_time, percent
 
-GOOD_BALANCE = 0.9
 NOTABLE_MPI_SHARE = 0.1
 _PARTS = ("compute", "MPI", "OpenMP idle")
 

@@ -12,9 +12,11 @@ from hpcscope.analysis.database.schema import NANOSECONDS
 from hpcscope.analysis.database.selection import CPUTIME, Selection
 from hpcscope.analysis.database.trees import Mask
 from hpcscope.analysis.diagnosis import balance, events, gpu, sampling, trust
+from hpcscope.analysis.diagnosis.findings.evidence import trace_bytes
 from hpcscope.analysis.diagnosis.trust import Trust
 from hpcscope.analysis.report.balance import balance_document, balance_lines, culprit_lines
 from hpcscope.analysis.report.costs import CostColumns, Place, cost_rows, cost_table
+from hpcscope.analysis.report.findings import KEYS, Findings
 from hpcscope.analysis.report.gpu import headline
 from hpcscope.analysis.report.layout import HEIGHT, LABEL_WIDTH, WIDTH, heading, height, label, paragraph
 from hpcscope.analysis.report.names import path_end, without_templates
@@ -27,12 +29,16 @@ from hpcscope.runtime.mpi.model import MPI_TIME
 
 FUNCTIONS = range(3, 11)
 TOTALS_LINES = 2
+HEADING_LINES = 2
+MOST_FINDINGS = 5
+MOST_TRACE_BYTES = 4 << 20  # a larger trace would make the summary slow
 
 
 class Allowance(NamedTuple):
     warning_lines: int
     next_steps: int
     has_extras: bool = True  # the lines that other reports show too
+    needs_blank_lines: bool = False
 
 
 # Tried in turn, until the summary fits.
@@ -44,6 +50,8 @@ ALLOWANCES = (
     Allowance(3, 1, has_extras=False),
     Allowance(2, 1, has_extras=False),
 )
+# For as long as they let more findings in. Warnings keep their room.
+BESIDE_FINDINGS = (Allowance(5, 3, needs_blank_lines=True), Allowance(5, 1), Allowance(5, 1, has_extras=False))
 
 
 def summary_report(selection: Selection, again: Sequence[str]) -> Report:
@@ -56,6 +64,8 @@ def summary_report(selection: Selection, again: Sequence[str]) -> Report:
     in_library = balance.under_mpi_calls(selection.database)
     gaps = _missing_lines(selection, in_library)
     warnings = [*trust.warnings(selection), *(gap.warning for gap in gaps if not gap.from_system)]
+    reads_trace = trace_bytes(selection.database) <= MOST_TRACE_BYTES
+    findings = Findings(selection, again, reads_trace=reads_trace)
     document: dict[str, Any] = {
         "processes": len(selection.processes),
         "ranks": len(selection.ranks),
@@ -70,13 +80,16 @@ def summary_report(selection: Selection, again: Sequence[str]) -> Report:
         "metrics": {metric.name: exported(total, metric) for metric, total in selection.totals.items()},
         **balance_document(split),
         "warnings": [warning.text for warning in warnings],
-        "findings": [],
+        "findings": [dict(zip(KEYS, row, strict=True)) for row in findings.rows()[:MOST_FINDINGS]],
     }
 
     def rows() -> Iterator[tuple[str, Any]]:
         for key, value in document.items():
             if isinstance(value, dict):
                 yield from ((f"{key}.{name}", item) for name, item in value.items())
+            elif key == "findings":
+                for number, finding in enumerate(value, 1):
+                    yield from ((f"{key}.{number}.{name}", item) for name, item in finding.items())
             else:
                 yield from ((key, item) for item in (value if isinstance(value, list) else [value]))
 
@@ -87,7 +100,8 @@ def summary_report(selection: Selection, again: Sequence[str]) -> Report:
         columns = CostColumns(selection, screen, inclusive_first=False)
         steps = _next_steps(selection, [row.place for row in top], again)
         facts_of_run = [*_what_ran(selection, screen, is_split=split is not None), *balance_lines(split, screen)]
-        culprits, hot_path = culprit_lines(selection, split, screen), _hot_path(selection, screen, in_library)
+        culprits = [] if findings.name_a_waiter else culprit_lines(selection, split, screen)
+        hot_path = _hot_path(selection, screen, in_library)
         facts = [
             *_samples(selection, screen, verdict, sampled),
             *_stacks(selection, screen, verdict),
@@ -96,21 +110,42 @@ def summary_report(selection: Selection, again: Sequence[str]) -> Report:
         for gap in [gap for gap in gaps if gap.from_system][:1]:
             facts += paragraph(screen, "Lines", gap.advice)
 
-        for allowance in ALLOWANCES:
-            head = [*facts_of_run, *culprits * allowance.has_extras]
-            foot = [*hot_path * (allowance.has_extras or split is None), *facts]
+        blocks = findings.lines(screen, in_full=False)[:MOST_FINDINGS]
+        for listed, allowance in _attempts(len(blocks)):
+            opening = [line for block in blocks[:listed] for line in block]
+            opening += _other_findings(findings, listed, has_read_trace=reads_trace)
+            head = [*facts_of_run[:HEADING_LINES], *([[], *opening, []] if opening else [])]
+            head += [*facts_of_run[HEADING_LINES:], *culprits * allowance.has_extras]
+            foot = [*hot_path * (allowance.has_extras or (split is None and not blocks)), *facts]
             foot += [*_warnings(screen, trust.collapse(warnings), again, allowance.warning_lines)]
             foot += [[], *steps[: allowance.next_steps]] if steps else []
-            shown = top[: max(FUNCTIONS[0], HEIGHT - height(screen, [*head, [], [], [], *foot]))]
+            blank: list[Line] = [[]] if head[-1] else []
+            shown = top[: max(FUNCTIONS[0], HEIGHT - height(screen, [*head, *blank, [], [], *foot]))]
             table = [*cost_table(columns, screen, shown, ("Function", "Where")), []] if shown else []
-            lines = [*head, [], *table, *foot]
-            if height(screen, lines) > HEIGHT:
+            lines = [*head, *blank, *table, *foot]
+            if height(screen, lines) > HEIGHT and not allowance.needs_blank_lines:
                 lines = [line for line in lines if line]
             if height(screen, lines) <= HEIGHT:
                 break
         return lines
 
     return Report(("key", "value"), rows, text, document=document)
+
+
+def _attempts(findings: int) -> Iterator[tuple[int, Allowance]]:
+    """How many findings to list, and what else; the fullest first. The first finding is the last to go."""
+    for listed in range(findings, 0, -1):
+        yield from ((listed, allowance) for allowance in BESIDE_FINDINGS)
+    for listed in range(min(findings, 1), -1, -1):
+        yield from ((listed, allowance) for allowance in ALLOWANCES)
+
+
+def _other_findings(findings: Findings, listed: int, *, has_read_trace: bool) -> list[Line]:
+    rest = len(findings.found) - listed
+    notes = [count(rest, "more finding" if listed else "finding")] if rest else []
+    if not has_read_trace:
+        notes.append("the trace is large, and was not searched" if rest else "Findings from this large trace")
+    return [[Span(f"{'; '.join(notes)}: "), Span(findings.command("findings"), COMMAND)]] if notes else []
 
 
 def _missing_lines(selection: Selection, hidden: Mask) -> list[trust.MissingLines]:

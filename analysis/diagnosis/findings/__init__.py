@@ -1,0 +1,1 @@
+"""Says what to fix first. docs/findings.md has the rules, their thresholds and their gains."""

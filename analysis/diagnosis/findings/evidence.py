@@ -1,0 +1,116 @@
+"""What the rules share. Each part is worked out when a rule first asks for it. Times are nanoseconds."""
+
+import math
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from hpcscope.analysis.database import schema
+from hpcscope.analysis.database.reader import Database
+from hpcscope.analysis.database.schema import Values
+from hpcscope.analysis.database.selection import DEFAULT_METRICS, Selection
+from hpcscope.analysis.database.trees import Amounts, Ids, Mask, sum_by
+from hpcscope.analysis.diagnosis.balance import Balance, RankTime, assess
+from hpcscope.analysis.diagnosis.findings.code import Code, Culprit
+from hpcscope.runtime.traces import take
+
+LEAST_SHARE = 0.05
+LEAST_GAIN_NS = 20_000_000
+STANDARD_ERRORS = 3
+
+
+def trace_bytes(database: Database) -> int:
+    return sum(database.manifest.tables[schema.file_name(table)].size for table in schema.TRACES)
+
+
+class Evidence:
+    def __init__(self, selection: Selection, *, reads_trace: bool) -> None:
+        self.selection = selection
+        self.database = selection.database
+        self.reads_trace = reads_trace
+        self.least_gain = max(LEAST_SHARE * selection.elapsed_ns, LEAST_GAIN_NS)
+        self.clock_name = next((name for name in DEFAULT_METRICS if selection.total_of(name)), None)
+
+    @cached_property
+    def code(self) -> Code:
+        return Code(self.database)
+
+    @cached_property
+    def process_of(self) -> Ids:
+        """For each profile."""
+        return np.array([profile.process for profile in self.database.profiles], np.int64)
+
+    @cached_property
+    def balance(self) -> Balance | None:
+        return assess(self.selection)
+
+    @cached_property
+    def ranks(self) -> list[RankTime]:
+        """Empty unless there are several to compare."""
+        return self.balance.ranks if self.balance and self.balance.efficiency else []
+
+    def threads_of_rank(self, rank: int) -> Mask:
+        return np.asarray(self.selection.rank_of_profile == self.selection.ranks.index(rank))
+
+    def values(self, metric: str | None, threads: Mask | None = None) -> Iterator[Values]:
+        """Piece by piece, since a large job's need not fit in memory."""
+        chosen = self.selection.is_chosen if threads is None else self.selection.is_chosen & threads
+        is_metric = np.array([row.name == metric for row in self.database.metrics], bool)
+        for piece in self.database.pieces(Values, np.flatnonzero(chosen)) if is_metric.any() else ():
+            yield take(piece, chosen[piece.profile] & is_metric[piece.metric])
+
+    def by_context(self, metric: str | None, threads: Mask | None = None) -> Amounts:
+        sums = np.zeros(len(self.database.contexts.parent))
+        for piece in self.values(metric, threads):
+            sums += sum_by(piece.context, piece.value, len(sums))
+        return sums
+
+    def by_thread(self, metric: str | None, contexts: Mask | None = None) -> Amounts:
+        sums = np.zeros(len(self.database.profiles))
+        for piece in self.values(metric):
+            sums += sum_by(piece.profile, piece.value * (contexts is None or contexts[piece.context]), len(sums))
+        return sums
+
+    def by_process(self, threads: Ids, amounts: Amounts | Ids) -> Amounts:
+        return sum_by(self.process_of[threads], amounts, len(self.database.processes))
+
+    @cached_property
+    def clock(self) -> Selection:
+        """CPU time or else wall-clock time, whatever metric the report shows."""
+        is_shown = self.clock_name in (None, self.selection.metric.name)
+        return self.selection if is_shown else self.selection.with_metric(str(self.clock_name))
+
+    @cached_property
+    def _period(self) -> float:
+        """0 if the clock is exact, as in an imported trace."""
+        drawn = (self.clock.samples > 0) & (self.clock.off_cpu == 0)
+        return float(self.clock.value[drawn].sum() / self.clock.samples[drawn].sum()) if drawn.any() else 0.0
+
+    def is_beyond_noise(self, amount: float, sampled: float | None = None) -> bool:
+        """`sampled` is all the time that went into an amount which is a difference."""
+        return amount > STANDARD_ERRORS * math.sqrt(max(amount, sampled or 0, 0) * self._period)
+
+    def excess(self, own: Amounts, whole: Amounts, members: int) -> tuple[Culprit, float] | None:
+        """Where one member of a group works longer than the others, and its share of the group's time there."""
+        if (culprit := self.code.culprit(own - (whole - own) / (members - 1), own)) is None:
+            return None
+        function = self.database.contexts.function
+        inside = self.code.under(function == function[culprit.context]) & self.code.is_work
+        own_ns, whole_ns = float(own[inside].sum()), float(whole[inside].sum())
+        spread = own_ns + (whole_ns - own_ns) / (members - 1) ** 2
+        return (culprit, own_ns / whole_ns) if self.is_beyond_noise(culprit.amount, spread) else None
+
+    def saving(self, by_process: Amounts) -> float:
+        """The most that the run gains if processes compute for so much less. No rank ends before its work is done."""
+        gain = float(by_process.max(initial=0))
+        if not self.ranks:
+            return gain
+        saved = dict.fromkeys((process.rank for process in self.database.processes), 0.0)
+        for process, amount in zip(self.database.processes, by_process.tolist(), strict=True):
+            saved[process.rank] += amount
+        return min(gain, self.longest_rank - max(one.compute - saved[one.rank] for one in self.ranks))
+
+    @property
+    def longest_rank(self) -> float:
+        return max(one.compute + one.mpi for one in self.ranks)

@@ -1,0 +1,103 @@
+"""Rules about OpenMP's teams."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hpcscope.analysis.database import trees
+from hpcscope.analysis.database.trees import NONE, Amounts, Ids, Mask, follow, sum_by
+from hpcscope.analysis.diagnosis.findings.evidence import Evidence
+from hpcscope.analysis.diagnosis.findings.finding import FUNCTION, Finding
+from hpcscope.runtime.openmp import OMP_IDLE, OMP_TIME
+
+LEAST_IDLE_SHARE = 0.1  # of a region's time
+
+
+class _Teams(NamedTuple):
+    """For each process."""
+
+    size: Amounts  # the mean, over the time in regions
+    lead: Ids  # the profile that spent the longest in them
+
+
+def _teams(evidence: Evidence, in_regions: Amounts) -> _Teams:
+    threads = np.argsort(in_regions, kind="stable")
+    lead = np.zeros(len(evidence.database.processes), np.int64)
+    lead[evidence.process_of[threads]] = threads
+    return _Teams(evidence.by_process(threads, in_regions[threads]) / np.maximum(in_regions[lead], 1), lead)
+
+
+def _region_frames(evidence: Evidence) -> Mask:
+    contexts = evidence.database.contexts
+    regions = contexts.function[evidence.by_context(OMP_TIME) > 0]
+    return np.asarray(np.isin(contexts.function, regions) & contexts.is_frame())
+
+
+def serial_section(evidence: Evidence) -> Finding | None:
+    if not evidence.selection.total_of(OMP_TIME):
+        return None
+    in_regions = evidence.by_thread(OMP_TIME)
+    lead = _teams(evidence, in_regions).lead
+    size = evidence.by_process(np.arange(len(in_regions)), np.sign(in_regions))
+    is_serial = evidence.code.is_work & ~evidence.code.under(_region_frames(evidence))
+    serial = evidence.by_thread(evidence.clock_name, is_serial)[lead]
+    gains = serial * (1 - 1 / np.maximum(size, 1))
+    worst = int(gains.argmax())
+    spent = evidence.by_context(evidence.clock_name, np.arange(len(in_regions)) == lead[worst])
+    culprit = evidence.code.culprit(spent * is_serial, spent)
+    if culprit is None or not evidence.is_beyond_noise(serial[worst]):
+        return None
+    return Finding(
+        "serial_section",
+        "Serial section: one thread of {threads} runs {here:place}",
+        "{serial:time} of work is outside parallel regions, {own:share} of it there",
+        "The other threads have nothing to do meanwhile. Make this code parallel, or run less of it.",
+        {"threads": int(size[worst]), "serial": serial[worst], "own": min(1, culprit.amount / serial[worst])},
+        evidence.saving(gains),
+        culprit.context,
+        evidence.database.processes[worst].rank,
+        ("callers", FUNCTION),
+    )
+
+
+def imbalance(evidence: Evidence) -> Finding | None:
+    if (evidence.selection.total_of(OMP_IDLE) or 0) < evidence.least_gain:
+        return None
+    contexts = evidence.database.contexts
+    region_of = follow(contexts.function, trees.nearest(contexts.parent, _region_frames(evidence)))
+    idle_at = evidence.by_context(OMP_IDLE) * (region_of != NONE)
+    region = int(sum_by(region_of.clip(0), idle_at, len(evidence.database.functions)).argmax())
+    inside = region_of == region
+    time, idle = (evidence.by_thread(metric, inside) for metric in (OMP_TIME, OMP_IDLE))
+    teams = _teams(evidence, time)
+    gains = evidence.by_process(np.arange(len(idle)), idle) / np.maximum(teams.size, 1)
+    worst = int(gains.argmax())
+    team = (evidence.process_of == worst) & (time > 0)
+    if team.sum() < 2 or idle[team].sum() < LEAST_IDLE_SHARE * time[team].sum():
+        return None
+
+    busiest = int(np.where(team, time - idle, -np.inf).argmax())
+    own, whole = (
+        evidence.by_context(evidence.clock_name, threads) * inside
+        for threads in (np.arange(len(team)) == busiest, team)
+    )
+    extra = evidence.excess(own, whole, int(team.sum()))
+    frame = int(np.argmax(inside & (contexts.function == region)))
+    return Finding(
+        "openmp_imbalance",
+        "OpenMP imbalance in {here:place}",
+        "Its {threads} threads wait {idle:share} of the time; thread {thread} works {ratio:.2f}x the mean",
+        ("The extra work is in {extra:place}. " if extra else "")
+        + "Try schedule(dynamic), move work out of single and master blocks, or use fewer barriers.",
+        {
+            "threads": int(team.sum()),
+            "idle": idle[team].sum() / time[team].sum(),
+            "thread": evidence.database.profiles[busiest].thread,
+            "ratio": (time - idle)[busiest] / max((time - idle)[team].mean(), 1),
+            "extra": extra[0].context if extra else NONE,
+        },
+        evidence.saving(gains),
+        frame,
+        evidence.database.processes[worst].rank,
+        ("tree", "--metric", OMP_IDLE),
+    )
