@@ -142,10 +142,11 @@ def _attempts(findings: int) -> Iterator[tuple[int, Allowance]]:
 
 def _other_findings(findings: Findings, listed: int, *, has_read_trace: bool) -> list[Line]:
     rest = len(findings.found) - listed
-    notes = [count(rest, "more finding" if listed else "finding")] if rest else []
+    note = count(rest, "more finding" if listed else "finding") if rest else ""
     if not has_read_trace:
-        notes.append("the trace is large, and was not searched" if rest else "Findings from this large trace")
-    return [[Span(f"{'; '.join(notes)}: "), Span(findings.command("findings"), COMMAND)]] if notes else []
+        note = f"{note}, and those in" if note else "Findings in"
+        note += " the large trace"
+    return [[Span(f"{note}: "), Span(findings.command("findings"), COMMAND)]] if note else []
 
 
 def _missing_lines(selection: Selection, hidden: Mask) -> list[trust.MissingLines]:

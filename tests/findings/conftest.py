@@ -1,8 +1,9 @@
 import pytest
 
 from gpu.conftest import driver
+from mpi.conftest import mpi, mpi_folder
 
-__all__ = ["driver"]
+__all__ = ["driver", "mpi", "mpi_folder"]
 
 
 @pytest.fixture(autouse=True)

@@ -38,14 +38,10 @@ class Devices:
         """For each process, the time of its busiest GPU. Operations that overlap count twice."""
         rows = self.of_kinds(kinds) & (self.tallies.device != NONE)
         devices = self._evidence.database.devices
-        longest = np.zeros(len(self.lifetimes))
+        longest = np.zeros(len(self._evidence.lifetimes))
         times = sum_by(self.tallies.device[rows], self.tallies.total_ns[rows], len(devices))
         np.maximum.at(longest, np.array([device.process for device in devices], np.int64), times)
         return longest
-
-    @cached_property
-    def lifetimes(self) -> Amounts:
-        return np.array([row.end_ns - row.start_ns for row in self._evidence.database.processes], np.float64)
 
     @cached_property
     def timeline(self) -> Timeline | None:
@@ -87,7 +83,7 @@ class Devices:
         """Bounds times of the host, which the GPU's work may have overlapped. That must be done in any case."""
         kernels = self.busy(busy)
         is_notable = np.maximum(times - kernels, certain) >= self._evidence.least_gain
-        return np.asarray(np.minimum(times, self.lifetimes - kernels).clip(0) * is_notable)
+        return np.asarray(np.minimum(times, self._evidence.lifetimes - kernels).clip(0) * is_notable)
 
     def _without_kernels(self, thread: Ids, start: Ids, end: Ids) -> Amounts:
         assert self.timeline
@@ -99,7 +95,7 @@ class Devices:
             np.append(kernels.time_ns, start[chosen]),
             np.append(kernels.time_ns + kernels.duration_ns, end[chosen]),
         )
-        delays = np.zeros(len(self.lifetimes))
+        delays = np.zeros(len(self._evidence.lifetimes))
         for rows in members(group_rows(process)):
             running = rows[rows < len(kernels.profile)]
             both, alone = (Intervals.covered(start[some], end[some]).length for some in (rows, running))

@@ -10,9 +10,11 @@ from hpcscope.analysis.database import schema
 from hpcscope.analysis.database.reader import Database
 from hpcscope.analysis.database.schema import Values
 from hpcscope.analysis.database.selection import DEFAULT_METRICS, Selection
-from hpcscope.analysis.database.trees import Amounts, Ids, Mask, sum_by
+from hpcscope.analysis.database.trees import NONE, Amounts, Ids, Mask, sum_by
 from hpcscope.analysis.diagnosis.balance import Balance, RankTime, assess
 from hpcscope.analysis.diagnosis.findings.code import Code, Culprit
+from hpcscope.analysis.diagnosis.findings.waits import RankWaits
+from hpcscope.runtime.mpi.model import MPI_TIME
 from hpcscope.runtime.traces import take
 
 LEAST_SHARE = 0.05
@@ -42,6 +44,11 @@ class Evidence:
         return np.array([profile.process for profile in self.database.profiles], np.int64)
 
     @cached_property
+    def lifetimes(self) -> Amounts:
+        """For each process."""
+        return np.array([row.end_ns - row.start_ns for row in self.database.processes], np.float64)
+
+    @cached_property
     def balance(self) -> Balance | None:
         return assess(self.selection)
 
@@ -50,8 +57,32 @@ class Evidence:
         """Empty unless there are several to compare."""
         return self.balance.ranks if self.balance and self.balance.efficiency else []
 
-    def threads_of_rank(self, rank: int) -> Mask:
-        return np.asarray(self.selection.rank_of_profile == self.selection.ranks.index(rank))
+    @property
+    def mean_compute(self) -> float:
+        return sum(one.compute for one in self.ranks) / len(self.ranks)
+
+    @property
+    def is_whole_job(self) -> bool:
+        return all(
+            self.selection.is_chosen[index] for index, one in enumerate(self.database.profiles) if one.rank is not None
+        )
+
+    @cached_property
+    def waits(self) -> RankWaits | None:
+        has_mpi = self.reads_trace and (self.selection.total_of(MPI_TIME) or 0) >= self.least_gain
+        return RankWaits.of(self.selection) if has_mpi else None
+
+    @cached_property
+    def gain_of_balance(self) -> float:
+        """A replay has all of the job in it, so a part of the job is judged by its totals."""
+        if self.is_whole_job and self.waits:
+            return self.waits.gain_of_balance
+        return max(one.compute for one in self.ranks) - self.mean_compute
+
+    def threads_of_rank(self, rank: int | None) -> Mask:
+        """Or of all ranks."""
+        places = self.selection.rank_of_profile
+        return np.asarray(places != NONE if rank is None else places == self.selection.ranks.index(rank))
 
     def values(self, metric: str | None, threads: Mask | None = None) -> Iterator[Values]:
         """Piece by piece, since a large job's need not fit in memory."""
@@ -87,19 +118,26 @@ class Evidence:
         drawn = (self.clock.samples > 0) & (self.clock.off_cpu == 0)
         return float(self.clock.value[drawn].sum() / self.clock.samples[drawn].sum()) if drawn.any() else 0.0
 
-    def is_beyond_noise(self, amount: float, sampled: float | None = None) -> bool:
+    def is_beyond_noise(self, amount: float, sampled: float = 0) -> bool:
         """`sampled` is all the time that went into an amount which is a difference."""
-        return amount > STANDARD_ERRORS * math.sqrt(max(amount, sampled or 0, 0) * self._period)
+        return amount > STANDARD_ERRORS * math.sqrt(max(amount, sampled, 0) * self._period)
 
-    def excess(self, own: Amounts, whole: Amounts, members: int) -> tuple[Culprit, float] | None:
-        """Where one member of a group works longer than the others, and its share of the group's time there."""
-        if (culprit := self.code.culprit(own - (whole - own) / (members - 1), own)) is None:
+    def culprit(self, amounts: Amounts, spent: Amounts) -> Culprit | None:
+        culprit = self.code.culprit(amounts, spent)
+        return culprit if culprit and self.is_beyond_noise(culprit.amount) else None
+
+    def excess(self, own: Amounts, whole: Amounts, members: int) -> Culprit | None:
+        """Where one member of a group works longer than the others."""
+        others = (whole - own) / (members - 1)
+        if (culprit := self.code.culprit(own - others, own)) is None:
             return None
+        sampled = self.under(culprit, own) + self.under(culprit, others) / (members - 1)
+        return culprit if self.is_beyond_noise(culprit.amount, sampled) else None
+
+    def under(self, culprit: Culprit, amounts: Amounts) -> float:
+        """The part of some amounts that is work in a culprit's function, or in what that calls."""
         function = self.database.contexts.function
-        inside = self.code.under(function == function[culprit.context]) & self.code.is_work
-        own_ns, whole_ns = float(own[inside].sum()), float(whole[inside].sum())
-        spread = own_ns + (whole_ns - own_ns) / (members - 1) ** 2
-        return (culprit, own_ns / whole_ns) if self.is_beyond_noise(culprit.amount, spread) else None
+        return float(amounts[self.code.under(function == function[culprit.context]) & self.code.is_work].sum())
 
     def saving(self, by_process: Amounts) -> float:
         """The most that the run gains if processes compute for so much less. No rank ends before its work is done."""

@@ -35,12 +35,12 @@ def idle(evidence: Evidence, devices: Devices) -> Finding | None:
     calls = trees.sum_by(evidence.code.site[tallies.context[is_call]], tallies.calls[is_call], len(evidence.code.site))
     is_work = evidence.code.is_work & (evidence.by_context(metric) > WRAPPER_NS * calls)
     if is_traced:
-        gpus = np.bincount([device.process for device in evidence.database.devices], minlength=len(devices.lifetimes))
+        gpus = np.bincount([device.process for device in evidence.database.devices], minlength=len(evidence.lifetimes))
         counted = evidence.selection.is_chosen
         delays = evidence.by_process(threads, evidence.by_thread(metric, is_work)) / np.maximum(gpus, 1)
     else:
         counted = np.isin(threads, tallies.profile[launches])
-        delays = np.zeros(len(devices.lifetimes))
+        delays = np.zeros(len(evidence.lifetimes))
         np.maximum.at(delays, evidence.process_of, evidence.by_thread(metric, is_work) * counted)
         delays = devices.bounded(delays, busy=DEVICE_KINDS)
     worst = int(delays.argmax())

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hpcscope.analysis.database import trees
-from hpcscope.analysis.database.trees import NONE, Amounts, Ids, Mask, follow, sum_by
+from hpcscope.analysis.database.trees import NONE, Amounts, Ids, follow, sum_by
 from hpcscope.analysis.diagnosis.findings.evidence import Evidence
 from hpcscope.analysis.diagnosis.findings.finding import FUNCTION, Finding
 from hpcscope.runtime.openmp import OMP_IDLE, OMP_TIME
@@ -27,10 +27,16 @@ def _teams(evidence: Evidence, in_regions: Amounts) -> _Teams:
     return _Teams(evidence.by_process(threads, in_regions[threads]) / np.maximum(in_regions[lead], 1), lead)
 
 
-def _region_frames(evidence: Evidence) -> Mask:
+def _regions(evidence: Evidence) -> Ids:
+    """For each context, the frame of the innermost region that it is in; or NONE."""
     contexts = evidence.database.contexts
-    regions = contexts.function[evidence.by_context(OMP_TIME) > 0]
-    return np.asarray(np.isin(contexts.function, regions) & contexts.is_frame())
+    is_region = np.isin(contexts.function, contexts.function[evidence.by_context(OMP_TIME) > 0]) & contexts.is_frame()
+    frames = np.flatnonzero(is_region)
+    # A region whose body ends in a call may leave no frame, and then that call is under the line that opened it.
+    openers = frames[follow(contexts.line, contexts.parent[frames]) > 0]
+    region = np.full(len(is_region), NONE)
+    region[contexts.parent[openers]], region[frames] = openers, frames
+    return follow(region, trees.nearest(contexts.parent, region != NONE))
 
 
 def serial_section(evidence: Evidence) -> Finding | None:
@@ -39,8 +45,9 @@ def serial_section(evidence: Evidence) -> Finding | None:
     in_regions = evidence.by_thread(OMP_TIME)
     lead = _teams(evidence, in_regions).lead
     size = evidence.by_process(np.arange(len(in_regions)), np.sign(in_regions))
-    is_serial = evidence.code.is_work & ~evidence.code.under(_region_frames(evidence))
+    is_serial = evidence.code.is_work & (_regions(evidence) == NONE)
     serial = evidence.by_thread(evidence.clock_name, is_serial)[lead]
+    serial = np.minimum(serial, evidence.lifetimes - in_regions[lead]).clip(0)
     gains = serial * (1 - 1 / np.maximum(size, 1))
     worst = int(gains.argmax())
     spent = evidence.by_context(evidence.clock_name, np.arange(len(in_regions)) == lead[worst])
@@ -64,7 +71,7 @@ def imbalance(evidence: Evidence) -> Finding | None:
     if (evidence.selection.total_of(OMP_IDLE) or 0) < evidence.least_gain:
         return None
     contexts = evidence.database.contexts
-    region_of = follow(contexts.function, trees.nearest(contexts.parent, _region_frames(evidence)))
+    region_of = follow(contexts.function, _regions(evidence))
     idle_at = evidence.by_context(OMP_IDLE) * (region_of != NONE)
     region = int(sum_by(region_of.clip(0), idle_at, len(evidence.database.functions)).argmax())
     inside = region_of == region
@@ -94,7 +101,7 @@ def imbalance(evidence: Evidence) -> Finding | None:
             "idle": idle[team].sum() / time[team].sum(),
             "thread": evidence.database.profiles[busiest].thread,
             "ratio": (time - idle)[busiest] / max((time - idle)[team].mean(), 1),
-            "extra": extra[0].context if extra else NONE,
+            "extra": extra.context if extra else NONE,
         },
         evidence.saving(gains),
         frame,

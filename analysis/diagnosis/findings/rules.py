@@ -2,15 +2,15 @@
 
 from hpcscope.analysis.database.selection import Selection
 from hpcscope.analysis.database.trees import NONE
-from hpcscope.analysis.diagnosis.findings import gpu, loops, openmp, ranks, stalls
+from hpcscope.analysis.diagnosis.findings import gpu, loops, messages, openmp, ranks, stalls
 from hpcscope.analysis.diagnosis.findings.devices import Devices
 from hpcscope.analysis.diagnosis.findings.evidence import Evidence
 from hpcscope.analysis.diagnosis.findings.finding import Finding
 
 RULES = (
     ranks.imbalance,
-    ranks.slow_receives,
-    ranks.small_messages,
+    messages.late_senders,
+    messages.small_messages,
     openmp.serial_section,
     openmp.imbalance,
     loops.scalar_loop,

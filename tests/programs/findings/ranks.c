@@ -3,7 +3,7 @@
 
 #include <mpi.h>
 
-enum { STEPS = 4, NUMBERS = 400000 };
+enum { STEPS = 2, NUMBERS = 400000 };
 
 static int rank;
 
@@ -14,8 +14,8 @@ FRAME static void relax_evenly(double seconds) { COMPUTE_UNTIL(now() + seconds);
 
 FRAME static void imbalance(void) {
     for (int step = 0; step < STEPS; step++) {
-        if (is_fixed) relax_evenly(0.1);
-        else relax(rank == 1 ? 0.12 : 0.02);
+        if (is_fixed) relax_evenly(0.25);
+        else relax(rank == 1 ? 0.25 : 0.04);
         meet();
     }
 }
@@ -30,7 +30,7 @@ FRAME static void serial(void) {
     meet();
 }
 
-FRAME static void prepare(void) { COMPUTE_UNTIL(now() + 0.1); }
+FRAME static void prepare(void) { COMPUTE_UNTIL(now() + 0.3); }
 FRAME static void post(int *number) { MPI_Send(number, 1, MPI_INT, !rank, 0, MPI_COMM_WORLD); }
 FRAME static void fetch(int *number) { MPI_Recv(number, 1, MPI_INT, !rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE); }
 
