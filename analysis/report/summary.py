@@ -12,7 +12,7 @@ from hpcscope.analysis.database.schema import NANOSECONDS
 from hpcscope.analysis.database.selection import CPUTIME, Selection
 from hpcscope.analysis.database.trees import Mask
 from hpcscope.analysis.diagnosis import balance, events, gpu, sampling, trust
-from hpcscope.analysis.diagnosis.findings.evidence import trace_bytes
+from hpcscope.analysis.diagnosis.findings.evidence import has_longer_trace
 from hpcscope.analysis.diagnosis.trust import Trust
 from hpcscope.analysis.report.balance import balance_document, balance_lines, culprit_lines
 from hpcscope.analysis.report.costs import CostColumns, Place, cost_rows, cost_table
@@ -31,7 +31,7 @@ FUNCTIONS = range(3, 11)
 TOTALS_LINES = 2
 HEADING_LINES = 2
 MOST_FINDINGS = 5
-MOST_TRACE_BYTES = 4 << 20  # a larger trace would make the summary slow
+MOST_TRACE_RECORDS = 100_000  # a longer trace would make the summary slow
 
 
 class Allowance(NamedTuple):
@@ -64,7 +64,7 @@ def summary_report(selection: Selection, again: Sequence[str]) -> Report:
     in_library = balance.under_mpi_calls(selection.database)
     gaps = _missing_lines(selection, in_library)
     warnings = [*trust.warnings(selection), *(gap.warning for gap in gaps if not gap.from_system)]
-    reads_trace = trace_bytes(selection.database) <= MOST_TRACE_BYTES
+    reads_trace = not has_longer_trace(selection.database, MOST_TRACE_RECORDS)
     findings = Findings(selection, again, reads_trace=reads_trace)
     document: dict[str, Any] = {
         "processes": len(selection.processes),

@@ -184,7 +184,7 @@ def test_concurrent_builds_agree(measurements):
 
 
 def test_an_interrupted_build_leaves_the_old_database(measurements):
-    expected = pyprof_json(measurements)
+    expected = pyprof_json("top", measurements)
     shutil.rmtree(measurements / "structure")
     with (
         mock.patch.object(building, "write_manifest", side_effect=KeyboardInterrupt),
@@ -192,7 +192,7 @@ def test_an_interrupted_build_leaves_the_old_database(measurements):
         open_source(measurements, tell=print),
     ):
         pass
-    assert pyprof_json(measurements / "database") == expected
+    assert pyprof_json("top", measurements / "database") == expected
     assert not hidden_files(measurements)
 
 

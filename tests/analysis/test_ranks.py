@@ -94,8 +94,8 @@ def test_the_summary_rates_the_balance_and_stops_at_mpi_calls(ring):
     assert summary["efficiency"] == {"load_balance": 0.5, "communication": 0.8, "parallel": 0.4}
     words = text(ring, "--rank", "0-3")
     assert "40.0% compute, 60.0% MPI" in words
-    assert "rank 2, 2.00x the mean, extra work in solve" in words
-    assert "rank 1, 38.0 s in MPI_Send under exchange" in words
+    assert "1. Load imbalance: rank 2 has extra work in solve (app.c:1) It computes 2.00x the mean" in words
+    assert "rank 1 waits 40.0 s, most in MPI_Send Gain: up to 20.0 s (33%)" in words
     assert "main > exchange > MPI_Send (" in words
     assert "spin" not in words
     assert "pyprof mpi" in words

@@ -34,6 +34,7 @@ def test_summary_json_follows_the_contract(shared_run):
     assert summary.pop("samples") > 50
     assert 50 < summary.pop("sampling_rate") < 300
     assert 0 < summary.pop("overhead") < 0.3
+    assert [(one["kind"], one["function"]) for one in summary.pop("findings")] == [("scalar_loop", "churn")]
     assert summary == {
         "whole_run": True,
         "processes": 1,
@@ -43,7 +44,6 @@ def test_summary_json_follows_the_contract(shared_run):
         "partial_unwinds": 0,
         "dropped": 0,
         "warnings": [],
-        "findings": [],
     }
 
 

@@ -61,9 +61,9 @@ def test_a_call_site_is_the_programs_line_and_not_the_bindings(tmp_path):
 @pytest.mark.full
 def test_lammps_on_two_ranks_gives_the_known_answer(tmp_path):
     directory = measure(tmp_path / "m", need("lmp"), "-in", ROOT / "examples/lammps-imbalanced.in", "-log", "none")
-    lines = dict(line.partition(" ")[::2] for line in run("pyprof", directory).stdout.splitlines())
-    assert re.search(r"rank 0, .* extra work in LAMMPS_NS::PairLJCut::compute", lines["Busiest"])
-    assert re.search(r"rank 1, .* in MPI_Send under LAMMPS_NS::CommBrick::reverse_comm", lines["Waiting"])
+    shown = run("pyprof", directory).stdout
+    assert "1. Load imbalance: rank 0 has extra work in LAMMPS_NS::PairLJCut::compute" in shown
+    assert re.search(r"rank 1 waits .* in MPI_Send", shown)
     pair = next(row for row in pyprof_json("top", directory) if row["name"] == "LAMMPS_NS::PairLJCut::compute")
     assert pair["exclusive_outlier"] == 0
     assert pair["exclusive_max"] > 2 * pair["exclusive_min"]

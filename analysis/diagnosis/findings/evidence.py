@@ -6,9 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from hpcscope.analysis.database import schema
 from hpcscope.analysis.database.reader import Database
-from hpcscope.analysis.database.schema import Values
+from hpcscope.analysis.database.schema import Calls, OpenmpEvents, Operations, Trace, Values
 from hpcscope.analysis.database.selection import DEFAULT_METRICS, Selection
 from hpcscope.analysis.database.trees import NONE, Amounts, Ids, Mask, sum_by
 from hpcscope.analysis.diagnosis.balance import Balance, RankTime, assess
@@ -22,8 +21,16 @@ LEAST_GAIN_NS = 20_000_000
 STANDARD_ERRORS = 3
 
 
-def trace_bytes(database: Database) -> int:
-    return sum(database.manifest.tables[schema.file_name(table)].size for table in schema.TRACES)
+def has_longer_trace(database: Database, records: int) -> bool:
+    """Of a kind that rules read. This reads little more than so many records."""
+    if not database.devices and all(metric.name != MPI_TIME for metric in database.metrics):
+        return False
+    everyone = np.arange(len(database.profiles))
+    for table in (Calls, OpenmpEvents, Operations, Trace):
+        for piece in database.pieces(table, everyone):
+            if (records := records - len(piece[0])) < 0:
+                return True
+    return False
 
 
 class Evidence:
@@ -105,6 +112,12 @@ class Evidence:
 
     def by_process(self, threads: Ids, amounts: Amounts | Ids) -> Amounts:
         return sum_by(self.process_of[threads], amounts, len(self.database.processes))
+
+    def longest_thread(self, times: Amounts) -> Amounts:
+        """For each process, given a time for each profile."""
+        longest = np.zeros(len(self.database.processes))
+        np.maximum.at(longest, self.process_of, times)
+        return longest
 
     @cached_property
     def clock(self) -> Selection:

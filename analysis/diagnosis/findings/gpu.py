@@ -4,7 +4,7 @@ import numpy as np
 
 from hpcscope.analysis.database import trees
 from hpcscope.analysis.database.schema import ContextKind
-from hpcscope.analysis.database.trees import NONE, Mask
+from hpcscope.analysis.database.trees import Amounts, Mask
 from hpcscope.analysis.diagnosis.findings.devices import Devices
 from hpcscope.analysis.diagnosis.findings.evidence import Evidence
 from hpcscope.analysis.diagnosis.findings.finding import FUNCTION, Finding
@@ -23,6 +23,14 @@ SHORT_KERNEL_NS = 50_000
 WRAPPER_NS = 10_000
 
 
+def _host_work(evidence: Evidence, devices: Devices, times: Amounts) -> Mask:
+    """Leaves out lines that do little but call the API: samples in the profiler's wrappers count for them."""
+    tallies, site = devices.tallies, evidence.code.site + 1
+    calls = trees.sum_by(site[tallies.context], tallies.calls * devices.of_kinds(HOST_KINDS), len(site) + 1)
+    work = trees.sum_by(site, times * evidence.code.is_work, len(calls))
+    return np.asarray(evidence.code.is_work & (work > WRAPPER_NS * calls)[site])
+
+
 def idle(evidence: Evidence, devices: Devices) -> Finding | None:
     tallies, launches = devices.tallies, devices.of_kinds(DEVICE_KINDS)
     if not launches.any():
@@ -30,19 +38,15 @@ def idle(evidence: Evidence, devices: Devices) -> Finding | None:
     threads = np.arange(len(evidence.process_of))
     is_traced = bool(evidence.selection.total_of(GPU_IDLE))
     metric = GPU_IDLE if is_traced else evidence.clock_name
-    # Samples in the profiler's wrapper count for the line that called it, and other rules speak of such calls.
-    is_call = devices.of_kinds(HOST_KINDS) & (evidence.code.site[tallies.context] != NONE)
-    calls = trees.sum_by(evidence.code.site[tallies.context[is_call]], tallies.calls[is_call], len(evidence.code.site))
-    is_work = evidence.code.is_work & (evidence.by_context(metric) > WRAPPER_NS * calls)
+    is_work = _host_work(evidence, devices, evidence.by_context(metric))
     if is_traced:
         gpus = np.bincount([device.process for device in evidence.database.devices], minlength=len(evidence.lifetimes))
         counted = evidence.selection.is_chosen
         delays = evidence.by_process(threads, evidence.by_thread(metric, is_work)) / np.maximum(gpus, 1)
     else:
         counted = np.isin(threads, tallies.profile[launches])
-        delays = np.zeros(len(evidence.lifetimes))
-        np.maximum.at(delays, evidence.process_of, evidence.by_thread(metric, is_work) * counted)
-        delays = devices.bounded(delays, busy=DEVICE_KINDS)
+        work = evidence.longest_thread(evidence.by_thread(metric, is_work) * counted)
+        delays = devices.bounded(work, busy=DEVICE_KINDS)
     worst = int(delays.argmax())
     counted = counted & (evidence.process_of == worst)
     amounts = evidence.by_context(metric, counted) * is_work

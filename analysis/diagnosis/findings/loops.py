@@ -36,8 +36,7 @@ def scalar_loop(evidence: Evidence) -> Finding | None:
     times = evidence.by_thread(
         evidence.clock_name, (owner != NONE) & (follow(contexts.loop, owner) == contexts.loop[context])
     )
-    longest = np.zeros(len(database.processes))
-    np.maximum.at(longest, evidence.process_of, times)
+    longest = evidence.longest_thread(times)
     return Finding(
         KIND,
         "Scalar loop in {here:place}",

@@ -1,11 +1,9 @@
 """Rules about OpenMP's teams."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from hpcscope.analysis.database import trees
-from hpcscope.analysis.database.trees import NONE, Amounts, Ids, follow, sum_by
+from hpcscope.analysis.database.trees import NONE, Ids, follow, sum_by
 from hpcscope.analysis.diagnosis.findings.evidence import Evidence
 from hpcscope.analysis.diagnosis.findings.finding import FUNCTION, Finding
 from hpcscope.runtime.openmp import OMP_IDLE, OMP_TIME
@@ -13,29 +11,18 @@ from hpcscope.runtime.openmp import OMP_IDLE, OMP_TIME
 LEAST_IDLE_SHARE = 0.1  # of a region's time
 
 
-class _Teams(NamedTuple):
-    """For each process."""
-
-    size: Amounts  # the mean, over the time in regions
-    lead: Ids  # the profile that spent the longest in them
-
-
-def _teams(evidence: Evidence, in_regions: Amounts) -> _Teams:
-    threads = np.argsort(in_regions, kind="stable")
-    lead = np.zeros(len(evidence.database.processes), np.int64)
-    lead[evidence.process_of[threads]] = threads
-    return _Teams(evidence.by_process(threads, in_regions[threads]) / np.maximum(in_regions[lead], 1), lead)
-
-
 def _regions(evidence: Evidence) -> Ids:
     """For each context, the frame of the innermost region that it is in; or NONE."""
     contexts = evidence.database.contexts
     is_region = np.isin(contexts.function, contexts.function[evidence.by_context(OMP_TIME) > 0]) & contexts.is_frame()
     frames = np.flatnonzero(is_region)
-    # A region whose body ends in a call may leave no frame, and then that call is under the line that opened it.
-    openers = frames[follow(contexts.line, contexts.parent[frames]) > 0]
-    region = np.full(len(is_region), NONE)
-    region[contexts.parent[openers]], region[frames] = openers, frames
+    opened = np.full(len(is_region) + 1, NONE)
+    opened[contexts.parent[frames]] = frames
+    # A body that ends in a call may leave no frame. The call is then under the opening line, where workers run it too.
+    workers = np.array([profile.thread > 0 for profile in evidence.database.profiles])
+    has_workers = trees.sum_ranges(contexts.end, evidence.by_context(evidence.clock_name, workers)) > 0
+    region = np.where(has_workers & (contexts.parent != NONE), opened[contexts.parent], NONE)
+    region[frames] = frames
     return follow(region, trees.nearest(contexts.parent, region != NONE))
 
 
@@ -43,8 +30,11 @@ def serial_section(evidence: Evidence) -> Finding | None:
     if not evidence.selection.total_of(OMP_TIME):
         return None
     in_regions = evidence.by_thread(OMP_TIME)
-    lead = _teams(evidence, in_regions).lead
-    size = evidence.by_process(np.arange(len(in_regions)), np.sign(in_regions))
+    members = np.flatnonzero(in_regions)
+    size = evidence.by_process(members, np.ones(len(members)))
+    processes, first = np.unique(evidence.process_of[members], return_index=True)
+    lead = np.zeros(len(size), np.int64)
+    lead[processes] = members[first]
     is_serial = evidence.code.is_work & (_regions(evidence) == NONE)
     serial = evidence.by_thread(evidence.clock_name, is_serial)[lead]
     serial = np.minimum(serial, evidence.lifetimes - in_regions[lead]).clip(0)
@@ -76,8 +66,9 @@ def imbalance(evidence: Evidence) -> Finding | None:
     region = int(sum_by(region_of.clip(0), idle_at, len(evidence.database.functions)).argmax())
     inside = region_of == region
     time, idle = (evidence.by_thread(metric, inside) for metric in (OMP_TIME, OMP_IDLE))
-    teams = _teams(evidence, time)
-    gains = evidence.by_process(np.arange(len(idle)), idle) / np.maximum(teams.size, 1)
+    # With even work, the region would be shorter by the share of it that is idle.
+    total, total_idle = (evidence.by_process(np.arange(len(time)), one) for one in (time, idle))
+    gains = evidence.longest_thread(time) * total_idle / np.maximum(total, 1)
     worst = int(gains.argmax())
     team = (evidence.process_of == worst) & (time > 0)
     if team.sum() < 2 or idle[team].sum() < LEAST_IDLE_SHARE * time[team].sum():

@@ -43,9 +43,14 @@ def imbalance(evidence: Evidence) -> Finding | None:
 
     threads = evidence.threads_of_rank(late.rank)
     own, whole = (evidence.by_context(evidence.clock_name, one) for one in (threads, evidence.threads_of_rank(None)))
-    # Each rank that is held up adds to the blame.
-    culprit = evidence.culprit(waits.blame(MPI_WAITS, threads) / (len(ranks) - 1), own) if waits else None
-    culprit = culprit or evidence.excess(own, whole, len(evidence.selection.ranks))
+    culprit = evidence.excess(own, whole, len(evidence.selection.ranks))
+    if waits:
+        # Each rank that is held up adds to the blame.
+        blame = waits.blame(MPI_WAITS, threads) / (len(ranks) - 1)
+        blamed = evidence.culprit(blame, np.maximum(own, blame))
+        # Totals of CPU time are less disturbed by other jobs, so their answer stands if the blame bears it out.
+        if blamed and (culprit is None or evidence.under(culprit, blame) < blamed.amount / 2):
+            culprit = blamed
     if culprit is None and balance >= POOR_BALANCE:
         return None
 
