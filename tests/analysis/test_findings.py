@@ -4,8 +4,8 @@ import csv
 import io
 
 import pytest
-from findings.checks import FULL, findings, shown_by
 
+from findings.checks import FULL, findings, shown_by
 from hpcscope.runtime.mpi.model import Bin
 from support.commands import pyprof_json, run
 
@@ -21,14 +21,14 @@ def work(stack, seconds, thread=0):
 
 
 def flawed_rank(rank):
-    """Rank 0 computes for 40 s and rank 1 for 20. Both then have 8 s of small messages, and 12 s of late ones."""
-    samples = [work(calls("main", LONG), 24 - 20 * rank), work(REGION, 16), work(REGION, 2, thread=1)]
+    """Rank 0 computes for 44 s and rank 1 for 34. Both then have 6 s of small messages, and 10 s of late ones."""
+    samples = [work(calls("main", LONG), 11 - 10 * rank), work(calls("main", "assemble"), 17)]
+    samples += [work(REGION, 16), work(REGION, 2, thread=1), Sample((*REGION, "<omp idle>"), 14 * SECOND, 1, OMP_IDLE)]
     samples += [Sample(REGION, 16 * SECOND, thread, OMP_TIME) for thread in range(2)]
-    samples.append(Sample((*REGION, "<omp idle>"), 14 * SECOND, 1, OMP_IDLE))
     send, receive = ((Frame("main"),), (Frame("scatter", 7),), "MPI_Send"), calls("main", "gather", "MPI_Recv")
-    sums = [Sum(send, 8 * SECOND, calls=10**6), Sum(send, 8 * 10**6, Bin.SENT, key=4, calls=10**6)]
-    sums += [Sum(receive, 12 * SECOND, calls=5), Sum(receive, 40, Bin.RECEIVED, key=4, calls=5)]
-    return Process(samples, rank, mpi=[*sums, Sum(calls("main", "MPI_Barrier"), 20 * rank * SECOND)])
+    sums = [Sum(send, 6 * SECOND, calls=10**6), Sum(send, 8 * 10**6, Bin.SENT, key=4, calls=10**6)]
+    sums += [Sum(receive, 10 * SECOND, calls=5), Sum(receive, 40, Bin.RECEIVED, key=4, calls=5)]
+    return Process(samples, rank, mpi=[*sums, Sum(calls("main", "MPI_Barrier"), 10 * rank * SECOND)])
 
 
 @pytest.fixture(scope="module")
@@ -38,14 +38,13 @@ def flawed(tmp_path_factory):
 
 def test_gains_are_elapsed_time_and_the_largest_comes_first(flawed):
     rows = pyprof_json(flawed, "--metric", "MPI:TIME")["findings"]
-    assert [row["gain"] for row in rows] == [12, 12, 10, 8, 7]
-    assert {row["kind"]: (row["function"], row["gain"]) for row in rows} == {
-        "late_sender": ("gather", 12),
-        "serial_section": (LONG, 12),
-        "load_imbalance": (LONG, 10),
-        "small_messages": ("scatter", 8),
-        "openmp_imbalance": (REGION[1][0].function, 7),
-    }
+    assert [(row["kind"], row["function"], row["gain"]) for row in rows] == [
+        ("serial_section", "assemble", 14),
+        ("late_sender", "gather", 10),
+        ("openmp_imbalance", REGION[1][0].function, 7),
+        ("small_messages", "scatter", 6),
+        ("load_imbalance", LONG, 5),
+    ]
     assert all(row["gain_share"] == row["gain"] / 60 and "MPI:TIME" not in row["command"] for row in rows)
 
 
@@ -67,13 +66,13 @@ def test_each_form_has_all_findings_and_each_command_works(flawed):
     assert [row["text"] for row in rows] == [finding["text"] for finding in found.values()]
     words = " ".join(run("pyprof", "findings", flawed).stdout.split())
     assert all(finding["title"] in words and finding["command"] in words for finding in found.values())
-    assert "findings.5.kind,openmp_imbalance" in run("pyprof", flawed, "--csv").stdout
+    assert "findings.5.kind,load_imbalance" in run("pyprof", flawed, "--csv").stdout
 
 
 @FULL
 def test_a_selection_has_its_own_findings(flawed):
     found = findings(flawed, "--rank", 1)
-    assert found.keys() == {"small_messages", "openmp_imbalance"}
+    assert found.keys() == {"serial_section", "small_messages", "openmp_imbalance"}
     assert all(finding["rank"] == 1 and "--rank 1" in finding["command"] for finding in found.values())
 
 

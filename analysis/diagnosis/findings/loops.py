@@ -10,7 +10,6 @@ from hpcscope.analysis.diagnosis.findings.finding import Finding
 from hpcscope.runtime.gpu.model import GPU_CALL
 from hpcscope.runtime.mpi.model import MPI_CALL
 
-KIND = "scalar_loop"
 NARROWEST_VECTOR_BITS = 128  # which every x86-64 and AArch64 processor has
 DOUBLE_BITS = 64
 LEAST_OWN_SHARE = 0.9  # a loop whose time is in calls or inner loops gains little from vectors
@@ -38,7 +37,7 @@ def scalar_loop(evidence: Evidence) -> Finding | None:
     )
     longest = evidence.longest_thread(times)
     return Finding(
-        KIND,
+        "scalar_loop",
         "Scalar loop in {here:place}",
         "It takes {share:share} of the time, and uses no vector instructions",
         "The gain is that of {bits}-bit vectors of doubles. Ask the compiler why it left the loop scalar "

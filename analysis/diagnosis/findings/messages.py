@@ -104,13 +104,16 @@ def _traced(evidence: Evidence, waits: RankWaits) -> Finding | None:
     senders = np.array([profile.rank == delay.latecomer for profile in evidence.database.profiles])
     blame = waits.blame([Wait.LATE_SENDER], senders)
     culprit = evidence.culprit(blame, blame)
+    gain = min(time, _communication_time(evidence))
+    slack = min((evidence.longest_rank - one.compute for one in evidence.ranks), default=gain)
     return Finding(
         "late_sender",
         "Late sender: rank {sender} " + ("is busy in {here:place}" if culprit else "keeps {here:place} waiting"),
         "Rank {waiter} waits {time:time} for messages in {site:place}",
-        "Send before that work, or let the receiver post its receive early and work until it needs the data.",
+        "Send before that work, or let the receiver post its receive early and work until it needs the data."
+        + (" The gain needs the load to be balanced first." if gain - slack >= evidence.least_gain else ""),
         {"sender": delay.latecomer, "waiter": delay.waiter, "time": time, "site": site},
-        min(time, _communication_time(evidence)),
+        gain,
         culprit.context if culprit else site,
         delay.latecomer if culprit else delay.waiter,
         ("path",),

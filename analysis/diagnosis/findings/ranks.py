@@ -16,7 +16,7 @@ from hpcscope.runtime.mpi.model import MPI_TIME
 POOR_BALANCE = 0.8
 ALONE_SHARE = 0.95  # of a function's time over all ranks
 
-_LATE = {Wait.LATE_SENDER: " (late sender)", Wait.LATE_RECEIVER: " (late receiver)"}
+_LATE = {Wait.LATE_SENDER: ", and waits for a late sender", Wait.LATE_RECEIVER: ", and waits for a late receiver"}
 
 
 class _Waiting(NamedTuple):

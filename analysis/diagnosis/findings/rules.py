@@ -7,14 +7,7 @@ from hpcscope.analysis.diagnosis.findings.devices import Devices
 from hpcscope.analysis.diagnosis.findings.evidence import Evidence
 from hpcscope.analysis.diagnosis.findings.finding import Finding
 
-RULES = (
-    ranks.imbalance,
-    messages.late_senders,
-    messages.small_messages,
-    openmp.serial_section,
-    openmp.imbalance,
-    loops.scalar_loop,
-)
+RULES = (ranks.imbalance, messages.late_senders, messages.small_messages, openmp.imbalance)
 GPU_RULES = (
     gpu.idle,
     gpu.redundant_synchronisation,
@@ -24,29 +17,32 @@ GPU_RULES = (
     gpu.launch_bound,
     stalls.dominant_stall,
 )
-
-# Tuning a function comes after the fix that another finding asks of it, unless it promises this many times more.
+# These only ask that some code be made faster. They give way to an earlier finding about that code, unless they
+# promise so many times as much.
+TUNING_RULES = (openmp.serial_section, loops.scalar_loop)
 TUNING_FIRST = 3
 
 
 def find(selection: Selection, *, reads_trace: bool) -> list[Finding]:
     """The largest gain first."""
-    evidence = Evidence(selection, reads_trace=reads_trace)
-    if not selection.totals or not selection.profiles:
+    if not selection.totals or selection.elapsed_ns <= 0:
         return []
+    evidence = Evidence(selection, reads_trace=reads_trace)
     results = [rule(evidence) for rule in RULES]
     if selection.database.devices:
         devices = Devices(evidence)
         results += [rule(evidence, devices) for rule in GPU_RULES]
-    found = [one._replace(gain=float(min(one.gain, selection.elapsed_ns))) for one in results if one]
-    found = [one for one in found if one.gain >= evidence.least_gain]
-    found = [one for one in found if not any(_comes_after(evidence, one, other) for other in found)]
+    found = [one for one in results if one and one.gain >= evidence.least_gain]
+    for rule in TUNING_RULES:
+        one = rule(evidence)
+        if one and one.gain >= evidence.least_gain and not any(_gives_way(evidence, one, other) for other in found):
+            found.append(one)
+    found = [one._replace(gain=float(min(one.gain, selection.elapsed_ns))) for one in found]
     return sorted(found, key=lambda one: -one.gain)
 
 
-def _comes_after(evidence: Evidence, one: Finding, other: Finding) -> bool:
-    if one.kind != loops.KIND or other.kind == loops.KIND or other.context == NONE:
+def _gives_way(evidence: Evidence, one: Finding, other: Finding) -> bool:
+    if other.context == NONE or one.gain >= TUNING_FIRST * other.gain:
         return False
     function = evidence.database.contexts.function
-    is_inside = evidence.code.under(function == function[other.context])[one.context]
-    return bool(is_inside) and one.gain < TUNING_FIRST * other.gain
+    return bool(evidence.code.under(function == function[other.context])[one.context])

@@ -14,8 +14,10 @@ FRAME static void relax_evenly(double seconds) { COMPUTE_UNTIL(now() + seconds);
 
 FRAME static void imbalance(void) {
     for (int step = 0; step < STEPS; step++) {
-        if (is_fixed) relax_evenly(0.25);
-        else relax(rank == 1 ? 0.25 : 0.04);
+        if (is_fixed)
+            relax_evenly(0.25);
+        else
+            relax(rank == 1 ? 0.25 : 0.04);
         meet();
     }
 }
@@ -24,8 +26,10 @@ FRAME static void imbalance(void) {
 FRAME static void write_report(void) { relax(0.4); }
 
 FRAME static void serial(void) {
-    if (is_fixed) relax_evenly(0.4);
-    else relax(0.1);
+    if (is_fixed)
+        relax_evenly(0.4);
+    else
+        relax(0.1);
     if (!is_fixed && rank == 0) write_report();
     meet();
 }
@@ -59,8 +63,10 @@ FRAME static void shifting(void) {
 }
 
 FRAME static void exchange(int *numbers, int count) {
-    if (rank == 0) MPI_Send(numbers, count, MPI_INT, 1, 0, MPI_COMM_WORLD);
-    else MPI_Recv(numbers, count, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    if (rank == 0)
+        MPI_Send(numbers, count, MPI_INT, 1, 0, MPI_COMM_WORLD);
+    else
+        MPI_Recv(numbers, count, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 }
 
 FRAME static void small_messages(void) {

@@ -12,8 +12,10 @@ FRAME static void assemble(double seconds) { COMPUTE(seconds); }
 FRAME static void imbalance(void) {
     double deadline = now() + 0.3;
 #pragma omp parallel num_threads(2)
-    if (is_fixed) relax_until(deadline);
-    else relax(omp_get_thread_num() == 1 ? 0.3 : 0.03);
+    if (is_fixed)
+        relax_until(deadline);
+    else
+        relax(omp_get_thread_num() == 1 ? 0.3 : 0.03);
 }
 
 FRAME static void serial(void) {
