@@ -8,7 +8,7 @@ from gpu.report import gpu_report
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")
 
-pytest.register_assert_rewrite("support")
+pytest.register_assert_rewrite("support", "viewing.browsing")
 
 
 @pytest.fixture(scope="session", autouse=True)

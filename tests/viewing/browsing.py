@@ -12,9 +12,9 @@ PATIENCE_MS = 60_000
 
 
 @contextlib.contextmanager
-def serving(source, *options):
+def serving(source, *options, opens_browser=False):
     """Gives the address and the process."""
-    command = [BIN / "pyviewer", source, "--no-browser", *options]
+    command = [BIN / "pyviewer", source, *["--no-browser"] * (not opens_browser), *options]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
         try:
             address = process.stdout.readline().strip()

@@ -2,8 +2,6 @@ import pytest
 
 from viewing.browsing import chromium, strict_page
 
-pytest.register_assert_rewrite("viewing.browsing")
-
 
 @pytest.fixture(scope="package")
 def browser():

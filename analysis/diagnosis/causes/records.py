@@ -9,10 +9,10 @@ import numpy as np
 from hpcscope.analysis.database import schema
 from hpcscope.analysis.database.parquet import Table
 from hpcscope.analysis.database.reader import Database
-from hpcscope.analysis.database.selection import DEFAULT_METRICS
 from hpcscope.analysis.database.trees import NONE, Ids, Mask, sum_by
 from hpcscope.analysis.diagnosis.causes.keys import Column
 from hpcscope.analysis.diagnosis.causes.lanes import Lanes
+from hpcscope.analysis.diagnosis.events import clock_period_ns
 
 # Beside processes that use MPI, OpenMP or a GPU, one with less of the samples is a script or a daemon.
 LEAST_SHARE_OF_SAMPLES = 0.05
@@ -86,9 +86,7 @@ class Records:
     @cached_property
     def period_ns(self) -> int:
         """How often a running thread is sampled, at least."""
-        events = [event for event in self.database.manifest.run.events if event["name"] in DEFAULT_METRICS]
-        periods = [event["period"] * 1000 or int(1e9 / (event.get("frequency") or 1e9)) for event in events]
-        return max([SHORTEST_PERIOD_NS, *periods])
+        return max(SHORTEST_PERIOD_NS, clock_period_ns(self.database.manifest.run))
 
     def are_named(self, context: Column, test: Callable[[str], object]) -> Mask:
         """Whether the name of each context's function passes a test."""
