@@ -123,8 +123,10 @@ def summary_report(selection: Selection, again: Sequence[str]) -> Report:
             shown = top[: max(FUNCTIONS[0], HEIGHT - height(screen, [*head, *blank, [], [], *foot]))]
             table = [*cost_table(columns, screen, shown, ("Function", "Where")), []] if shown else []
             lines = [*head, *blank, *table, *foot]
-            if height(screen, lines) > HEIGHT and not allowance.needs_blank_lines:
-                lines = [line for line in lines if line]
+            if not allowance.needs_blank_lines:
+                blanks = [row for row, line in enumerate(lines) if not line][::-1]
+                spare = blanks[: max(0, height(screen, lines) - HEIGHT)]
+                lines = [line for row, line in enumerate(lines) if row not in spare]
             if height(screen, lines) <= HEIGHT:
                 break
         return lines

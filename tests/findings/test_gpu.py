@@ -66,7 +66,7 @@ def test_a_flaw_needs_no_trace_and_its_command_shows_it(measure, tmp_path, scene
 
 
 @pytest.mark.parametrize("options", [pytest.param((), marks=FULL), ("-t",)])
-@pytest.mark.parametrize("scene", SCENES)
+@pytest.mark.parametrize("scene", [pytest.param(scene, marks=[FULL] * (scene != "allocate")) for scene in SCENES])
 def test_a_twin_is_left_alone(measure, tmp_path, scene, options):
     assert SCENES[scene][0] not in findings(measure(tmp_path / "m", scene, *options, FIXED="1"))
 
@@ -91,6 +91,7 @@ def test_a_dominant_stall_is_found_at_its_line(driver, tmp_path, code):
     assert "GMEM" in shown_by(finding)
 
 
+@FULL
 def test_mixed_stalls_are_left_alone(driver, tmp_path, code):
     samples = [code.samples("leaf", 300, stall=stall) for stall in (GLOBAL_MEMORY, BARRIER)]
     assert "gpu_stall" not in findings(sampled(driver, tmp_path / "m", code, *samples, code.samples("pong", 400)))

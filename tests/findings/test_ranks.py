@@ -9,7 +9,7 @@ from support.lammps import lammps_command
 from .checks import FULL, findings, shown_by
 
 TRACED, UNTRACED = pytest.param(("-t",), id="traced"), pytest.param((), id="untraced")
-TRACED_IN_FULL, UNTRACED_IN_FULL = (pytest.param(*one.values, id=one.id, marks=FULL) for one in (TRACED, UNTRACED))
+TRACED_IN_FULL = pytest.param(("-t",), id="traced", marks=FULL)
 ABOUT_RANKS = {"load_imbalance", "serial_section", "late_sender", "small_messages"}
 
 
@@ -31,7 +31,8 @@ def test_imbalance_names_the_rank_and_its_extra_work(mpi, tmp_path, options):
     assert "relax" in shown_by(first)
 
 
-@pytest.mark.parametrize("options", [TRACED, UNTRACED_IN_FULL])
+@FULL
+@pytest.mark.parametrize("options", [TRACED, UNTRACED])
 def test_work_of_one_rank_is_a_serial_section_and_a_shared_helper_is_not_blamed(mpi, tmp_path, options):
     finding = findings(measure(mpi, tmp_path, "serial", options=options))["serial_section"]
     assert (finding["function"], finding["rank"]) == ("write_report", 0)
@@ -86,8 +87,8 @@ def test_a_summary_leaves_a_large_trace_unread_and_says_so(mpi, tmp_path):
     ("scene", "kind", "options"),
     [
         ("imbalance", "load_imbalance", ()),
-        ("late_sender", "late_sender", ("-t",)),
-        ("small_messages", "small_messages", ()),
+        pytest.param("late_sender", "late_sender", ("-t",), marks=FULL),
+        pytest.param("small_messages", "small_messages", (), marks=FULL),
         pytest.param("imbalance", "load_imbalance", ("-t",), marks=FULL),
         pytest.param("late_sender", "late_sender", (), marks=FULL),
         pytest.param("serial", "serial_section", ("-t",), marks=FULL),

@@ -61,8 +61,8 @@ def test_a_scalar_loop_gains_what_two_lanes_give(program, tmp_path):
 @pytest.mark.parametrize(
     ("scene", "kind"),
     [
-        ("imbalance", "openmp_imbalance"),
-        ("serial", "serial_section"),
+        pytest.param("imbalance", "openmp_imbalance", marks=FULL),
+        pytest.param("serial", "serial_section", marks=FULL),
         ("scalar", "scalar_loop"),
         pytest.param("library", "scalar_loop", marks=FULL),
     ],

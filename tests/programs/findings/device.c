@@ -1,6 +1,8 @@
 /* Flaws in the use of a GPU, for PoCL. Scenes repeat for a time, so that they outweigh its start on any machine. */
 #include "../gpu/opencl_setup.h"
 
+#include <unistd.h>
+
 enum { LONG = 20000000, LARGE = 16 << 20, PIECE = 64 };
 
 static cl_command_queue queue;
@@ -21,25 +23,21 @@ static void start(void) {
     end = now() + 0.25;
 }
 
-static cl_kernel long_kernel(void) { return new_kernel("spin", buffer, LONG); }
-
 FRAME void prepare(cl_event meanwhile) {
     double until = seconds_on(CLOCK_THREAD_CPUTIME_ID) + 0.1;
     while (meanwhile ? state_of(meanwhile) != CL_COMPLETE : seconds_on(CLOCK_THREAD_CPUTIME_ID) < until)
         for (volatile int i = 0; i < 1000000; i++) continue;
 }
 
-/* The twin has a second kernel queued while it prepares. */
+/* The twin prepares while its kernel runs. */
 FRAME void idle(void) {
     start();
-    cl_kernel kernel = is_fixed ? long_kernel() : new_kernel("spin", buffer, 1000);
-    launch(queue, kernel, NO_EVENTS);
-    for (int round = 0; goes_on(round, 4); round++) {
-        cl_event first = NULL;
-        if (is_fixed) launch(queue, kernel, 0, NULL, &first);
-        launch(queue, kernel, NO_EVENTS);
-        if (!is_fixed) CHECK(clFinish(queue));
-        prepare(first);
+    cl_kernel kernel = new_kernel("spin", buffer, is_fixed ? 10 * LONG : 1000);
+    for (int round = 0; goes_on(round, is_fixed ? 1 : 4); round++) {
+        cl_event event;
+        launch(queue, kernel, 0, NULL, &event);
+        while (state_of(event) > (is_fixed ? CL_RUNNING : CL_COMPLETE)) usleep(1000);
+        prepare(is_fixed ? event : NULL);
     }
     CHECK(clFinish(queue));
 }
@@ -96,7 +94,7 @@ FRAME void large_copies(void) {
     start();
     cl_mem memory = scratch();
     cl_command_queue through = is_fixed ? new_queue(0) : queue;
-    cl_kernel kernel = is_fixed ? long_kernel() : new_kernel("spin", buffer, 1);
+    cl_kernel kernel = new_kernel("spin", buffer, is_fixed ? LONG : 1);
     for (int round = 0; goes_on(round, 12); round++) {
         launch(queue, kernel, NO_EVENTS);
         upload(through, memory, 0, is_fixed ? LARGE / 16 : LARGE);
