@@ -4,7 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hpcscope.analysis.database.selection import CPUTIME
 from hpcscope.analysis.database.trees import NONE, Amounts, sum_by
+from hpcscope.analysis.diagnosis import sampling
 from hpcscope.analysis.diagnosis.balance import GOOD_BALANCE, START_AND_END, RankTime, in_mpi_calls
 from hpcscope.analysis.diagnosis.causes.graph import MPI_WAITS, Wait
 from hpcscope.analysis.diagnosis.findings.evidence import Evidence
@@ -15,6 +17,8 @@ from hpcscope.runtime.mpi.model import MPI_TIME
 # Without samples to confirm it, a smaller imbalance may be the scheduler's doing.
 POOR_BALANCE = 0.8
 ALONE_SHARE = 0.95  # of a function's time over all ranks
+MOST_MISSED = 2  # samples that are expected for each one drawn
+FEW_SAMPLES = 30
 
 _LATE = {Wait.LATE_SENDER: ", and waits for a late sender", Wait.LATE_RECEIVER: ", and waits for a late receiver"}
 
@@ -39,7 +43,7 @@ def imbalance(evidence: Evidence) -> Finding | None:
     # Steps may be uneven though the totals are not.
     takes_turns = late.compute - mean < gain / 2
     if waits and takes_turns:
-        late = next((one for one in ranks if one.rank == waits.most_blamed()), late)
+        late = {one.rank: one for one in ranks}.get(waits.most_blamed(), late)
 
     threads = evidence.threads_of_rank(late.rank)
     own, whole = (evidence.by_context(evidence.clock_name, one) for one in (threads, evidence.threads_of_rank(None)))
@@ -62,7 +66,7 @@ def imbalance(evidence: Evidence) -> Finding | None:
     elif culprit is None:
         title = "Load imbalance: rank {rank} takes longer than the others"
         advice = "No extra work was sampled: it may wait for I/O, a GPU or a CPU. `pyrun -e REALTIME` would tell."
-    elif evidence.under(culprit, own) > ALONE_SHARE * evidence.under(culprit, whole):
+    elif _runs_it_alone(evidence, late, evidence.under(culprit, own), evidence.under(culprit, whole)):
         kind, title = "serial_section", "Serial section: only rank {rank} runs {here:place}"
         advice = "To end this load imbalance, share the work among the ranks, or let the others go on meanwhile."
 
@@ -77,6 +81,17 @@ def imbalance(evidence: Evidence) -> Finding | None:
         figures |= {"waiter": waiting.rank, "waited": waiting.ns, "call": int(contexts[0]), "site": site}
     command = ("path",) if waits else ("callers", FUNCTION) if culprit else ("mpi", "--table", "ranks")
     return Finding(kind, title, facts, advice, figures, gain, culprit.context if culprit else NONE, late.rank, command)
+
+
+def _runs_it_alone(evidence: Evidence, one: RankTime, own_ns: float, whole_ns: float) -> bool:
+    if own_ns <= ALONE_SHARE * whole_ns:
+        return False
+    if evidence.clock_name != CPUTIME:
+        return True
+    # Ranks that keep yielding a shared CPU draw few samples, and may run a function without any showing it.
+    own, whole = sampling.assess(evidence.clock.of_rank(one.rank)), sampling.assess(evidence.clock)
+    expected = own.samples * (whole.covered - own.covered) / max(own.covered, 1)
+    return expected <= MOST_MISSED * (whole.samples - own.samples) + FEW_SAMPLES
 
 
 def _traced_waiting(evidence: Evidence, waits: RankWaits) -> _Waiting | None:
