@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -115,6 +115,12 @@ def missing_lines(selection: Selection) -> list[MissingLines]:
     shares = [(row, selection.share(cost)) for row, cost in zip(database.modules, costs.tolist(), strict=True)]
     gaps = [MissingLines(row, share) for row, share in shares if os.path.isabs(row.path) and not row.problem]
     return sorted((gap for gap in gaps if gap.share >= HOT_MODULE_SHARE), key=lambda gap: -gap.share)
+
+
+def missing_lines_outside(selection: Selection, hidden: Mask) -> list[MissingLines]:
+    """Only in modules that matter without the hidden contexts."""
+    relevant = {gap.module for gap in missing_lines(replace(selection, value=selection.value * ~hidden))}
+    return [gap for gap in missing_lines(selection) if gap.module in relevant]
 
 
 def _unfinished(processes: list[ProcessRow]) -> list[WarningRow]:

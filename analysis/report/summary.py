@@ -2,7 +2,6 @@
 
 import shlex
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,7 +30,7 @@ FUNCTIONS = range(3, 11)
 TOTALS_LINES = 2
 HEADING_LINES = 2
 MOST_FINDINGS = 5
-MOST_TRACE_RECORDS = 100_000  # a longer trace would make the summary slow
+MOST_TRACE_RECORDS = 1_000_000  # about two seconds' worth
 
 
 class Allowance(NamedTuple):
@@ -62,7 +61,7 @@ def summary_report(selection: Selection, again: Sequence[str]) -> Report:
     split = balance.assess(selection)
     # Where a rank spins inside the MPI library tells nothing, so the summary stops at the call.
     in_library = balance.under_mpi_calls(selection.database)
-    gaps = _missing_lines(selection, in_library)
+    gaps = trust.missing_lines_outside(selection, in_library)
     warnings = [*trust.warnings(selection), *(gap.warning for gap in gaps if not gap.from_system)]
     reads_trace = not has_longer_trace(selection.database, MOST_TRACE_RECORDS)
     findings = Findings(selection, again, reads_trace=reads_trace)
@@ -149,11 +148,6 @@ def _other_findings(findings: Findings, listed: int, *, has_read_trace: bool) ->
         note = f"{note}, and those in" if note else "Findings in"
         note += " the large trace"
     return [[Span(f"{note}: "), Span(findings.command("findings"), COMMAND)]] if note else []
-
-
-def _missing_lines(selection: Selection, hidden: Mask) -> list[trust.MissingLines]:
-    relevant = {gap.module for gap in trust.missing_lines(replace(selection, value=selection.value * ~hidden))}
-    return [gap for gap in trust.missing_lines(selection) if gap.module in relevant]
 
 
 def _what_ran(selection: Selection, screen: Screen, *, is_split: bool) -> list[Line]:

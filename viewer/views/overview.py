@@ -101,7 +101,8 @@ def _functions(selection: Selection) -> list[dict[str, Any]]:
 def _trust(selection: Selection) -> dict[str, Any]:
     manifest = selection.database.manifest
     verdict, sampled = trust.assess(selection), sampling.assess(selection)
-    warnings = trust.collapse([*trust.warnings(selection), *(gap.warning for gap in trust.missing_lines(selection))])
+    gaps = trust.missing_lines_outside(selection, balance.under_mpi_calls(selection.database))
+    warnings = trust.collapse([*trust.warnings(selection), *(gap.warning for gap in gaps)])
     return {
         "imported_from": manifest.imported_from,
         "complete": verdict.complete,
