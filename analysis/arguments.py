@@ -104,6 +104,7 @@ _TABLE = (
 )
 _LEAST = _option("--min", type=_percentage, default=1.0, metavar="PERCENT", help="hide smaller rows (default: 1)")
 _DEPTH = _option("--depth", type=_whole_number(0), metavar="N", help="follow at most N levels of calls")
+_DERIVE = _option("--derive", action="append", metavar="NAME=EXPRESSION", help="add a computed column (repeatable)")
 
 VERBS = {
     "summary": Verb("one screen: where the time went, and how far to trust it", _TABLE),
@@ -113,19 +114,21 @@ VERBS = {
         (
             _option("--by", **_one_of("function", "loop", "line"), default="function", help="what a row stands for"),
             _option("-n", "--limit", type=_whole_number(0), default=20, metavar="N", help="rows to show; 0 for all"),
+            _DERIVE,
             *_TABLE,
         ),
     ),
     "tree": Verb(
         "the calling-context tree, top-down",
-        (_option("--hot", action="store_true", help="only the hot path"), _LEAST, _DEPTH, *_TABLE),
+        (_option("--hot", action="store_true", help="only the hot path"), _LEAST, _DEPTH, _DERIVE, *_TABLE),
     ),
-    "callers": Verb("who calls a function, bottom-up", (_LEAST, _DEPTH, *_TABLE), "[FUNCTION]"),
+    "callers": Verb("who calls a function, bottom-up", (_LEAST, _DEPTH, _DERIVE, *_TABLE), "[FUNCTION]"),
     "source": Verb(
         "source code with the cost of each line",
         (
             _option("-C", "--context", type=_whole_number(0), default=3, metavar="N", help="lines around each hot one"),
             _LEAST,
+            _DERIVE,
             *_TABLE,
         ),
         "[FILE|FUNCTION]",

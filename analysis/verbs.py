@@ -5,8 +5,9 @@ from argparse import Namespace
 from collections.abc import Callable, Sequence
 from functools import partial
 
+from hpcscope.analysis.database.derived import select_derived
 from hpcscope.analysis.database.reader import Database
-from hpcscope.analysis.database.selection import Selection, select
+from hpcscope.analysis.database.selection import Selection
 from hpcscope.analysis.database.store import open_source
 from hpcscope.analysis.database.team import Team, join_team
 from hpcscope.analysis.diagnosis import trust
@@ -34,15 +35,15 @@ _tell = partial(say, "pyprof")
 _REPORTS: dict[str, Callable[[Selection, Namespace], Report]] = {
     "summary": lambda selection, options: summary_report(selection, _same_data(options)),
     "findings": lambda selection, options: findings_report(selection, _same_data(options)),
-    "top": lambda selection, options: top_report(selection, options.by, options.limit),
+    "top": lambda selection, options: top_report(selection, options.derived, options.by, options.limit),
     "tree": lambda selection, options: tree_report(
-        selection, hot=options.hot, levels=options.depth, least_percent=options.min
+        selection, options.derived, hot=options.hot, levels=options.depth, least_percent=options.min
     ),
     "callers": lambda selection, options: callers_report(
-        selection, options.operand, levels=options.depth, least_percent=options.min
+        selection, options.derived, options.operand, levels=options.depth, least_percent=options.min
     ),
     "source": lambda selection, options: source_report(
-        selection, options.operand, context=options.context, least_percent=options.min
+        selection, options.derived, options.operand, context=options.context, least_percent=options.min
     ),
     "mpi": lambda selection, options: mpi_report(selection, options.table, options.limit, is_csv=options.csv),
     "gpu": lambda selection, options: gpu_report(selection, options.table, options.limit, is_csv=options.csv),
@@ -92,7 +93,8 @@ def _run(options: Namespace, team: Team | None) -> None:
 
 def _answer(database: Database, options: Namespace) -> list[str]:
     """Prints the report or writes the export, and returns what belongs on stderr."""
-    selection = select(database, options.metric, options.rank, options.thread)
+    wanted = getattr(options, "derive", None) or (), options.metric, options.rank, options.thread
+    selection, options.derived = select_derived(database, *wanted, can_order=options.verb == "top")
     # The summary holds its own.
     warnings = [] if options.verb == "summary" else trust.warnings(selection)
     notes: Sequence[str] = ()

@@ -1,11 +1,13 @@
 """The rows that top, tree and callers share: a place in the code, with its exclusive and inclusive cost."""
 
+import math
 import os
 from collections.abc import Iterator, Sequence
 from itertools import repeat
 from typing import Any, NamedTuple
 
 from hpcscope.analysis.database import spread
+from hpcscope.analysis.database.derived import NOTHING_DERIVED, Derived
 from hpcscope.analysis.database.reader import Database
 from hpcscope.analysis.database.selection import Selection
 from hpcscope.analysis.database.spread import Spread
@@ -24,6 +26,7 @@ OFF_CPU_TITLE = "Off-CPU"
 WIDE = 110  # columns from which there is room for a bar and for both amounts
 NARROW = 64  # columns, besides those that compare ranks, under which one share has to do
 NARROWEST_WITH_RANKS = 60
+DERIVED_WIDTH = len("-1.234e-05")
 
 
 class Place(NamedTuple):
@@ -49,16 +52,19 @@ class Cost(NamedTuple):
     inclusive_off_cpu: float = 0
     exclusive_spread: Spread | None = None  # given several ranks
     inclusive_spread: Spread | None = None
+    derived: Sequence[Sequence[float]] = ()  # each formula's exclusive and inclusive value; NaN for none
 
     @classmethod
-    def columns(cls, selection: Selection) -> tuple[str, ...]:
+    def columns(cls, selection: Selection, derived: Derived = NOTHING_DERIVED) -> tuple[str, ...]:
         spreads = [*keys("exclusive"), *keys("inclusive")] if selection.has_several_ranks else []
-        return *cls._fields[: 4 if selection.shows_off_cpu else 2], *spreads
+        formulas = (f"{name}_{cost}" for name in derived.names for cost in cls._fields[:2])
+        return *cls._fields[: 4 if selection.shows_off_cpu else 2], *spreads, *formulas
 
     def exported(self, selection: Selection) -> list[Any]:
         amounts = self[:4] if selection.shows_off_cpu else self[:2]
-        spreads = (value for one in self[4:] if one for value in exported_spread(one, selection.metric))
-        return [*(exported(amount, selection.metric) for amount in amounts), *spreads]
+        spreads = (value for one in self[4:6] if one for value in exported_spread(one, selection.metric))
+        derived = (None if math.isnan(value) else value for pair in self.derived for value in pair)
+        return [*(exported(amount, selection.metric) for amount in amounts), *spreads, *derived]
 
 
 class CostRow(NamedTuple):
@@ -66,8 +72,8 @@ class CostRow(NamedTuple):
     cost: Cost
 
     @classmethod
-    def columns(cls, selection: Selection) -> tuple[str, ...]:
-        return *Place._fields, *Cost.columns(selection)
+    def columns(cls, selection: Selection, derived: Derived = NOTHING_DERIVED) -> tuple[str, ...]:
+        return *Place._fields, *Cost.columns(selection, derived)
 
     def exported(self, selection: Selection) -> tuple[Any, ...]:
         return *self.place, *self.cost.exported(selection)
@@ -80,19 +86,22 @@ def place_at(database: Database, function_id: int, file: int, line: int) -> Plac
     return Place(function.name, path, line or None, module)
 
 
-def each_cost(selection: Selection, costs: Costs) -> Iterator[Cost]:
+def each_cost(selection: Selection, costs: Costs, derived: Derived = NOTHING_DERIVED) -> Iterator[Cost]:
     """With several ranks this reads the values again, so take only the rows that are needed."""
-    spreads = spread.of_costs(selection, costs) if selection.has_several_ranks else repeat((), len(costs.context))
+    spreads = (
+        spread.of_costs(selection, costs) if selection.has_several_ranks else repeat((None, None), len(costs.context))
+    )
     amounts = zip(*(column.tolist() for column in costs.amounts), strict=True)
-    return (Cost(*own, *across) for own, across in zip(amounts, spreads, strict=True))
+    formulas = derived.of_costs(costs).tolist() if derived.formulas else repeat((), len(costs.context))
+    return (Cost(*own, *across, more) for own, across, more in zip(amounts, spreads, formulas, strict=True))
 
 
-def cost_rows(selection: Selection, costs: Costs) -> Iterator[CostRow]:
+def cost_rows(selection: Selection, costs: Costs, derived: Derived = NOTHING_DERIVED) -> Iterator[CostRow]:
     database = selection.database
     contexts = database.contexts
     places = (column[costs.context] for column in (contexts.function, contexts.file, contexts.line, contexts.loop))
     for function, file, line, loop, cost in zip(
-        *(column.tolist() for column in places), each_cost(selection, costs), strict=True
+        *(column.tolist() for column in places), each_cost(selection, costs, derived), strict=True
     ):
         place = place_at(database, function, file, line)
         yield CostRow(place if loop == NONE else place._replace(name=database.loops[loop].name), cost)
@@ -102,15 +111,23 @@ class CostColumns:
     """The numbers at the start of a line. The leading cost gets the bar, and its amount even where room is short."""
 
     def __init__(
-        self, selection: Selection, screen: Screen, *, inclusive_first: bool, compares_ranks: bool = True
+        self,
+        selection: Selection,
+        screen: Screen,
+        derived: Derived = NOTHING_DERIVED,
+        *,
+        inclusive_first: bool,
+        compares_ranks: bool = True,
     ) -> None:
         self._selection = selection
         self._screen = screen
         self._order = -1 if inclusive_first else 1
         self._amount_width = max(len(self._spell(selection.total)), len("Exclusive") - 1 - SHARE_WIDTH)
-        fits_ranks = screen.width is None or screen.width >= NARROWEST_WITH_RANKS
+        self._derived_titles = [name.rjust(DERIVED_WIDTH) for name in derived.names]
+        width = screen.width and screen.width - sum(len(title + GAP) for title in self._derived_titles)
+        fits_ranks = width is None or width >= NARROWEST_WITH_RANKS
         self.compares_ranks = compares_ranks and fits_ranks and selection.has_several_ranks
-        room = screen.width and screen.width - self.compares_ranks * len(aligned(TITLES) + GAP)
+        room = width and width - self.compares_ranks * len(aligned(TITLES) + GAP)
         self._wide = room is None or room >= WIDE
         self._narrow = self.compares_ranks and room is not None and room < NARROW
         self._has_bar = self._wide and bool(screen.glyphs.bar)
@@ -122,7 +139,7 @@ class CostColumns:
         second = second.rjust(full) if self._wide else f"{second[:4]}.".rjust(SHARE_WIDTH)
         titles = [f"{first[:4]}.".rjust(SHARE_WIDTH)] if self._narrow else [first.rjust(full), second]
         titles[1:1] = [aligned(TITLES)] * self.compares_ranks
-        titles += [OFF_CPU_TITLE] * self._selection.shows_off_cpu
+        titles += [OFF_CPU_TITLE] * self._selection.shows_off_cpu + self._derived_titles
         return [Span(GAP.join(titles).ljust(self.width), BOLD)]
 
     def spans(self, cost: Cost) -> list[Span]:
@@ -138,6 +155,9 @@ class CostColumns:
             waiting, _ = (cost.exclusive_off_cpu, cost.inclusive_off_cpu)[:: self._order]
             part = percent(waiting / first) if waiting > 0 and first > 0 else ""
             spans.append(Span(part.rjust(len(OFF_CPU_TITLE)) + GAP, "blue"))
+        for index, title in enumerate(self._derived_titles):
+            text = _spell_derived(cost.derived[index][:: self._order][0]) if cost.derived else ""
+            spans.append(Span(text.rjust(len(title)) + GAP))
         if self._has_bar:
             spans.append(Span(self._screen.bar(share, BAR_WIDTH) + GAP, heat(share)))
         return spans
@@ -148,6 +168,10 @@ class CostColumns:
 
     def _spell(self, amount: float) -> str:
         return spell(amount, self._selection.metric.unit, self._selection.total)
+
+
+def _spell_derived(value: float) -> str:
+    return "-" if math.isnan(value) else f"{value:,.0f}" if 1000 <= abs(value) < 9_999_999 else f"{value:.4g}"
 
 
 def cost_table(
@@ -197,4 +221,4 @@ def _share_room(
     if columns.compares_ranks and names + places > room and not (needs_places and any(row.place.line for row in rows)):
         return min(names, room + len(GAP)), 0
     places = min(places, max(room * 3 // 10, room - names))
-    return min(names, room - places), places
+    return max(min(names, room - places), len(titles[0])), max(places, 0)

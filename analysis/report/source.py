@@ -5,11 +5,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from hpcscope.analysis.database import views
+from hpcscope.analysis.database.derived import Derived
 from hpcscope.analysis.database.schema import SourceState
 from hpcscope.analysis.database.selection import Selection
 from hpcscope.analysis.database.trees import Mask
@@ -22,6 +23,9 @@ from hpcscope.analysis.report.table import Report
 from hpcscope.analysis.report.units import count, percent
 from hpcscope.errors import printable
 from hpcscope.structure.model import describe_vectors
+
+if TYPE_CHECKING:
+    from pygments.lexer import Lexer
 
 TAB_WIDTH = 4
 LEAST_SHARE_TO_COMPARE = 0.01
@@ -61,8 +65,10 @@ class Listing:
         return set(hot).union(*(range(max(1, line - context), min(last, line + context) + 1) for line in hot))
 
 
-def source_report(selection: Selection, target: str | None, *, context: int, least_percent: float) -> Report:
-    listings = _listings(selection, _contexts_of(selection, target))
+def source_report(
+    selection: Selection, derived: Derived, target: str | None, *, context: int, least_percent: float
+) -> Report:
+    listings = _listings(selection, derived, _contexts_of(selection, target))
     # Whoever names a file or a function wants all of it.
     least = 0 if target else selection.total * least_percent / 100
 
@@ -78,7 +84,7 @@ def source_report(selection: Selection, target: str | None, *, context: int, lea
             lines = listing.excerpt(least, context)
             hidden += len(listing.costs.keys() - lines)
             if lines:
-                yield from [*separator, *_show_listing(selection, screen, listing, lines)]
+                yield from [*separator, *_show_listing(selection, derived, screen, listing, lines)]
                 separator = [[]]
         if hidden:
             yield [Span(f"{count(hidden, 'more line')} under {least_percent:g}%; --min 0 shows all", DIM)]
@@ -88,7 +94,7 @@ def source_report(selection: Selection, target: str | None, *, context: int, lea
         notes.append(f"no source line of {target or 'this run'} has cost; code has lines only if it is built with -g")
     if not (target and listings):
         notes += [gap.advice for gap in missing_lines(selection)]
-    return Report(("file", "line", *Cost.columns(selection), "text"), rows, text, notes)
+    return Report(("file", "line", *Cost.columns(selection, derived), "text"), rows, text, notes)
 
 
 def _contexts_of(selection: Selection, target: str | None) -> Mask:
@@ -105,29 +111,33 @@ def _contexts_of(selection: Selection, target: str | None) -> Mask:
     raise not_found(database, "file or function", target, [os.path.basename(row.path) for row in database.files])
 
 
-def _listings(selection: Selection, among: Mask) -> list[Listing]:
+def _listings(selection: Selection, derived: Derived, among: Mask) -> list[Listing]:
     database = selection.database
-    costs = views.by_source_line(selection, among)
+    costs = derived.whole_rows(selection, lambda chosen: views.by_source_line(chosen, among))
     places = (column[costs.context].tolist() for column in (database.contexts.file, database.contexts.line))
-    loops = _loops(selection, among)
+    loops = _loops(selection, derived, among)
     listings = []
-    for file, lines in groupby(zip(*places, each_cost(selection, costs), strict=True), lambda row: row[0]):
+    for file, lines in groupby(zip(*places, each_cost(selection, costs, derived), strict=True), lambda row: row[0]):
         row, text = database.files[file], database.source_text(file)
         by_line = {line: cost for _, line, cost in lines}
         listings.append(
             Listing(
-                row.path, None if text is None else _split(text), row.state == SourceState.CHANGED, by_line, loops[file]
+                row.path,
+                None if text is None else split_lines(text),
+                row.state == SourceState.CHANGED,
+                by_line,
+                loops[file],
             )
         )
     return sorted(listings, key=lambda listing: -listing.exclusive)
 
 
-def _loops(selection: Selection, among: Mask) -> defaultdict[int, dict[int, list[tuple[str, Cost]]]]:
+def _loops(selection: Selection, derived: Derived, among: Mask) -> defaultdict[int, dict[int, list[tuple[str, Cost]]]]:
     """By file and line."""
     database = selection.database
     costs = views.by_loop(selection)
     found: defaultdict[int, dict[int, list[tuple[str, Cost]]]] = defaultdict(dict)
-    for context, cost in zip(costs.context.tolist(), each_cost(selection, costs), strict=True):
+    for context, cost in zip(costs.context.tolist(), each_cost(selection, costs, derived), strict=True):
         loop = database.loops[database.contexts.loop[context]]
         if loop.line and among[context]:
             entry = f"loop, {describe_vectors(loop.vector_bits)}", cost
@@ -135,7 +145,7 @@ def _loops(selection: Selection, among: Mask) -> defaultdict[int, dict[int, list
     return found
 
 
-def _split(text: str) -> list[str]:
+def split_lines(text: str) -> list[str]:
     # Compilers count newlines only, whereas `splitlines` also breaks at form feeds and the like.
     return [line.rstrip("\r").expandtabs(TAB_WIDTH) for line in text.removesuffix("\n").split("\n")]
 
@@ -154,10 +164,12 @@ def _notes(listings: list[Listing], least: float) -> list[str]:
     ]
 
 
-def _show_listing(selection: Selection, screen: Screen, listing: Listing, lines: set[int]) -> Iterator[Line]:
+def _show_listing(
+    selection: Selection, derived: Derived, screen: Screen, listing: Listing, lines: set[int]
+) -> Iterator[Line]:
     code = _colour(listing, max(lines)) if screen.width else [[Span(text)] for text in listing.text or ()]
 
-    columns = CostColumns(selection, screen, inclusive_first=False, compares_ranks=False)
+    columns = CostColumns(selection, screen, derived, inclusive_first=False, compares_ranks=False)
     digits = max(len("Line"), len(str(max(lines))))
     room = screen.width and screen.width - columns.width - digits - len(GAP)
 
@@ -197,17 +209,20 @@ def _fit(screen: Screen, spans: Line, room: int | None) -> Line:
     return fitted
 
 
-def _colour(listing: Listing, last_line: int) -> list[list[Span]]:
-    if listing.text is None:
-        return []
-
+def lexer_for(path: str) -> "Lexer":
     from pygments.lexers import get_lexer_by_name, get_lexer_for_filename
     from pygments.util import ClassNotFound
 
     try:
-        lexer = get_lexer_for_filename(listing.path)
+        return get_lexer_for_filename(path)
     except ClassNotFound:
-        lexer = get_lexer_by_name("c++")  # the standard library's headers have no known suffix
+        return get_lexer_by_name("c++")  # the standard library's headers have no known suffix
+
+
+def _colour(listing: Listing, last_line: int) -> list[list[Span]]:
+    if listing.text is None:
+        return []
+    lexer = lexer_for(listing.path)
     lines: list[list[Span]] = [[]]
     for _, token, text in lexer.get_tokens_unprocessed("\n".join(listing.text[:last_line]) + "\n"):
         kinds = (".".join(token[:length]) for length in range(len(token), 0, -1))

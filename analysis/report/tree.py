@@ -1,11 +1,13 @@
 """The top-down and bottom-up reports."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from hpcscope.analysis.database import views
+from hpcscope.analysis.database.derived import Derived
 from hpcscope.analysis.database.schema import ContextKind
 from hpcscope.analysis.database.selection import Selection
 from hpcscope.analysis.database.trees import NONE, Ids
@@ -36,56 +38,73 @@ CALLERS_OF_ONE = Direction("Function and its callers", upwards=True, inclusive_f
 CALLERS_OF_ALL = CALLERS_OF_ONE._replace(inclusive_first=False)
 
 
-def tree_report(selection: Selection, *, hot: bool, levels: int | None, least_percent: float) -> Report:
+def tree_report(
+    selection: Selection, derived: Derived, *, hot: bool, levels: int | None, least_percent: float
+) -> Report:
     tree = views.top_down(selection, loops=True, gpu_lines=hot)
     if hot:
         tree, least_percent = views.hot_path(tree), 0
-    return _report(selection, tree, CALLEES, levels, least_percent, selection.total)
+    return _report(selection, derived, tree, CALLEES, levels, least_percent, selection.total)
 
 
-def callers_report(selection: Selection, function: str | None, *, levels: int | None, least_percent: float) -> Report:
+def callers_report(
+    selection: Selection, derived: Derived, function: str | None, *, levels: int | None, least_percent: float
+) -> Report:
     if function is None:
-        tree = views.bottom_up(selection, None, LEVELS_OF_ALL_CALLERS if levels is None else levels)
-        return _report(selection, tree, CALLERS_OF_ALL, None, least_percent, selection.total)
+        view = partial(views.bottom_up, functions=None, levels=LEVELS_OF_ALL_CALLERS if levels is None else levels)
+        tree = derived.whole_tree(selection, view, by_own=True)
+        return _report(selection, derived, tree, CALLERS_OF_ALL, None, least_percent, selection.total)
     functions = matching_functions(selection.database, function)
     if len(functions) == 0:
         raise not_found(selection.database, "function", function)
-    tree = views.bottom_up(selection, functions, levels)
-    return _report(selection, tree, CALLERS_OF_ONE, None, least_percent, tree.weight.max(initial=0))
+    tree = derived.whole_tree(selection, partial(views.bottom_up, functions=functions, levels=levels), by_own=False)
+    return _report(selection, derived, tree, CALLERS_OF_ONE, None, least_percent, tree.weight.max(initial=0))
 
 
 def _report(
-    selection: Selection, tree: CostTree, direction: Direction, levels: int | None, least_percent: float, whole: float
+    selection: Selection,
+    derived: Derived,
+    tree: CostTree,
+    direction: Direction,
+    levels: int | None,
+    least_percent: float,
+    whole: float,
 ) -> Report:
     wanted = np.arange(len(tree.depth)) if levels is None else np.flatnonzero(tree.depth <= levels)
 
     def rows() -> Iterator[tuple[Any, ...]]:
-        for depth, row in zip(tree.depth[wanted].tolist(), _rows(selection, tree, wanted, direction), strict=True):
+        for depth, row in zip(
+            tree.depth[wanted].tolist(), _rows(selection, derived, tree, wanted, direction), strict=True
+        ):
             yield depth, *row.exported(selection)
 
     def text(screen: Screen) -> Iterator[Line]:
         shown = wanted[tree.weight[wanted] >= whole * least_percent / 100]
         if len(shown):
-            yield from _draw(selection, screen, tree, shown, direction)
+            yield from _draw(selection, derived, screen, tree, shown, direction)
         if hidden := len(wanted) - len(shown):
             yield [Span(f"{count(hidden, 'more row')} under {least_percent:g}%; --min 0 shows all", DIM)]
 
     notes = [] if len(wanted) or not selection.total else ["that function has no cost in this selection"]
-    return Report(("depth", *CostRow.columns(selection)), rows, text, notes)
+    return Report(("depth", *CostRow.columns(selection, derived)), rows, text, notes)
 
 
-def _rows(selection: Selection, tree: CostTree, nodes: Ids, direction: Direction) -> Iterator[CostRow]:
+def _rows(
+    selection: Selection, derived: Derived, tree: CostTree, nodes: Ids, direction: Direction
+) -> Iterator[CostRow]:
     """Upwards, a line stands for the function that made a call there."""
     is_line = selection.database.contexts.kind[tree.costs.context[nodes]] == ContextKind.LINE
     for row, named_as_line in zip(
-        cost_rows(selection, tree.costs.take(nodes)), is_line & (not direction.upwards), strict=True
+        cost_rows(selection, tree.costs.take(nodes), derived), is_line & (not direction.upwards), strict=True
     ):
         yield row._replace(place=row.place._replace(name=f"line {row.place.where}")) if named_as_line else row
 
 
-def _draw(selection: Selection, screen: Screen, tree: CostTree, shown: Ids, direction: Direction) -> Iterator[Line]:
-    rows = list(_rows(selection, tree, shown, direction))
-    columns = CostColumns(selection, screen, inclusive_first=direction.inclusive_first)
+def _draw(
+    selection: Selection, derived: Derived, screen: Screen, tree: CostTree, shown: Ids, direction: Direction
+) -> Iterator[Line]:
+    rows = list(_rows(selection, derived, tree, shown, direction))
+    columns = CostColumns(selection, screen, derived, inclusive_first=direction.inclusive_first)
     indent = tree.depth[shown] * len(screen.glyphs.stem)
     if screen.width is None:
         room, crowded = PIPED_INDENT, indent > PIPED_INDENT

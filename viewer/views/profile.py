@@ -1,5 +1,140 @@
-"""The profile view."""
+"""The profile view. The page gets the tree and the values at its contexts, and groups them into rows itself."""
 
-from hpcscope.viewer.session import View
+import re
+from collections.abc import Iterator
+from typing import Any
 
-VIEW = View({}, lambda session: ())
+import numpy as np
+
+from hpcscope.analysis.database.reader import Database
+from hpcscope.analysis.database.schema import Values
+from hpcscope.analysis.database.selection import Selection, select
+from hpcscope.analysis.database.trees import NONE, Ids, sum_by
+from hpcscope.analysis.spelling import parse_numbers
+from hpcscope.errors import HpcscopeError
+from hpcscope.structure.model import describe_vectors
+from hpcscope.viewer.session import Answer, Question, Session, Stored, View, whole_number
+from hpcscope.viewer.views import profile_matrix, profile_source
+
+MOST_STORED_VALUES = 1_000_000  # of single threads, in an HTML file
+
+# How a context counts for a row: not at all, inclusively, or also exclusively.
+LEVELS = 3
+_STEPS = re.compile(r"[0-9]{1,10}(\.[0-9]{1,10})*")
+
+
+def _whole(session: Session) -> Selection:
+    return select(session.database)
+
+
+def _narrow(column: Ids) -> np.ndarray[Any, Any]:
+    """The tree may have to pass through a tunnel."""
+    most = max(int(column.max(initial=0)), -int(column.min(initial=0)))
+    return column.astype(np.int8 if most < 2**7 else np.int16 if most < 2**15 else np.int32)
+
+
+def _columns(rows: list[Any], *fields: str) -> Answer:
+    return {field: [getattr(row, field) for row in rows] for field in fields}
+
+
+def _tree(session: Session, _: Question) -> Answer:
+    database, whole = session.database, session.shared(_whole)
+    contexts = database.contexts._asdict()
+    metrics = database.metrics or [whole.metric]
+    return {
+        "contexts": {name: _narrow(column) for name, column in contexts.items() if name != "parent"},
+        "functions": _columns(database.functions, "name", "kind", "module"),
+        "loops": [{"name": row.name, "vectors": describe_vectors(row.vector_bits)} for row in database.loops],
+        "files": [{"path": row.path, "state": row.state} for row in database.files],
+        "modules": [{"path": row.path, "problem": row.problem} for row in database.modules],
+        "profiles": _columns(database.profiles, "rank", "thread", "process", "node"),
+        "metrics": [row._asdict() | {"total": whole.totals.get(row, 0)} for row in metrics],
+        "default_metric": metrics.index(whole.metric),
+    }
+
+
+def _metric(database: Database, question: Question) -> int:
+    return whole_number(question, "metric", range(max(1, len(database.metrics))))
+
+
+def _values(session: Session, question: Question) -> Answer:
+    """One metric, summed over the chosen ranks and threads."""
+    database, selection = session.database, session.shared(_whole)
+    metric = (database.metrics or [selection.metric])[_metric(database, question)]
+    try:
+        ranks, threads = (parse_numbers(question[key]) if key in question else None for key in ("rank", "thread"))
+    except ValueError as error:
+        raise HpcscopeError(str(error)) from None
+    if ranks or threads or metric != selection.metric:
+        selection = select(database, metric.name if database.metrics else None, ranks, threads)
+    contexts = np.flatnonzero(selection.value)
+    return {"context": _narrow(contexts), "value": selection.value[contexts]}
+
+
+def _pieces(database: Database) -> Iterator[Values]:
+    return database.pieces(Values, np.arange(len(database.profiles)))
+
+
+def _across(session: Session, question: Question) -> Answer:
+    """Each profile's cost in one row.
+
+    `steps` says how each context counts: each is the distance from the last change, times LEVELS, plus the new level.
+    """
+    database = session.database
+    metric = _metric(database, question)
+    if not _STEPS.fullmatch(question.get("steps", "")):
+        raise HpcscopeError("steps must be whole numbers with dots between them")
+    distances, levels = np.divmod(np.array(question["steps"].split("."), np.int64), LEVELS)
+    starts, levels = np.cumsum(distances), np.append(0, levels)
+    inclusive, exclusive = sums = np.zeros((2, len(database.profiles)))
+    for piece in _pieces(database):
+        level = levels[np.searchsorted(starts, piece.context, side="right")] * (piece.metric == metric)
+        for least, amounts in enumerate(sums, 1):
+            amounts += sum_by(piece.profile[level >= least], piece.value[level >= least], len(amounts))
+    return {"inclusive": inclusive, "exclusive": exclusive}
+
+
+def _stored_by_profile(database: Database, first: int) -> Iterator[Stored]:
+    """What lets the file do without `_across`, and choose ranks. Metrics are kept whole, or not at all."""
+    sizes = np.zeros(len(database.metrics), np.int64)
+    for piece in _pieces(database):
+        sizes += np.bincount(piece.metric, minlength=len(sizes))
+    room, is_kept = MOST_STORED_VALUES, np.zeros(len(sizes), bool)
+    for metric in sorted(range(len(sizes)), key=lambda metric: NONE if metric == first else sizes[metric]):
+        if sizes[metric] <= room:
+            room, is_kept[metric] = room - sizes[metric], True
+    kept = [[column[is_kept[piece.metric]] for column in piece] for piece in _pieces(database)]
+    nothing = np.empty((len(Values._fields), 0), np.int64)
+    values = Values._make(np.concatenate(column) for column in zip(nothing, *kept, strict=True))
+    answer: Answer = {name: _narrow(getattr(values, name)) for name in ("profile", "context", "metric")}
+    yield Stored("profile-threads", {}, answer | {"value": values.value, "kept": is_kept, "most": MOST_STORED_VALUES})
+
+
+def _store(session: Session) -> Iterator[Stored]:
+    tree = _tree(session, {})
+    yield Stored("profile-tree", {}, tree)
+    for question in ({"metric": str(metric)} for metric in range(len(tree["metrics"]))):
+        yield Stored("profile-values", question, _values(session, question))
+    yield from _stored_by_profile(session.database, tree["default_metric"])
+    yield from profile_source.store(session.shared(_whole))
+    yield Stored("profile-matrix", {}, _matrix(session, {}))
+
+
+def _matrix(session: Session, _: Question) -> Answer:
+    return profile_matrix.matrix(session.shared(_whole))
+
+
+def _source(session: Session, question: Question) -> Answer:
+    return profile_source.source(session.database, whole_number(question, "file", range(len(session.database.files))))
+
+
+VIEW = View(
+    {
+        "profile-tree": _tree,
+        "profile-values": _values,
+        "profile-across": _across,
+        "profile-source": _source,
+        "profile-matrix": _matrix,
+    },
+    _store,
+)

@@ -1,0 +1,62 @@
+// The database's tree of contexts. It is in depth-first order: a context's subtree runs up to its `end`.
+
+import { ask } from "../api.js";
+
+export const NONE = -1;
+export const [FUNCTION, INLINED, LINE, LOOP] = [0, 1, 2, 3];
+
+/**
+ * @typedef {{name: string, unit: string, description: string, total: number}} Metric
+ * @typedef {Record<"parent" | "end" | "kind" | "func" | "file" | "line" | "loop", Int32Array> & {
+ *   size: number,
+ *   functions: {name: string[], kind: string[], module: number[]},
+ *   loops: {name: string, vectors: string}[],
+ *   files: {path: string, state: string}[],
+ *   modules: {path: string, problem: string | null}[],
+ *   profiles: {rank: (number | null)[], thread: number[], process: number[], node: string[]},
+ *   metrics: Metric[],
+ *   default_metric: number,
+ * }} Tree
+ */
+
+/** @returns {Promise<Tree>} */
+export async function loadTree() {
+  const { contexts, ...tables } = await ask("profile-tree");
+  const [end, kind, func, file, line, loop] = ["end", "kind", "function", "file", "line", "loop"].map(
+    (name) => new Int32Array(/** @type {ArrayLike<number>} */ (contexts[name])),
+  );
+  const size = end.length;
+  const parent = new Int32Array(size);
+  for (let context = 0; context < size; context++) {
+    let above = context - 1;
+    while (above !== NONE && end[above] <= context) above = parent[above];
+    parent[context] = above;
+  }
+  return { ...tables, size, parent, end, kind, func, file, line, loop };
+}
+
+/** A set of kinds, as bits. @param {number[]} kinds */
+export function kindsOf(...kinds) {
+  return kinds.reduce((bits, kind) => bits | (1 << kind), 0);
+}
+
+export const FRAMES = kindsOf(FUNCTION, INLINED);
+
+/** The context itself if it is of these kinds, else its closest ancestor that is. @param {Tree} tree @param {number} context @param {number} kinds */
+export function nearest({ parent, kind }, context, kinds) {
+  let found = context;
+  while (found !== NONE && !((kinds >> kind[found]) & 1)) found = parent[found];
+  return found;
+}
+
+/** The line that called the function that holds a context. @param {Tree} tree @param {number} context */
+export function callSite(tree, context) {
+  return tree.parent[nearest(tree, context, FRAMES)];
+}
+
+/** @param {Tree} tree @param {number} kinds */
+export function contextsOf({ size, kind }, kinds) {
+  const found = [];
+  for (let context = 0; context < size; context++) if ((kinds >> kind[context]) & 1) found.push(context);
+  return found;
+}
