@@ -12,6 +12,8 @@ from hpcscope.analysis.database.selection import Selection, select
 from hpcscope.analysis.database.trees import NONE, Ids, sum_by
 from hpcscope.analysis.spelling import parse_numbers
 from hpcscope.errors import HpcscopeError
+from hpcscope.runtime.gpu.model import GPU_CALL
+from hpcscope.runtime.mpi.model import MPI_CALL
 from hpcscope.structure.model import describe_vectors
 from hpcscope.viewer.session import Answer, Question, Session, Stored, View, whole_number
 from hpcscope.viewer.views import profile_matrix, profile_source
@@ -37,13 +39,19 @@ def _columns(rows: list[Any], *fields: str) -> Answer:
     return {field: [getattr(row, field) for row in rows] for field in fields}
 
 
+def _kinds(database: Database) -> list[str]:
+    """Samples find a wrapped call under its library's symbol, which is to be marked like the call."""
+    wrapped = {row.name: row.kind for row in database.functions if row.kind in (MPI_CALL, GPU_CALL)}
+    return [wrapped.get(row.name, row.kind) for row in database.functions]
+
+
 def _tree(session: Session, _: Question) -> Answer:
     database, whole = session.database, session.shared(_whole)
     contexts = database.contexts._asdict()
     metrics = database.metrics or [whole.metric]
     return {
         "contexts": {name: _narrow(column) for name, column in contexts.items() if name != "parent"},
-        "functions": _columns(database.functions, "name", "kind", "module"),
+        "functions": _columns(database.functions, "name", "module") | {"kind": _kinds(database)},
         "loops": [{"name": row.name, "vectors": describe_vectors(row.vector_bits)} for row in database.loops],
         "files": [{"path": row.path, "state": row.state} for row in database.files],
         "modules": [{"path": row.path, "problem": row.problem} for row in database.modules],

@@ -9,7 +9,7 @@ import { hideTip, showTip } from "./tip.js";
 
 /**
  * @typedef {import("./rows.js").Row} Row @typedef {import("./scene.js").Scene} Scene
- * @typedef {{row: Row, left: number, width: number}} Box In shares of the whole width.
+ * @typedef {{row: Row, left: number, width: number, name: string, family: string}} Box In shares of the whole width.
  */
 
 const LEVEL_HEIGHT = 22;
@@ -20,27 +20,30 @@ const FAMILIES = { compute: "Function", inlined: "Inlined", loop: "Loop", mpi: "
 /** Level by level. @param {Scene} scene */
 function layOut({ main, tree, below }) {
   const whole = main.running[tree.size];
-  /** @param {Row | null} parent @param {number} left @returns {Box[]} */
-  const boxesUnder = (parent, left) =>
-    below(parent)
-      .map((row) => ({ row, left: 0, width: main.inclusive(row) / whole }))
+  /** @param {Box | null} parent @returns {Box[]} */
+  const boxesUnder = (parent, left = parent?.left ?? 0) =>
+    below(parent?.row ?? null)
+      .map((row) => ({ row, width: main.inclusive(row) / whole }))
       .filter(({ width }) => width >= NARROWEST)
       .sort((one, other) => other.width - one.width)
-      .map((box) => {
-        box.left = left;
-        left += box.width;
-        return box;
+      .map(({ row, width }) => {
+        const { name, family } = labelOf(tree, row);
+        left += width;
+        // All that happens inside MPI has its colour.
+        return { row, left: left - width, width, name, family: parent?.family === "mpi" ? "mpi" : family };
       });
   const levels = [];
-  for (let level = boxesUnder(null, 0); level.length; level = level.flatMap(({ row, left }) => boxesUnder(row, left)))
-    levels.push(level);
+  for (let level = boxesUnder(null); level.length; level = level.flatMap((box) => boxesUnder(box))) levels.push(level);
   return levels;
 }
 
 /** @param {CanvasRenderingContext2D} pen @param {string} name @param {number} room */
 function fitted(pen, name, room) {
   if (pen.measureText(name).width <= room) return name;
-  const own = splitScope(name)[1].slice(0, room / 3);
+  const [scope, whole] = splitScope(name);
+  const withClass = splitScope(scope.slice(0, -2))[1] + scope.slice(-2) + whole;
+  if (pen.measureText(withClass).width <= room) return withClass;
+  const own = whole.slice(0, room / 3);
   let length = own.length;
   if (pen.measureText(own).width <= room) return own;
   while (length > 1 && pen.measureText(`${own.slice(0, length)}…`).width > room) length = Math.floor(length * 0.9);
@@ -72,14 +75,14 @@ export function createFlame() {
     if (!scene || !scroller.clientHeight) return;
     canvas.style.height = `${scroller.clientHeight}px`;
     const { pen, width, height } = freshCanvas(canvas);
-    const inks = Object.fromEntries([...Object.keys(FAMILIES).map((family) => [family, colour(`flame-${family}`)])]);
+    const inks = Object.fromEntries(Object.keys(FAMILIES).map((family) => [family, colour(`flame-${family}`)]));
     const [text, room] = [colour("text"), width - 2 * MARGIN];
     const first = Math.max(0, Math.floor((scroller.scrollTop - MARGIN) / LEVEL_HEIGHT));
     levels.slice(first, first + height / LEVEL_HEIGHT + 2).forEach((level, index) => {
       const y = MARGIN + (first + index) * LEVEL_HEIGHT - scroller.scrollTop;
       for (const box of level) {
         const [x, size] = [MARGIN + box.left * room, box.width * room];
-        const { name, family } = labelOf(scene.tree, box.row);
+        const { name, family } = box;
         pen.globalAlpha = scene.search && !found.has(box.row) ? 0.3 : 1;
         pen.fillStyle = inks[family];
         pen.fillRect(x, y, Math.max(0.6, size - 1), LEVEL_HEIGHT - 1);
@@ -87,7 +90,7 @@ export function createFlame() {
         if (size > 24) pen.fillText(fitted(pen, name, size - 9), x + 4, y + LEVEL_HEIGHT / 2);
         const share = percent(scene.main.share(scene.main.inclusive(box.row)));
         if (size > 80 && size > pen.measureText(`${name}  ${share}`).width + 24) {
-          pen.globalAlpha *= 0.7;
+          pen.globalAlpha *= 0.85;
           pen.fillText(share, x + size - pen.measureText(share).width - 6, y + LEVEL_HEIGHT / 2);
         }
         pen.globalAlpha = 1;
@@ -163,7 +166,7 @@ export function createFlame() {
     levels = layOut(scene);
     const rows = levels.flat().map(({ row }) => row);
     found = new Set(search ? rows.filter(search.matches) : []);
-    const present = new Set(rows.map((row) => labelOf(tree, row).family));
+    const present = new Set(levels.flat().map(({ family }) => family));
     const matched = search ? matchedCost() : 0;
     fill(
       legend,

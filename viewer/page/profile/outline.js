@@ -12,6 +12,8 @@ const MOST_OPENED_BY_SEARCH = 2000;
 
 /** Opened rows outlast changes of the metric, the order and the ranks. @type {WeakMap<object, Set<Row>>} */
 const openRows = new WeakMap();
+/** The costs whose heavy rows have been opened, which happens once. */
+const introduced = new WeakSet();
 
 export class Outline {
   /** @type {Map<Row | null, Row[]>} */
@@ -37,11 +39,14 @@ export class Outline {
       this.#hits = hits;
     }
     if (search) this.openAll(null, MOST_OPENED_BY_SEARCH, (row) => !search.matches(row) && this.#leadsToHit(row));
-    else if (isTopDown) {
+    else if (isTopDown && !introduced.has(main)) {
+      introduced.add(main);
       const least = OPEN_AT_FIRST * main.running[tree.size];
-      const isFresh = !openRows.has(main);
-      openRows.set(main, this.open);
-      if (isFresh) this.openAll(null, Infinity, (row) => main.inclusive(row) >= least && !isLibraryCall(tree, row));
+      this.openAll(
+        null,
+        Infinity,
+        (row) => row === scene.zoom || (main.inclusive(row) >= least && !isLibraryCall(tree, row)),
+      );
     }
     if (!search) openRows.set(view, this.open);
     this.arrange();

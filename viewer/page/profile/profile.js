@@ -11,19 +11,27 @@ import { createPlot } from "./plot.js";
 import { pathTo } from "./rows.js";
 import { hotEnd, oneOf, sceneOf, select, selectedIn, TABS, zoomTo } from "./scene.js";
 import { createSource } from "./source.js";
-import { createTable } from "./table.js";
+import { createTable, leastWidth } from "./table.js";
 import { hideTip, tip } from "./tip.js";
 import { createToolbar } from "./toolbar.js";
 import { loadTree } from "./tree.js";
 
 /** @typedef {import("./rows.js").Row} Row @typedef {import("./scene.js").Scene} Scene */
 
-const [LEAST_SPLIT, USUAL_SPLIT, MOST_SPLIT] = [20, 55, 90]; // percent of the width, for the table
+// In percent of the width, for the table.
+const [LEAST_SPLIT, USUAL_SPLIT, FLAME_SPLIT, WIDEST_USUAL_SPLIT, MOST_SPLIT] = [20, 56, 64, 72, 90];
+const SPARE_WIDTH = 60;
 const MOST_CRUMBS = 5;
 
 /** @param {number} wanted */
 function within(wanted) {
   return Math.round(10 * Math.max(LEAST_SPLIT, Math.min(MOST_SPLIT, wanted))) / 10;
+}
+
+/** Wider for a flame graph, and for more columns. @param {Scene} scene */
+function usualSplit({ tab, columns }) {
+  const wanted = tab === "flame" ? FLAME_SPLIT : (100 * (leastWidth(columns) + SPARE_WIDTH)) / innerWidth;
+  return Math.max(USUAL_SPLIT, Math.min(WIDEST_USUAL_SPLIT, wanted));
 }
 
 function createSplitter() {
@@ -44,7 +52,7 @@ function createSplitter() {
     },
     onkeydown(/** @type {KeyboardEvent} */ event) {
       const step = { ArrowLeft: -5, ArrowRight: 5 }[event.key];
-      if (step) adjust({ split: within(getNumber("split", USUAL_SPLIT) + step) });
+      if (step) adjust({ split: within(Number(splitter.ariaValueNow) + step) });
     },
   });
   return splitter;
@@ -150,7 +158,7 @@ export async function openProfile(panel) {
       fill(crumbs, ...(scene.zoom ? crumbsOf(scene, scene.zoom) : []));
     }
     shown = { scene, selected };
-    splitter.ariaValueNow = String(within(getNumber("split", USUAL_SPLIT)));
+    splitter.ariaValueNow = String(within(getNumber("split", usualSplit(scene))));
     panes.style.setProperty("--split", `${splitter.ariaValueNow}%`);
     const { row } = selected;
     side.hidden = splitter.hidden = !row;

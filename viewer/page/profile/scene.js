@@ -223,7 +223,8 @@ export function hotEnd({ main, below, isTopDown }, start) {
 
 /** What happens inside MPI or a GPU's driver is rarely the user's to change. @param {Tree} tree @param {Row} row */
 export function isLibraryCall(tree, row) {
-  return ["mpi call", "gpu call"].includes(tree.functions.kind[tree.func[row.places[0]]]);
+  const func = tree.func[row.places[0]];
+  return tree.functions.module[func] !== NONE && ["mpi call", "gpu call"].includes(tree.functions.kind[func]);
 }
 
 /** The row that the address names, or else the hottest. @param {Scene} scene @returns {Selected} */

@@ -4,6 +4,7 @@ import { adjust, get } from "../address.js";
 import { askOnce, isStandalone, Refusal } from "../api.js";
 import { element, emptyState, fill } from "../dom.js";
 import { percent } from "../units.js";
+import { fillCallPath } from "./calls.js";
 import { baseName, moduleOf } from "./labels.js";
 import { VirtualList } from "./list.js";
 import { rowsOfFile } from "./rows.js";
@@ -56,7 +57,7 @@ function whyMissing(tree, context) {
   const file = tree.files[tree.file[context]];
   const { path, problem } = moduleOf(tree, context);
   if (file?.state === "missing")
-    return `${file.path} was not found. If it has moved, tell pyprof where with -R OLD=NEW.`;
+    return `${baseName(file.path)} was not found. If it has moved, tell pyprof where with -R OLD=NEW.`;
   if (file?.state === "unused") return `No cost lies in ${file.path}, so it was not kept.`;
   if (file) return `The line in ${file.path} is not known.`;
   if (problem) return `${path} ${problem}.`;
@@ -89,42 +90,51 @@ export function createSource() {
   );
   const bar = element("div", { class: "bar" });
   const message = element("div", { class: "message" });
+  const calls = element("div", { class: "calls" });
 
-  /** @param {number} start @param {number} stop */
-  function render(start, stop) {
-    return Array.from({ length: Math.max(0, stop - start) }, (_, index) => {
-      const number = only ? only[start + index] : start + index + 1;
-      const row = lines.get(number);
-      const { main, tree, columns } = scene;
-      const badges = (loops.get(number) ?? [])
-        .filter((loop) => main.inclusive(loop) > 0)
-        .map((loop) => {
-          const { vectors } = tree.loops[tree.loop[loop.members[0]]];
-          return element(
-            "span",
-            { class: "badge loop" },
-            `loop ${percent(main.share(main.inclusive(loop)))}, ${vectors}`,
-          );
-        });
-      const heat = row && hottest ? main.exclusive(row) / hottest : 0;
-      return element(
+  /** @param {number} index */
+  function render(index) {
+    const number = only ? only[index] : index + 1;
+    const row = lines.get(number);
+    const { main, tree, columns } = scene;
+    const badges = (loops.get(number) ?? [])
+      .filter((loop) => main.inclusive(loop) > 0)
+      .map((loop) => {
+        const { vectors } = tree.loops[tree.loop[loop.members[0]]];
+        return element(
+          "span",
+          { class: "badge loop" },
+          `loop ${percent(main.share(main.inclusive(loop)))}, ${vectors}`,
+        );
+      });
+    const heat = row && hottest ? main.exclusive(row) / hottest : 0;
+    return element(
+      "div",
+      {
+        role: "row",
+        "aria-rowindex": number + 1,
+        "aria-selected": String(number === marked),
+        style: { "--heat": `${Math.round(30 * Math.sqrt(heat))}%` },
+      },
+      ...columns.slice(0, 2).map((column) => (row ? cellOf(column, row) : element("div", { role: "gridcell" }))),
+      element(
         "div",
         {
-          role: "row",
-          "aria-rowindex": number + 1,
-          "aria-selected": String(number === marked),
-          style: { "--heat": `${Math.round(30 * Math.sqrt(heat))}%` },
+          role: "gridcell",
+          class: `number dim${badges.length ? " looping" : ""}`,
+          title: badges.map((badge) => badge.textContent).join("\n") || null,
         },
-        ...columns.slice(0, 2).map((column) => (row ? cellOf(column, row) : element("div", { role: "gridcell" }))),
-        element("div", { role: "gridcell", class: "number dim" }, String(number)),
-        element(
-          "div",
-          { role: "gridcell", class: "text" },
-          element("code", {}, ...(only ? [] : coloured(text, number - 1))),
-          ...badges,
-        ),
-      );
-    });
+        String(number),
+      ),
+      element(
+        "div",
+        { role: "gridcell", class: "text" },
+        only
+          ? element("span", { class: "dim" }, `in ${tree.functions.name[tree.func[row?.members[0] ?? 0]]}`)
+          : element("code", {}, ...coloured(text, number - 1)),
+        ...badges,
+      ),
+    );
   }
 
   /** @param {Row | undefined} row */
@@ -228,17 +238,13 @@ export function createSource() {
         element("b", {}, baseName(path) || "Source"),
       ),
       call !== NONE &&
-        element("span", { class: "choices" }, button("Itself", own, "own"), button("Its call", call, "call")),
+        element("span", { class: "choices" }, button("Code", own, "own"), button("Call site", call, "call")),
     );
-    if (hadFocus)
-      bar
-        .querySelector("button")
-        ?.parentElement?.querySelector(/** @type {"button"} */ ("[aria-pressed=true]"))
-        ?.focus();
+    if (hadFocus) [...bar.querySelectorAll("button")].find((one) => one.ariaPressed === "true")?.focus();
   }
 
   return {
-    element: element("section", { class: "source", "aria-label": "Source" }, bar, message, list.element),
+    element: element("section", { class: "source", "aria-label": "Source" }, bar, message, list.element, calls),
 
     /** @param {Scene} next @param {import("./scene.js").Selected & {row: Row}} selection */
     async show(next, { row, context: selected }) {
@@ -263,10 +269,12 @@ export function createSource() {
       const length =
         only?.length ?? [...lines.keys()].reduce((most, number) => Math.max(most, number), text.lines?.length ?? 0);
       list.element.hidden = length === 0;
+      calls.hidden = length > 0;
+      if (!length) fillCallPath(calls, tree, own);
       list.setLength(length);
       fillBar(context, own, call);
       fill(message, length ? note && element("p", {}, note) : emptyState("No source", note));
-      const titles = [...columns.slice(0, 2).map(({ side }) => side), "line", ""];
+      const titles = [...columns.slice(0, 2).map(({ side }) => side), "line", "summed over all calls"];
       fill(
         list.head,
         element(
@@ -275,9 +283,10 @@ export function createSource() {
           ...titles.map((title) => element("div", { role: "columnheader", class: "number" }, title)),
         ),
       );
+      list.element.style.setProperty("--wide-gutter", `${widthOf(columns[0])}px`);
       list.element.style.setProperty(
         "--columns",
-        `repeat(2, ${Math.ceil(widthOf(columns[0]))}px) ${Math.max(4, String(length).length) + 1}ch 1fr`,
+        `repeat(2, var(--gutter)) ${8 * Math.max(4, String(only?.at(-1) ?? length).length) + 16}px 1fr`,
       );
       if (shown !== context) scrollTo(context);
       shown = context;

@@ -12,6 +12,8 @@ import { select, zoomTo } from "./scene.js";
 
 const ROW_HEIGHT = 22;
 const [WIDEST_INDENT, NARROWEST_INDENT] = [14, 6];
+const SLIDE = 8; // levels
+const LEAST_NAME_WIDTH = 300;
 const INDENT_SHARE = 0.4; // of the room for names
 const MOST_OPENED = 1_000_000;
 // The callers of a function, all the way up, grow with the square of the tree's depth.
@@ -26,14 +28,20 @@ export function cellOf(column, row) {
     const share = column.cost.share(amount);
     cell.classList.add("measured");
     cell.style.setProperty("--share", `${100 * share}%`);
-    fill(cell, column.spell(amount), element("span", { class: "share" }, percent(share)));
+    cell.title = column.spell(amount);
+    fill(cell, element("span", { class: "amount" }, cell.title), element("span", { class: "share" }, percent(share)));
   }
   return cell;
 }
 
 /** In pixels. @param {Column} column */
 export function widthOf({ cost, spell }) {
-  return cost ? Math.max(112, 70 + 7.3 * spell(cost.total).length) : 90;
+  return cost ? Math.max(112, 72 + Math.ceil(7.3 * spell(cost.total).length)) : 90;
+}
+
+/** The table scrolls sideways if it gets less. @param {Column[]} columns */
+export function leastWidth(columns) {
+  return columns.reduce((sum, column) => sum + widthOf(column), LEAST_NAME_WIDTH);
 }
 
 /** @param {string} text @param {string | undefined} wanted */
@@ -54,23 +62,27 @@ export function createTable() {
   const list = new VirtualList(
     { class: "costs", role: "treegrid", "aria-label": "Costs", onkeydown, onmousedown },
     ROW_HEIGHT,
-    render,
+    rowElement,
+    fitIndents,
   );
   const message = element("div", { class: "message", role: "status" });
 
   /** @param {number} start @param {number} stop */
-  function render(start, stop) {
-    if (!outline) return [];
+  function fitIndents(start, stop) {
+    if (!outline) return;
     const rows = outline.rows.slice(start, stop);
     const room = INDENT_SHARE * (list.head.querySelector(".name")?.clientWidth ?? 0);
     const step = Math.floor(Math.max(NARROWEST_INDENT, Math.min(WIDEST_INDENT, room / (deepest - first))));
     // Where even narrow indents leave no room, the outer levels slide out to the left.
-    const base = Math.max(first, ...rows.map((row) => row.depth - Math.floor(room / step)));
-    return rows.map((row, index) => rowElement(row, start + index, Math.max(0, row.depth - base) * step));
+    const excess = Math.max(0, ...rows.map((row) => row.depth - first - room / step));
+    const base = first + SLIDE * Math.ceil(excess / SLIDE);
+    list.element.style.setProperty("--step", `${step}px`);
+    list.element.style.setProperty("--base", String(base));
   }
 
-  /** @param {Row} row @param {number} index @param {number} indent */
-  function rowElement(row, index, indent) {
+  /** @param {number} index */
+  function rowElement(index) {
+    const row = outline.rows[index];
     const { tree, columns, search } = outline.scene;
     const { name, where, badges, family } = labelOf(tree, row);
     const [scope, own] = splitScope(name);
@@ -90,13 +102,13 @@ export function createTable() {
         role: "gridcell",
         class: `name ${family}`,
         title: `${name}\n${where}`,
-        style: { "padding-left": `${indent}px` },
+        style: { "--depth": row.depth },
       },
       element("span", { class: "twisty" }),
       row.is === "caller" && element("span", { class: "dim", title: "called by" }, "←\u00a0"),
       element("span", { class: "scope" }, ...marked(scope, search?.text)),
       element("span", { class: "own" }, ...marked(own, search?.text)),
-      ...badgeElements(badges),
+      ...badgeElements(badges.filter(([text]) => text !== "scalar" || !outline.scene.isTopDown)),
       !isWhereSaid && element("span", { class: "where" }, ...marked(where, search?.text)),
     );
     return element("div", attributes, label, ...columns.map((column) => cellOf(column, row)));
@@ -122,9 +134,9 @@ export function createTable() {
       element("div", { role: "row" }, header("name", byName, "Sort by name", element("span", {}, title)), ...headers),
     );
     for (const button of list.head.querySelectorAll("button")) if (button.dataset.key === focused) button.focus();
-    const widths = columns.map((column) => Math.ceil(widthOf(column)));
+    const widths = columns.map(widthOf);
     list.element.style.setProperty("--columns", `minmax(0, 1fr) ${widths.map((width) => `${width}px`).join(" ")}`);
-    list.element.style.setProperty("--least", `${widths.reduce((sum, width) => sum + width, 300)}px`);
+    list.element.style.setProperty("--least", `${leastWidth(columns)}px`);
   }
 
   function refresh() {

@@ -14,7 +14,7 @@ const TYPING_MS = 250;
 /** @param {"rank" | "thread"} key @param {(number | null)[]} all */
 function choiceOf(key, all) {
   const numbers = [...new Set(all)].filter((number) => number !== null).sort((one, other) => one - other);
-  const range = `${numbers[0]}-${numbers.at(-1)}`;
+  const range = `${numbers[0] ?? 0}-${numbers.at(-1) ?? 0}`;
   const input = element("input", {
     placeholder: range,
     size: Math.max(4, range.length),
