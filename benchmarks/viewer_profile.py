@@ -53,8 +53,7 @@ def main():
         assert contexts >= 10**6
         with serving(job) as (address, _), chromium() as browser, strict_page(browser) as page:
             report(page, f"open {contexts:,} contexts", lambda: visit(page, address, "view=profile"), "at most 2 s")
-            page.keyboard.press("Home")
-            report(page, "open all rows under the first", lambda: page.keyboard.press("*"))
+            report(page, "open all rows", page.locator("#profile .toolbar >> text=Open all").click)
             rows = int(page.locator("#profile .costs").get_attribute("aria-rowcount")) - 1
             scroll(page, f"scroll through {rows:,} rows", jump=False)
             scroll(page, "drag the scroll bar", jump=True)

@@ -119,6 +119,7 @@ export async function openProfile(panel) {
     zoomIn: () => shown?.selected.row && zoomTo(shown.selected.row),
     zoomOut: () => shown?.scene.zoom && zoomTo(shown.scene.zoom.parent),
     nextMatch: (direction) => shown && pane().nextMatch(direction),
+    openAll: (wanted) => shown && table.setAllOpen(null, wanted),
     focus: () => pane().focus(),
   });
   const notes = element("div", { class: "message", role: "status" });

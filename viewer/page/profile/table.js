@@ -169,6 +169,17 @@ export function createTable() {
     list.draw();
   }
 
+  /** @param {Row | null} top Null for the whole table. @param {boolean} wanted */
+  function setAllOpen(top, wanted) {
+    if (wanted) outline.openAll(top, outline.scene.isTopDown ? MOST_OPENED : MOST_CALLERS_OPENED, () => true);
+    else outline.open.clear();
+    outline.arrange();
+    refresh();
+    const at = selected ? outline.rows.indexOf(selected) : -1;
+    if (at >= 0) list.reveal(at);
+    list.draw();
+  }
+
   /** Rows are redrawn between the two clicks of a double one, so it is told by its count. @param {MouseEvent} event */
   function onmousedown(event) {
     const target = /** @type {HTMLElement} */ (event.target);
@@ -201,10 +212,7 @@ export function createTable() {
       ArrowLeft: () => (canOpen && isOpen ? setOpen(row, false) : row?.parent && move(rows.indexOf(row.parent))),
       " ": () => canOpen && setOpen(row, !isOpen),
       Enter: () => row && scene.isTopDown && zoomTo(row),
-      "*": () => {
-        outline.openAll(row, scene.isTopDown ? MOST_OPENED : MOST_CALLERS_OPENED, () => true);
-        if (row) setOpen(row, true);
-      },
+      "*": () => setAllOpen(row, true),
     };
     if (!Object.hasOwn(actions, event.key)) return;
     event.preventDefault();
@@ -214,6 +222,7 @@ export function createTable() {
   return {
     element: element("div", { class: "table" }, list.element, message),
     focus: () => list.element.focus(),
+    setAllOpen,
 
     /** @param {Scene} scene @param {import("./scene.js").Selected} selection */
     show(scene, { row, isChosen }) {

@@ -41,7 +41,8 @@ function choiceOf(key, all) {
 
 /**
  * @param {import("./tree.js").Tree} tree @param {HTMLElement} panel
- * @param {{hotPath(): void, zoomIn(): void, zoomOut(): void, nextMatch(direction: number): void, focus(): void}} actions
+ * @param {Record<"hotPath" | "zoomIn" | "zoomOut" | "focus", () => void> &
+ *   {openAll(wanted: boolean): void, nextMatch(direction: number): void}} actions
  */
 export function createToolbar(tree, panel, actions) {
   const tabs = TABS.map((tab, index) =>
@@ -58,6 +59,16 @@ export function createToolbar(tree, panel, actions) {
     "button",
     { onclick: actions.hotPath, title: "Follow the heaviest calls from the selected row (h)" },
     "Hot path",
+  );
+  const folding = element(
+    "span",
+    { class: "choices" },
+    element(
+      "button",
+      { onclick: () => actions.openAll(true), title: "* opens all under the selected row" },
+      "Open all",
+    ),
+    element("button", { onclick: () => actions.openAll(false) }, "Close all"),
   );
   const zoom = element(
     "button",
@@ -91,6 +102,7 @@ export function createToolbar(tree, panel, actions) {
     ...choices.map(({ label }) => label),
     hot,
     zoom,
+    folding,
     find,
   );
 
@@ -120,6 +132,7 @@ export function createToolbar(tree, panel, actions) {
       by.hidden = tab !== "flat";
       by.value = oneOf("by", GROUPINGS);
       hot.hidden = tab === "flat";
+      folding.hidden = tab === "flame" || (tab === "flat" && !["file", "module"].includes(by.value));
       zoom.hidden = tab === "flat" || tab === "bottom-up";
       if (!typing && find.value !== (get("find") ?? "")) find.value = get("find") ?? "";
       for (const part of [chooser, ...choices]) part.show();
