@@ -27,6 +27,7 @@ WIDE = 110  # columns from which there is room for a bar and for both amounts
 NARROW = 64  # columns, besides those that compare ranks, under which one share has to do
 NARROWEST_WITH_RANKS = 60
 DERIVED_WIDTH = len("-1.234e-05")
+LEAST_ROOM_AFTER_DERIVED = 20  # lines may wrap rather than lose their names
 
 
 class Place(NamedTuple):
@@ -93,7 +94,7 @@ def each_cost(selection: Selection, costs: Costs, derived: Derived = NOTHING_DER
     )
     amounts = zip(*(column.tolist() for column in costs.amounts), strict=True)
     formulas = derived.of_costs(costs).tolist() if derived.formulas else repeat((), len(costs.context))
-    return (Cost(*own, *across, more) for own, across, more in zip(amounts, spreads, formulas, strict=True))
+    return (Cost._make([*own, *across, more]) for own, across, more in zip(amounts, spreads, formulas, strict=True))
 
 
 def cost_rows(selection: Selection, costs: Costs, derived: Derived = NOTHING_DERIVED) -> Iterator[CostRow]:
@@ -125,9 +126,11 @@ class CostColumns:
         self._amount_width = max(len(self._spell(selection.total)), len("Exclusive") - 1 - SHARE_WIDTH)
         self._derived_titles = [name.rjust(DERIVED_WIDTH) for name in derived.names]
         width = screen.width and screen.width - sum(len(title + GAP) for title in self._derived_titles)
-        fits_ranks = width is None or width >= NARROWEST_WITH_RANKS
+        ranks_width = len(aligned(TITLES) + GAP)
+        fits_ranks = width is None or width >= (NARROW + ranks_width if derived.formulas else NARROWEST_WITH_RANKS)
         self.compares_ranks = compares_ranks and fits_ranks and selection.has_several_ranks
-        room = width and width - self.compares_ranks * len(aligned(TITLES) + GAP)
+        room = None if width is None else width - self.compares_ranks * ranks_width
+        self.least_room = LEAST_ROOM_AFTER_DERIVED if derived.formulas else 0
         self._wide = room is None or room >= WIDE
         self._narrow = self.compares_ranks and room is not None and room < NARROW
         self._has_bar = self._wide and bool(screen.glyphs.bar)
@@ -216,9 +219,9 @@ def _share_room(
     if screen.width is None:
         # One very long name should not push every other row's place far to the right.
         return max([len(titles[0]), *(width for width in needed if width <= WIDE)]), None
-    room = screen.width - columns.width - len(GAP)
+    room = max(screen.width - columns.width - len(GAP), columns.least_room)
     places = max([len(titles[1]), *(cells(printable(row.place.where)) for row in rows)])
     if columns.compares_ranks and names + places > room and not (needs_places and any(row.place.line for row in rows)):
         return min(names, room + len(GAP)), 0
     places = min(places, max(room * 3 // 10, room - names))
-    return max(min(names, room - places), len(titles[0])), max(places, 0)
+    return min(names, room - places), places

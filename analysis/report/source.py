@@ -171,7 +171,7 @@ def _show_listing(
 
     columns = CostColumns(selection, screen, derived, inclusive_first=False, compares_ranks=False)
     digits = max(len("Line"), len(str(max(lines))))
-    room = screen.width and screen.width - columns.width - digits - len(GAP)
+    room = screen.width and max(screen.width - columns.width - digits - len(GAP), columns.least_room or 1)
 
     def across_ranks(cost: Cost) -> Iterator[Line]:
         """On a line of its own, which leaves the code its room."""

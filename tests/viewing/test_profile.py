@@ -338,17 +338,31 @@ def test_the_loops_of_a_real_run(page, tmp_path):
 
 @pytest.mark.full
 def test_a_large_job(page, tmp_path):
-    """Its threads' values are too many for the HTML file, and a row may need several requests for its plot."""
+    """Its threads' values are too many for the HTML file."""
     job = generate_job(tmp_path / "job", 4, 300_000)
     expected = pyprof_json("top", job)[0]
     for found in viewed(job, tmp_path):
         visit(page, found.served, "view=profile&tab=flat")
         assert selected(page) == expected["name"]
-        assert f"max {expected['inclusive_max'] / 1e9:.2f} s" in page.inner_text("#profile .plot")
+        assert f"max {expected['inclusive_max']:.2f} s" in page.inner_text("#profile .plot")
         total = pyprof_json(job)["metrics"]["CPUTIME"]
         show(page, tab="flat", by="module")
-        assert f"mean {total / 4e9:,.0f} s" in page.inner_text("#profile .plot")
+        assert f"mean {total / 4:,.0f} s" in page.inner_text("#profile .plot")
         visit(page, found.file, "view=profile&tab=flat")
         assert selected(page) == expected["name"]
         assert "keeps at most 1,000,000 of their values" in page.inner_text("#profile .plot")
         assert "keeps at most 1,000,000" in show(page, rank=1).inner_text("#profile")
+
+
+@pytest.mark.full
+def test_a_scattered_function_and_a_huge_source(page, tmp_path):
+    """The plot needs several requests, and the HTML file has no room for the source."""
+    file = tmp_path / "huge.c"
+    file.write_text("int filler_of_forty_characters_each_one;\n" * 200_000)
+    stacks = [calls(f"caller{number}", "leaf") for number in range(6000)]
+    ranks = [Process([Sample(stack, rank * MILLISECOND) for stack in stacks], rank) for rank in (1, 2)]
+    for found in viewed(make_database(tmp_path / "database", ranks, file=file).path, tmp_path):
+        for address, text in ((found.served, "filler_of_forty"), (found.file, "This source was left out")):
+            visit(page, address, "view=profile&tab=flat")
+            assert "min 6.00 s · mean 9.00 s · max 12.00 s" in page.inner_text("#profile .plot")
+            assert text in page.inner_text("#profile .source")

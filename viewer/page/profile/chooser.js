@@ -1,6 +1,6 @@
 // The dialog that chooses the metric, adds columns and defines derived metrics.
 
-import { get, go } from "../address.js";
+import { get, go, onChange } from "../address.js";
 import { element, fill } from "../dom.js";
 import { spell } from "../units.js";
 import { FormulaError, parseFormulas } from "./formulas.js";
@@ -119,6 +119,9 @@ export function createChooser(tree) {
   const main = () =>
     metricNamed(tree, get("metric")) === NONE ? tree.default_metric : metricNamed(tree, get("metric"));
   const button = element("button", { class: "metric", "aria-haspopup": "dialog", onclick: open });
+
+  // Left open in a hidden view, it would block the page.
+  onChange(() => get("view") === "profile" || dialog.close());
 
   function open() {
     if (!dialog.open) dialog.showModal();

@@ -87,6 +87,7 @@ export function createFlame() {
         pen.fillStyle = inks[family];
         pen.fillRect(x, y, Math.max(0.6, size - 1), LEVEL_HEIGHT - 1);
         pen.fillStyle = pen.strokeStyle = text;
+        pen.globalAlpha = Math.max(pen.globalAlpha, 0.65);
         if (size > 24) pen.fillText(fitted(pen, name, size - 9), x + 4, y + LEVEL_HEIGHT / 2);
         const share = percent(scene.main.share(scene.main.inclusive(box.row)));
         if (size > 80 && size > pen.measureText(`${name}  ${share}`).width + 24) {

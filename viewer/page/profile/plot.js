@@ -11,11 +11,12 @@ import { hideTip, showTip } from "./tip.js";
 
 /**
  * @typedef {import("./rows.js").Row} Row @typedef {import("./scene.js").Scene} Scene
- * @typedef {{label: string, title: string, choice: Record<string, number | null>, inclusive: number, exclusive: number, isChosen: boolean}} Bar
+ * @typedef {{label: string, name: string, node: string,
+ *   choice: Record<string, number | null>, inclusive: number, exclusive: number, isChosen: boolean}} Bar
  */
 
 const [TOP, RIGHT, BOTTOM, LEFT] = [10, 12, 22, 72];
-const WIDEST_BAR = 56;
+const [NARROWEST_BAR, WIDEST_BAR] = [2, 56];
 
 /** @param {Scene} scene @param {{inclusive: Float64Array, exclusive: Float64Array}} sums @param {boolean} byRank */
 function barsOf({ tree, choice }, sums, byRank) {
@@ -32,7 +33,8 @@ function barsOf({ tree, choice }, sums, byRank) {
     const key = byRank ? Number(rank) : profile;
     const bar = bars.get(key) ?? {
       label: byRank ? `${rank}` : severalProcesses ? `${owner}.${thread}` : `${thread}`,
-      title: `${byRank ? process : severalProcesses ? `${process}, thread ${thread}` : `thread ${thread}`} on ${node}`,
+      name: byRank ? process : severalProcesses ? `${process}, thread ${thread}` : `thread ${thread}`,
+      node,
       choice: /** @type {Bar["choice"]} */ (byRank ? { rank } : { rank, thread }),
       ...{ inclusive: 0, exclusive: 0, isChosen: chosen[profile] },
     };
@@ -47,7 +49,7 @@ export function createPlot() {
   /** @type {Bar[]} */
   let bars = [];
   let unit = "";
-  let [most, mean, current, turn] = [0, 0, -1, 0];
+  let [most, mean, current, turn, height] = [0, 0, -1, 0, 0];
   /** @type {{main: unknown, row: Row, sums: ReturnType<typeof loadAcross>} | null} */
   let loaded = null;
 
@@ -80,12 +82,15 @@ export function createPlot() {
   const spelled = (amount) => spell(amount, unit, most);
   const slot = () => (canvas.clientWidth - LEFT - RIGHT) / bars.length;
 
+  /** @param {number} amount */
+  const y = (amount) => height - BOTTOM - (amount / (most || 1)) * (height - BOTTOM - TOP);
+
   function draw() {
     if (!canvas.clientWidth) return;
-    const { pen, width, height } = freshCanvas(canvas);
+    const { pen, width } = freshCanvas(canvas);
+    height = canvas.clientHeight;
     const [base, step] = [height - BOTTOM, slot()];
-    /** @param {number} amount */
-    const y = (amount) => base - (amount / (most || 1)) * (base - TOP);
+
     pen.textAlign = "right";
     for (const amount of most ? [0, most / 2, most] : [0]) {
       pen.fillStyle = colour("border");
@@ -101,7 +106,7 @@ export function createPlot() {
         pen.globalAlpha = bar.isChosen ? 1 : 0.3;
         const x = LEFT + (index + 0.5) * step - size / 2;
         // Where bars share a pixel, dots keep the low ones from hiding behind the high.
-        if (step < 2) pen.fillRect(x - 0.5, y(bar[side]) - 1, 2, 2);
+        if (step < NARROWEST_BAR) pen.fillRect(x - 1, y(bar[side]) - 1.5, 3, 3);
         else pen.fillRect(x, y(bar[side]), size, base - y(bar[side]));
       });
     }
@@ -137,7 +142,9 @@ export function createPlot() {
     const keys = ["inclusive", "exclusive"].map((side) =>
       element("span", { class: "key", style: { "--ink": `var(--plot-${side})` } }, side),
     );
-    const spread = `min ${spelled(least)} · mean ${spelled(mean)} · max ${spelled(most)} (${digits(most / mean, 2)}× the mean)`;
+    const worst =
+      least < most ? ` (${digits(most / mean, 2)}×, ${bars.find((bar) => bar.inclusive === most)?.name})` : "";
+    const spread = `min ${spelled(least)} · mean ${spelled(mean)} · max ${spelled(most)}${worst}`;
     fill(facts, ...keys, element("span", { class: "aside" }, most ? spread : "no cost"));
   }
 
@@ -159,8 +166,21 @@ export function createPlot() {
 
   /** @param {MouseEvent} event */
   function onmousemove(event) {
-    current = Math.floor((event.offsetX - LEFT) / slot());
-    if (bars[current]) showTip(event, bars[current].title, ...describe(bars[current]), "Click to show only this one");
+    const step = slot();
+    current = Math.floor((event.offsetX - LEFT) / step);
+    if (step < NARROWEST_BAR) {
+      const distances = bars.map((bar, index) =>
+        Math.hypot(LEFT + (index + 0.5) * step - event.offsetX, y(bar.inclusive) - event.offsetY),
+      );
+      current = distances.reduce((best, distance, index) => (distance < distances[best] ? index : best), 0);
+    }
+    if (bars[current])
+      showTip(
+        event,
+        `${bars[current].name} on ${bars[current].node}`,
+        ...describe(bars[current]),
+        "Click to show only this one",
+      );
     else hideTip();
     draw();
   }
@@ -172,7 +192,7 @@ export function createPlot() {
     if (next === undefined || event.altKey) return;
     event.preventDefault();
     current = Math.max(0, Math.min(bars.length - 1, next));
-    fill(facts, `${bars[current].title}: ${describe(bars[current]).join(", ")}`);
+    fill(facts, `${bars[current].name} on ${bars[current].node}: ${describe(bars[current]).join(", ")}`);
     draw();
   }
 

@@ -66,7 +66,7 @@ function crumbsOf({ tree, main }, zoom) {
     element("button", { onclick: () => zoomTo(row), title: nameOf(tree, row) }, splitScope(nameOf(tree, row))[1]);
   return [
     element("button", { onclick: () => zoomTo(null) }, "Whole program"),
-    path.length > MOST_CRUMBS && element("span", {}, "…"),
+    path.length > MOST_CRUMBS && element("span", {}, "›\u2002…"),
     ...path.slice(-MOST_CRUMBS).map(crumb),
     element(
       "span",

@@ -62,7 +62,7 @@ function whyMissing(tree, context) {
   if (file) return `The line in ${file.path} is not known.`;
   if (problem) return `${path} ${problem}.`;
   return path
-    ? `${baseName(path)} has no line information here. Code has lines only if it is built with -g.`
+    ? `${baseName(path)} has no lines here. Only code built with -g has them.`
     : "This row stands for no code of the program.";
 }
 

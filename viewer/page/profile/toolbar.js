@@ -6,7 +6,7 @@ import { createChooser } from "./chooser.js";
 import { GROUPINGS } from "./rows.js";
 import { oneOf, TABS } from "./scene.js";
 
-const TITLES = ["Top-down", "Bottom-up", "Flat", "Flame graph", "Messages"];
+const TITLES = ["Top-down", "Bottom-up", "Flat", "Flame graph", "MPI matrix"];
 // A search of a large tree takes long enough to get in the way of typing.
 const LARGE_TREE = 100_000;
 const TYPING_MS = 250;
