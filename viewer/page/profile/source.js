@@ -63,7 +63,7 @@ function whyMissing(tree, context) {
   if (problem) return `${path} ${problem}.`;
   return path
     ? `${baseName(path)} has no lines here. Only code built with -g has them.`
-    : "This row stands for no code of the program.";
+    : "No file or line was recorded for this row.";
 }
 
 export function createSource() {
