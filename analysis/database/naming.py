@@ -10,7 +10,7 @@ from hpcscope.analysis.database.gpu.frames import without_vendor_frames
 from hpcscope.analysis.database.merge import AddressTree, Numbering
 from hpcscope.analysis.database.schema import ContextKind, Contexts, FunctionRow, LoopRow, ModuleRow
 from hpcscope.analysis.database.trees import NONE, Ids, depth_first, follow, group_rows, merge_paths, nearest
-from hpcscope.analysis.database.wrapped import under_their_calls, without_bindings
+from hpcscope.analysis.database.wrapped import as_mpi_calls, under_their_calls, without_bindings
 from hpcscope.runtime.gpu.model import GPU_CODE, GPU_KERNEL
 from hpcscope.runtime.model import Label, Module
 from hpcscope.structure.model import UNKNOWN, ScopeKind, Structure
@@ -168,6 +168,8 @@ def _expand(
     # the first function. What nothing hangs from stays unused.
     function, is_loop = frames.function[frame], frames.loop[frame] != NONE
     caller = under_their_calls(caller, function, functions, namer.modules)
+    frames = frames._replace(function=as_mpi_calls(functions, namer.modules)[frames.function])
+    function = frames.function[frame]
     caller = without_bindings(caller, function, functions, namer.modules)
     caller = without_vendor_frames(caller, function, functions, namer.modules)
     first_call = nearest(caller, function != follow(function, caller))

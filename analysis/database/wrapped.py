@@ -1,5 +1,4 @@
-"""Tidies the call paths around wrapped calls. Both functions take the caller and the function of each step of a tree,
-and return the new callers."""
+"""Tidies the call paths around wrapped calls. `caller` and `function` are those of each step of a tree."""
 
 import os
 import re
@@ -25,6 +24,10 @@ _IMPLEMENTATIONS = re.compile(
 )
 
 
+def _implementations(modules: Sequence[ModuleRow]) -> set[int]:
+    return {index for index, row in enumerate(modules) if _IMPLEMENTATIONS.match(os.path.basename(row.path))}
+
+
 def under_their_calls(
     caller: Ids, function: Ids, functions: Sequence[FunctionRow], modules: Sequence[ModuleRow]
 ) -> Ids:
@@ -41,10 +44,21 @@ def under_their_calls(
     call_at[caller[is_call]] = np.flatnonzero(is_call)
     call_at[np.bincount(caller[is_call], minlength=len(caller)) > 1] = NONE  # it calls through a pointer
     call = follow(call_at, caller)
-    implementations = {index for index, row in enumerate(modules) if _IMPLEMENTATIONS.match(os.path.basename(row.path))}
+    implementations = _implementations(modules)
     is_inside = np.array([row.module in implementations for row in functions], bool)[function]
     name = Numbering[str]().of(row.name.partition("@")[0] for row in functions)[function]
     return np.where(is_inside & (call != NONE) & (name != follow(name, call)), call, caller)
+
+
+def as_mpi_calls(functions: Sequence[FunctionRow], modules: Sequence[ModuleRow]) -> Ids:
+    """For each function, itself; but for MPI's own entry point, the wrapped call, so that one row has all metrics."""
+    calls = {row.name: index for index, row in enumerate(functions) if row.kind == MPI_CALL}
+    implementations = _implementations(modules)
+    same = (
+        calls.get(row.name.removeprefix("P"), index) if row.module in implementations else index
+        for index, row in enumerate(functions)
+    )
+    return np.fromiter(same, np.int64, len(functions))
 
 
 def without_bindings(caller: Ids, function: Ids, functions: Sequence[FunctionRow], modules: Sequence[ModuleRow]) -> Ids:

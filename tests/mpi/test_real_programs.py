@@ -25,6 +25,10 @@ def test_lammps_waits_in_the_sends_of_its_lighter_rank(mpi, tmp_path):
     waiting = [sum(seconds_under(one, name, "MPI_Send") for name in exchanges) for one in (busy, idle)]
     assert waiting[1] > waiting[0]
     assert waiting[1] > 0.5 * seconds_under(idle, "LAMMPS_NS::Verlet::run")
+    sampled = pyprof_json("top", tmp_path / "m", "--derive", "calls=MPI:COUNT")
+    (send,) = (row for row in sampled if row["name"].endswith("MPI_Send"))
+    assert send["inclusive"] > 0
+    assert send["calls_inclusive"] > 700
     rows, messages, collectives = check_trace(tmp_path / "m")
     assert (messages > 700, collectives > 20, unfinished(rows)) == (True, True, [])
 
