@@ -9,7 +9,7 @@ void hs_mark_chain(const int64_t *next, int64_t first, uint8_t *marked);
 struct hs_replay {
     int64_t gate_count;
     const int64_t *order;        // of the gates, such that each comes after all that it rests on
-    const uint8_t *starts_lane;  // or else the gate before it is on its lane
+    const uint8_t *starts_lane;  // or else the gate before it, if any, is on its lane
     const double *gate_work;     // up to its release
     const int64_t *first_need;   // of each gate, and the number of needs
     const int32_t *meeting;      // of each need; -1 if its one source is the one with its own index

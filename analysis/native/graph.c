@@ -11,9 +11,10 @@ void hs_mark_chain(const int64_t *next, int64_t first, uint8_t *marked) {
 
 static double later(double one, double other) { return one > other ? one : other; }
 
+static double shift_after(const struct hs_replay *replay, int64_t gate) { return gate < 0 ? 0 : replay->shift[gate]; }
+
 static double source_time(const struct hs_replay *replay, int64_t source) {
-    int64_t gate = replay->source_gate[source];
-    return replay->source_work[source] + (gate < 0 ? 0 : replay->shift[gate]);
+    return replay->source_work[source] + shift_after(replay, replay->source_gate[source]);
 }
 
 static double meeting_time(const struct hs_replay *replay, int32_t meeting) {
@@ -29,7 +30,7 @@ static double meeting_time(const struct hs_replay *replay, int32_t meeting) {
 void hs_replay(const struct hs_replay *replay) {
     for (int64_t step = 0; step < replay->gate_count; step++) {
         int64_t gate = replay->order[step];
-        double shift = replay->starts_lane[gate] ? -INFINITY : replay->shift[gate - 1];
+        double shift = replay->starts_lane[gate] ? -INFINITY : shift_after(replay, gate - 1);
         for (int64_t need = replay->first_need[gate]; need < replay->first_need[gate + 1]; need++) {
             int32_t meeting = replay->meeting[need];
             double time = meeting < 0 ? source_time(replay, need) : meeting_time(replay, meeting);

@@ -53,7 +53,7 @@ class Causes:
         """The run must have been traced, and have a thread."""
         records = Records(database)
         self.lanes, self.places = records.lanes, Places(database)
-        self.left_out = Counter[str]()  # by the names in messages.py and collectives.py
+        self.left_out = Counter[str]()  # by the names in mpi.py, messages.py and collectives.py
         self._on_gpu = np.unique(records.operations.context)
 
         lives, openmp, gpu, mpi = Lives(records), Openmp(records), Gpu(records), Mpi(records)
@@ -70,7 +70,7 @@ class Causes:
         self.left_out.update(mpi.left_out)
         self._first_openmp_meeting = int(ranks.meeting.max(initial=NONE)) + 1
         in_barriers, threads = openmp.barriers(self._first_openmp_meeting)
-        needs = [lives.starts(), lives.joins(silences), in_mpi, gpu.hosts(since), *gpu.streams()]
+        needs = [lives.starts(), lives.launches(), lives.joins(silences), in_mpi, gpu.hosts(since), *gpu.streams()]
         needs += [in_barriers, openmp.forks(), openmp.waits_for_tasks(), openmp.waits_for_work()]
         del records, lives, openmp, gpu, mpi, since, in_mpi, in_barriers
         self.graph: Graph = build_graph(

@@ -15,15 +15,18 @@ from hpcscope.analysis.diagnosis.causes.keys import Column, dense, pack, places_
 from hpcscope.analysis.diagnosis.causes.lanes import Lanes
 from hpcscope.analysis.diagnosis.causes.places import Places
 from hpcscope.analysis.diagnosis.causes.timeline import Timeline
+from hpcscope.runtime.traces import take
 
 POINTS_FOR_A_WAIT = 50
 POINTS = range(50_000, 2_000_000)
 LEAST_POINTS_IN_A_GROUP = 8
 MOST_STEPS_BACK = 10**9  # links between groups, times the length of the chains
 NEGLIGIBLE_SHARE = 1e-7
+MOST_MEETINGS_BACK = 8
 
-# After these, a lane is in step with all the others.
-MEETINGS = (Wait.BARRIER, Wait.ALL_TO_ALL, Wait.INIT_AND_FINALIZE, Wait.OPENMP_BARRIER, Wait.IDLE_WORKER, Wait.START)
+# After these, a lane is in step with the others that took part.
+MEETINGS_OF_RANKS = (Wait.BARRIER, Wait.ALL_TO_ALL, Wait.INIT_AND_FINALIZE, Wait.START)
+MEETINGS = (*MEETINGS_OF_RANKS, Wait.OPENMP_BARRIER, Wait.IDLE_WORKER)
 
 
 class Blame(NamedTuple):
@@ -50,7 +53,7 @@ def assign_blame(timeline: Timeline, places: Places, gates: Gates, waits: Gates,
     counts = LEAST_POINTS_IN_A_GROUP + (budget * counted_ns / max(counted_ns.sum(), 1)).astype(np.int64)
 
     window_ns = waits.release - _last_in_step(lanes, gates, waits, cause_lane)
-    late = _spread(np.maximum(waits.cause - window_ns, lanes.start[cause_lane] - 1), waits.cause, group, counts)
+    late = _spread(*_windows_of_latecomers(lanes, gates, waits, window_ns, group), counts)
     early = _spread(waits.release - window_ns, waits.begin, group, counts)
 
     def look(position: Ids) -> tuple[Ids, Ids]:
@@ -70,22 +73,51 @@ def assign_blame(timeline: Timeline, places: Places, gates: Gates, waits: Gates,
     ns = share[~passes] * owed_ns[own]
     # What endless chains have kept goes to all alike.
     ns *= counted_ns.sum() / (ns.sum() or 1)
-    (lane, place, kind), ns = totals(ns, cause_lane[first][own], late_place[~passes], waits.kind[first][own])
+    (lane, place, kind), ns = totals(ns, lanes.of(late.position[~passes]), late_place[~passes], waits.kind[first][own])
     return Blame(lane[ns > 0], place[ns > 0], kind[ns > 0], ns[ns > 0])
 
 
 def _last_in_step(lanes: Lanes, gates: Gates, waits: Gates, cause_lane: Ids) -> Ids:
     """For each wait, where its lane and the latecomer last stood at the same point of the program."""
-    met = gates.release[np.isin(gates.kind, MEETINGS)]
-    since = np.minimum(met[np.maximum(np.searchsorted(met, waits.begin, "right") - 1, 0)], waits.begin)
-
     lane = lanes.of(waits.begin)
+    met = gates.release[np.isin(gates.kind, MEETINGS)]
+    since = met[np.maximum(np.searchsorted(met, waits.begin, "right") - 1, 0)]
+    apart = np.flatnonzero((lanes.process[lane] != lanes.process[cause_lane]) & (lane > 0))
+    since[apart] = _last_meeting_of_both(lanes, gates, waits.begin[apart], cause_lane[apart])
+    since = np.minimum(since, waits.begin)
+
     pair = pack(np.minimum(lane, cause_lane), np.maximum(lane, cause_lane))
     release_ns = lanes.time(waits.release)
     earlier = latest(pair, release_ns, pair, release_ns - (waits.release - waits.begin))
     since = np.maximum(since, np.where(earlier == NONE, 0, waits.release - (release_ns - release_ns[earlier])))
     # A stream and its host do different things throughout, so only what ran during the wait is to blame.
     return np.where(np.maximum(lane, cause_lane) >= lanes.first_stream, waits.begin, since)
+
+
+def _last_meeting_of_both(lanes: Lanes, gates: Gates, position: Ids, other: Ids) -> Ids:
+    """Where each lane was last released together with another process's. A meeting is known by its last arrival."""
+    met = take(gates, np.isin(gates.kind, MEETINGS_OF_RANKS))
+    found = np.maximum(np.searchsorted(met.release, position, "right") - 1, 0)
+    rows = np.arange(len(found))
+    for _ in range(MOST_MEETINGS_BACK):
+        rows = rows[met.kind[found[rows]] != Wait.START]
+        arrival = met.cause[found[rows]]
+        rows = rows[met.cause[met.up_to(lanes.position(other[rows], lanes.time(arrival)))] != arrival]
+        found[rows] -= 1
+    return met.release[found]
+
+
+def _windows_of_latecomers(lanes: Lanes, gates: Gates, waits: Gates, window_ns: Ids, group: Ids) -> list[Ids]:
+    """Their starts, ends and groups. Before a latecomer was started, its creator stands in for it."""
+    born = lanes.start[lanes.of(waits.cause)] - 1
+    start = waits.cause - window_ns
+    young = np.flatnonzero((start < born) & (born > 0))
+    creation = gates.cause[gates.up_to(born[young])]
+    creator = lanes.of(creation)
+    earlier = np.maximum(creation - (born - start)[young], lanes.start[creator])
+    is_other = creator != lanes.of(waits.begin[young])
+    columns = (np.maximum(start, born), earlier), (waits.cause, creation), (group, group[young])
+    return [np.append(own, more[is_other]) for own, more in columns]
 
 
 def _spread(start: Ids, end: Ids, group: Ids, counts: Ids) -> _Points:

@@ -8,12 +8,15 @@ from hpcscope.analysis.database.reader import Database
 from hpcscope.analysis.diagnosis.causes.analysis import Causes
 from hpcscope.analysis.diagnosis.causes.collectives import INCOMPLETE, MISMATCHED
 from hpcscope.analysis.diagnosis.causes.messages import UNMATCHED_RECEIVES, UNMATCHED_SENDS
+from hpcscope.analysis.diagnosis.causes.mpi import MIXED_LAUNCHES
 from hpcscope.analysis.diagnosis.causes.records import unfinished_calls
 from hpcscope.runtime.model import OFF_CPU, REALTIME
 
 NOTABLE_SHARE = 0.1
 
 _LEFT_OUT = {
+    MIXED_LAUNCHES: "processes that have the same rank as another at the same time: {:,}; "
+    "their messages cannot be told apart, so measure each launch into a directory of its own",
     UNMATCHED_SENDS: "sends whose receive is not in the trace: {:,}; any waiting in them counts as work",
     UNMATCHED_RECEIVES: "receives whose send is not in the trace: {:,}; any waiting in them counts as work",
     INCOMPLETE: "collectives that lack a member in the trace: {:,}; only the waiting for the others is counted",

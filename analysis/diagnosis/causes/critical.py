@@ -15,7 +15,7 @@ def critical_path(lanes: Lanes, waits: Gates) -> Intervals:
     ends = np.append(waits.cause, end)
     before = np.append(waits.before(waits.cause), waits.up_to(end))
     on_path = native.chain(before, len(ends) - 1)
-    # Only the run's own lane has no gate.
+    # Only the run's own lane begins without a gate.
     starts = np.append(waits.release, lanes.start[0])[before[on_path]]
     order = np.argsort(starts, kind="stable")
     return Intervals(starts[order], ends[on_path][order])

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hpcscope.analysis.database.trees import NONE, Ids
+from hpcscope.analysis.database.trees import NONE, Ids, Mask
 from hpcscope.analysis.diagnosis.causes.keys import Column, largest_in_runs, run_starts
 from hpcscope.analysis.diagnosis.causes.lanes import Lanes
 from hpcscope.analysis.diagnosis.causes.records import joined
@@ -41,11 +41,20 @@ class Wait(enum.IntEnum):
     IDLE_WORKER = enum.auto()
     IDLE_STREAM = enum.auto()
     BUSY_DEVICE = enum.auto()
+    EARLIER_LAUNCH = enum.auto()
 
 
 WAIT_STATES = tuple(kind for kind in Wait if kind < Wait.START)
 COLLECTIVE_WAITS = tuple(kind for kind in Wait if Wait.BARRIER <= kind <= Wait.OTHER_COLLECTIVE)
 MPI_WAITS = (Wait.LATE_SENDER, Wait.LATE_RECEIVER, *COLLECTIVE_WAITS)
+
+
+def seems_awaited(explained_ns: Ids, event_ns: Ids, exit_ns: Ids) -> Mask:
+    """Whether a call was held up by an event that the trace does not tie to it.
+
+    All else that it needed had happened by `explained_ns`. The event must explain most of the rest.
+    """
+    return (event_ns <= exit_ns) & (event_ns - explained_ns > np.maximum(USUAL_SKEW_NS, exit_ns - event_ns))
 
 
 class Needs(NamedTuple):
@@ -79,7 +88,7 @@ class Arrivals(NamedTuple):
 
 
 class Gates(NamedTuple):
-    """Sorted, and none overlaps another. A lane's first gate is the one that starts it."""
+    """Sorted, and none overlaps another. A thread's or stream's first gate is the one that starts it."""
 
     begin: Ids
     release: Ids
@@ -88,7 +97,7 @@ class Gates(NamedTuple):
     cause: Ids  # the source that was reached last
 
     def before(self, position: Ids) -> Ids:
-        """The last gate that was released before each position, or that starts its lane; NONE on the run's own lane."""
+        """The last gate that was released before each position, or that starts its lane; NONE if there is none."""
         following = np.searchsorted(self.release, position)
         nearest = np.minimum(following, len(self.release) - 1)
         return np.asarray(following - 1 + ((self.release[nearest] == position) & (self.kind[nearest] == Wait.START)))
@@ -132,4 +141,6 @@ def build_graph(lanes: Lanes, parts: Iterable[Needs], arrivals: Arrivals) -> Gra
     begin = needs.begin[last]
     gates = Gates(begin, np.maximum(begin, reached[last]), needs.end[last], needs.kind[last], needs.source[last])
     first_need = np.append(np.flatnonzero(starts), len(starts))
-    return Graph(gates, first_need, needs.source, needs.meeting, arrivals, skews_ns[skews_ns > USUAL_SKEW_NS])
+    # A script or a launcher does start before the run.
+    is_amiss = (skews_ns > USUAL_SKEW_NS) & (needs.kind[late] != Wait.START)
+    return Graph(gates, first_need, needs.source, needs.meeting, arrivals, skews_ns[is_amiss])

@@ -69,7 +69,7 @@ class Lanes:
 
     def main_threads(self) -> Ids:
         """For each process its first lane, or NONE if it has none or does not count."""
-        threads = self._counted_threads()
+        threads = self.counted_threads()
         first = threads[run_starts(self.process[threads])]
         found = np.full(int(self.process.max()) + 1, NONE)
         found[self.process[first]] = first
@@ -77,8 +77,16 @@ class Lanes:
 
     def last_threads(self) -> Ids:
         """The thread with which each process ends. Workers that are still there do not hold it up."""
-        threads = self._counted_threads()
+        threads = self.counted_threads()
         return threads[largest_in_runs(run_starts(self.process[threads]), self.end_ns[threads])]
 
-    def _counted_threads(self) -> Ids:
+    def generations(self, members: Ids) -> Ids:
+        """Numbers some lanes in order of time, with a new number wherever all earlier ones had ended."""
+        order = np.argsort(self.start_ns[members], kind="stable")
+        start, end = self.start_ns[members[order]], self.end_ns[members[order]]
+        number = np.zeros(len(members), np.int64)
+        number[order[1:]] = np.cumsum(start[1:] > np.maximum.accumulate(end)[:-1])
+        return number
+
+    def counted_threads(self) -> Ids:
         return 1 + np.flatnonzero(self.is_counted[1 : self.first_stream])

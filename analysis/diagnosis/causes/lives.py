@@ -1,16 +1,18 @@
 """The needs that come from threads and processes starting and ending.
 
 Neither is traced. A thread is taken to be started by its process's main thread, and a process by its parent's. That
-thread is taken to have waited for them if it was silent until just after they ended.
+thread is taken to have waited for them if it was silent until just after they ended. What has no creator in
+the run is started by the run's own lane.
 """
 
 import numpy as np
 
 from hpcscope.analysis.database.gpu.intervals import Intervals
-from hpcscope.analysis.database.trees import NONE, Ids, follow
+from hpcscope.analysis.database.trees import NONE, Ids, Mask, follow
 from hpcscope.analysis.diagnosis.causes.graph import Needs, Wait
 from hpcscope.analysis.diagnosis.causes.records import Records
 from hpcscope.analysis.diagnosis.causes.timeline import PERIODS_OF_SILENCE
+from hpcscope.runtime.traces import take
 
 
 class Lives:
@@ -32,6 +34,20 @@ class Lives:
         start = self._lanes.start[1:]
         return Needs.of(start - 1, start, Wait.START, self.creations[1:])
 
+    def launches(self) -> Needs:
+        """Programs that ran one after another, as a script's do, each waited for all of the one before."""
+        lanes = self._lanes
+        threads = lanes.counted_threads()
+        generation = np.zeros(len(lanes), np.int64)
+        generation[threads] = lanes.generations(threads)
+        roots, last = threads[self._creator[threads] == 0], lanes.last_threads()
+        started_ns, ended_ns = np.full((2, generation.max() + 1), lanes.start_ns[0])
+        np.maximum.at(started_ns, generation[roots], lanes.start_ns[roots])
+        np.maximum.at(ended_ns, generation[last], lanes.end_ns[last])
+        last = last[generation[last] < generation.max()]
+        begin, end = (lanes.position(0, ns[generation[last]]) for ns in (started_ns, ended_ns))
+        return take(Needs.of(begin, end, Wait.EARLIER_LAUNCH, lanes.end[last]), end > begin)
+
     def joins(self, silences: Intervals) -> Needs:
         lanes, period = self._lanes, self._records.period_ns
         child = np.flatnonzero((self._creator > 0) & (lanes.end_ns < lanes.end_ns[self._creator]))
@@ -40,7 +56,19 @@ class Lives:
         is_awaited = Intervals(silences.start, silences.end + period // 2).holds(ended)
         child, ended = child[is_awaited], ended[is_awaited]
         silence = np.searchsorted(silences.start, ended, "right") - 1
+        # A helper that slept until it was told to stop is not what was waited for, if a worker can have been.
+        has_slept = self._has_slept(child, silences)
+        can_wake = silences.end[silence] - ended < PERIODS_OF_SILENCE * period
+        kept = ~(has_slept & np.isin(silence, silence[can_wake & ~has_slept]))
+        child, ended, silence = child[kept], ended[kept], silence[kept]
+
         last_end = silences.start.copy()
         np.maximum.at(last_end, silence, ended)
         woke = (silences.end - last_end < PERIODS_OF_SILENCE * period)[silence]
         return Needs.of(silences.start[silence[woke]], last_end[silence[woke]], Wait.JOIN, lanes.end[child[woke]])
+
+    def _has_slept(self, child: Ids, silences: Intervals) -> Mask:
+        """Whether each was silent for most of its life, with nothing of its own to wait for."""
+        start, end = self._lanes.start[child], self._lanes.end[child]
+        silent_ns = silences.length_before(end) - silences.length_before(start)
+        return np.asarray((2 * silent_ns > end - start) & ~np.isin(child, self._creator))

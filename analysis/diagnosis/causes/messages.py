@@ -3,7 +3,7 @@
 import numpy as np
 
 from hpcscope.analysis.database.trees import NONE, Ids, Mask, follow, latest
-from hpcscope.analysis.diagnosis.causes.graph import Wait
+from hpcscope.analysis.diagnosis.causes.graph import USUAL_SKEW_NS, Wait
 from hpcscope.analysis.diagnosis.causes.keys import pack, places_in_runs, run_starts, sorted_by
 from hpcscope.analysis.diagnosis.causes.mpi import LEAST_EAGER_BYTES, CallNeeds, Mpi
 from hpcscope.runtime.mpi.model import Message
@@ -72,7 +72,11 @@ class Matching:
         is_held = ((size > eager_bytes) & ~is_buffered) | records.are_named(
             context, lambda name: "ssend" in name.lower()
         )
-        is_needed = ~went_ahead & (is_held | (time(source) > begin_ns))
+        is_needed = ~went_ahead & is_held
+
+        # A smaller one was held up only if nothing else kept the call until the receiver came.
+        rows = np.flatnonzero(~went_ahead & ~is_held & (time(source) > begin_ns + USUAL_SKEW_NS))
+        is_needed[rows] = time(source[rows]) > self._last_sender_ns(call[rows]) + USUAL_SKEW_NS
 
         # Most MPIs move such a message only while the receiver is inside a call, however early it was posted.
         finishing = since[mpi.messages.call[receive]]
@@ -80,13 +84,23 @@ class Matching:
         source = np.where(is_held & (begin_ns < finishing_ns) & (finishing_ns < end_ns), finishing, source)
         return CallNeeds.of(call[is_needed], Wait.LATE_RECEIVER, source[is_needed])
 
+    def _last_sender_ns(self, calls: Ids) -> Ids:
+        """When the last message that each call receives was sent; long ago if it receives none."""
+        mpi = self._mpi
+        sent_ns = np.zeros(len(mpi.records.calls.begin), np.int64)
+        sent_ns[calls] = 1
+        receiving = mpi.messages.call[self.receive]
+        rows = np.flatnonzero(sent_ns[receiving])
+        np.maximum.at(sent_ns, receiving[rows], mpi.records.lanes.time(mpi.entry(self.send[rows])))
+        return sent_ns[calls]
+
     def _channels(self, sends: Ids, receives: Ids, probes: Ids) -> list[Ids]:
         """One with an unknown partner has a channel of its own."""
         messages = self._mpi.messages
         rows = np.concatenate([sends, receives, probes])
         own, partner, is_send = self._mpi.rank(rows), messages.partner[rows], np.arange(len(rows)) < len(sends)
         sender, receiver = np.where(is_send, own, partner), np.where(is_send, partner, own)
-        channel = pack(messages.communicator[rows], sender, receiver, messages.tag[rows], is_send & (partner == NONE))
+        channel = pack(self._mpi.scope(rows), sender, receiver, messages.tag[rows], is_send & (partner == NONE))
         return np.split(channel, np.cumsum([len(sends), len(receives)]))
 
     def _posts(self, receives: Ids) -> Ids:

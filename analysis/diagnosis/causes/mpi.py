@@ -8,12 +8,14 @@ import numpy as np
 from hpcscope.analysis.database import schema
 from hpcscope.analysis.database.trees import NONE, Ids, Mask
 from hpcscope.analysis.diagnosis.causes.graph import Needs, Wait
-from hpcscope.analysis.diagnosis.causes.keys import Column
+from hpcscope.analysis.diagnosis.causes.keys import Column, dense, pack
 from hpcscope.analysis.diagnosis.causes.records import Records, joined
 from hpcscope.runtime.mpi.model import Message
 
 # Every MPI sends this much without waiting for the receiver.
 LEAST_EAGER_BYTES = 4096
+
+MIXED_LAUNCHES = "processes of launches that ran at once"
 
 
 class CallNeeds(NamedTuple):
@@ -34,6 +36,7 @@ class Mpi:
         self.records = records
         self.messages = records.compact(schema.Messages)
         self.left_out = Counter[str]()
+        self.launch = self._number_launches()  # of each lane
 
     def rows(self, *kinds: Message) -> Ids:
         return np.flatnonzero(np.isin(self.messages.kind, kinds))
@@ -45,6 +48,11 @@ class Mpi:
 
     def rank(self, rows: Ids) -> Column:
         return np.asarray(self.records.lanes.rank[1:].astype(np.int32)[self.messages.profile[rows]])
+
+    def scope(self, rows: Ids) -> Column:
+        """Equal for rows on the same communicator. Each launch has its own, though the database may not tell."""
+        communicator = self.messages.communicator[rows]
+        return pack(self.launch[1:][self.messages.profile[rows]], communicator) if self.launch.any() else communicator
 
     def entry(self, rows: Ids) -> Ids:
         return self.records.calls.begin[self.messages.call[rows]]
@@ -76,3 +84,17 @@ class Mpi:
         end[rows] = middle[needs.call[rows]]
         begin[~is_sender] = middle[needs.call[~is_sender]]
         return Needs(begin, end, needs.kind, needs.source, needs.meeting)
+
+    def _number_launches(self) -> Ids:
+        """Only a rank that occurs twice shows that there are several, since clocks may be far apart."""
+        lanes = self.records.lanes
+        uses_mpi = np.zeros(len(lanes), bool)
+        uses_mpi[1:][self.messages.profile] = True
+        threads = np.flatnonzero(uses_mpi)
+        first = threads[dense(lanes.process[threads])[1]]
+        of_process = np.zeros(len(self.records.database.processes) + 1, np.int64)
+        if len(np.unique(lanes.rank[first])) < len(first):
+            launch = lanes.generations(lanes.main_threads()[lanes.process[first]])
+            of_process[lanes.process[first]] = launch
+            self.left_out[MIXED_LAUNCHES] += len(first) - len(np.unique(pack(launch, lanes.rank[first])))
+        return of_process[lanes.process]
