@@ -15,9 +15,10 @@ struct hs_replay {
     const int32_t *meeting;      // of each need; -1 if its one source is the one with its own index
     const int64_t *first_source; // of each meeting, and the number of sources
     const int64_t *source_gate;  // the last one before it, or -1
+    const uint8_t *ends_wait;    // whether it lies at the very release of the gate after that
     const double *source_work;
     double *meeting_time; // NaN at first
-    double *shift;        // the result, for each gate
+    double *shift;        // the result, for each gate; NaN at first
 };
 
 void hs_replay(const struct hs_replay *replay);

@@ -14,7 +14,10 @@ static double later(double one, double other) { return one > other ? one : other
 static double shift_after(const struct hs_replay *replay, int64_t gate) { return gate < 0 ? 0 : replay->shift[gate]; }
 
 static double source_time(const struct hs_replay *replay, int64_t source) {
-    return replay->source_work[source] + shift_after(replay, replay->source_gate[source]);
+    int64_t gate = replay->source_gate[source];
+    if (replay->ends_wait[source] && !isnan(replay->shift[gate + 1]))
+        return replay->gate_work[gate + 1] + replay->shift[gate + 1];
+    return replay->source_work[source] + shift_after(replay, gate);
 }
 
 static double meeting_time(const struct hs_replay *replay, int32_t meeting) {

@@ -155,7 +155,7 @@ def lanes_table(causes: Causes, names: list[str], is_chosen: Mask, limit: int) -
     facts = zip(order.tolist(), *(column[order].tolist() for column in (lanes.rank, *shares, waited_ns)), strict=True)
     rows = [(names[lane], None if rank == NONE else rank, *rest) for lane, rank, *rest in facts]
     columns = [
-        Column("name", "Thread or stream"),
+        Column("name", "Thread/stream"),
         Column("rank"),
         Column("critical_path", "On path", percent),
         Column("blame", "Blame", percent),

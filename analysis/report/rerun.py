@@ -5,6 +5,7 @@ import shlex
 from typing import Any
 
 from hpcscope.analysis.database.reader import Database
+from hpcscope.analysis.database.schema import ProcessRow
 from hpcscope.analysis.database.selection import CPUTIME, DEFAULT_METRICS
 from hpcscope.runtime.events import DEFAULT_PERIOD_US
 from hpcscope.runtime.measurement import Manifest
@@ -16,13 +17,18 @@ def how_to_trace(database: Database) -> str:
     run = database.manifest.run
     words = ["pyrun", "-t", *_options(run), *["--"] * "".join(run.command).startswith("-"), *run.command]
     where = "" if os.path.realpath(".") == run.working_directory else f" in {run.working_directory}"
-    first = min(database.processes, key=lambda process: process.start_ns, default=None)
-    # Outside a launcher, the first process is the launcher or a script, which has no rank.
-    if first is None or first.rank is None or first.job_size == 1:
+    rank = next((one for one in database.processes if one.rank is not None and _ran(one, run.command)), None)
+    if rank is None or rank.job_size == 1:
         return f"`{shlex.join(words)}`{where}"
-    if first.job_size and any(row.kind == MPI_CALL for row in database.functions):
-        return f"`mpiexec -n {first.job_size} {shlex.join(words)}`{where}, or under your own launcher as before"
+    if rank.job_size and any(row.kind == MPI_CALL for row in database.functions):
+        return f"`mpiexec -n {rank.job_size} {shlex.join(words)}`{where}, or under your own launcher as before"
     return f"`{shlex.join(words)}`{where}, under the same launcher as before"
+
+
+def _ran(process: ProcessRow, command: list[str]) -> bool:
+    """Whether pyrun started it. A script comes after its interpreter, and with its path."""
+    own = process.commands[0][-len(command) :] if process.commands else []
+    return list(map(os.path.basename, own)) == list(map(os.path.basename, command))
 
 
 def _options(run: Manifest) -> list[str]:

@@ -13,6 +13,7 @@ def path_of(source, *options):
     if not {"--rank", "--thread", "loop", "kernel"} & set(options):
         assert sum(row["critical_path_time"] for row in report["regions"]) == pytest.approx(report["span"], abs=1e-8)
         assert sum(row["blame_time"] for row in report["regions"]) == pytest.approx(sum(report["waits"].values()))
+    assert all(min(row["critical_path"], row["blame"]) >= 0 for row in report["regions"])
     assert all(row["rating"] == row["critical_path"] + row["blame"] for row in report["regions"])
     assert [row["rating"] for row in report["regions"]] == sorted(row["rating"] for row in report["regions"])[::-1]
     return report

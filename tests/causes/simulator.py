@@ -1,7 +1,7 @@
 """Simulates an MPI job step by step, and so knows its waits and its span without any graph."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -38,7 +38,9 @@ class Rank:
 class Job:
     """Each step involves some ranks, which take their steps in the order given."""
 
-    def __init__(self, size, factors=None):
+    def __init__(self, size, factors=None, call_ns=CALL_NS):
+        self.call_ns = call_ns
+        self.groups = [range(size)]  # the members of each communicator
         self.ranks = [Rank() for _ in range(size)]
         self.factors = factors or {}
         self.waits = Counter()
@@ -56,14 +58,14 @@ class Job:
         own.samples += [(time, own.context(function)) for time in range(own.now + first, own.now + ns, PERIOD_NS)]
         own.now += ns
 
-    def call(self, rank, name, *rows, until=0, wait=None):
+    def call(self, rank, name, *rows, until=0, wait=None, communicator=0):
         """Each row is a kind, a partner, a tag, a size and a request."""
         own = self.ranks[rank]
         waited = max(until - own.now, 0)
         self.waits[wait] += waited
-        own.calls.append((own.now, waited + CALL_NS, own.context(self.site, f"MPI_{name}")))
-        own.messages += [(own.now, kind, 0, *rest) for kind, *rest in rows]
-        own.now += waited + CALL_NS
+        own.calls.append((own.now, waited + self.call_ns, own.context(self.site, f"MPI_{name}")))
+        own.messages += [(own.now, kind, communicator, *rest) for kind, *rest in rows]
+        own.now += waited + self.call_ns
 
     def eager(self, sender, receiver, tag=0):
         sent = self.ranks[sender].now
@@ -88,22 +90,30 @@ class Job:
         for request, time in zip(requests[::-1], sent[::-1], strict=True):
             self.call(receiver, "Wait", (Message.RECEIVE, sender, tag, 8, request), until=time, wait="late_sender")
 
-    def collective(self, name, root=-1):
-        entries = [rank.now for rank in self.ranks]
-        for rank in range(len(self.ranks)):
+    def collective(self, name, root=-1, members=None):
+        members = members or self.groups[0]
+        if members not in self.groups:
+            self.groups.append(members)
+        entries = [rank.now * (number in members) for number, rank in enumerate(self.ranks)]
+        for rank in members:
             until, wait = {
                 "Barrier": (max(entries), "barrier"),
                 "Allreduce": (max(entries), "all_to_all"),
                 "Bcast": (entries[root], "late_broadcast"),
                 "Reduce": (max(entries) * (rank == root), "early_reduce"),
             }[name]
-            self.call(rank, name, (Message.COLLECTIVE, root, -1, 8, 0), until=until, wait=wait)
+            row = (Message.COLLECTIVE, root, -1, 8, 0)
+            self.call(rank, name, row, until=until, wait=wait, communicator=self.groups.index(members))
 
-    def save(self, directory, *, measured=None, clock_errors=None, **part):
-        """Returns the database's directory."""
+    def save(self, directory, *, measured=None, clock_errors=None, later=(), **part):
+        """Returns the database's directory. `later` has other jobs, each with its start."""
         run = Manifest("0", ["./app"], "/", [], True, False, {"name": "node"}, "2027-01-15", {}, **part)
         numbers = range(len(self.ranks)) if measured is None else measured
         processes = [self._process(number, EPOCH_NS + (clock_errors or {}).get(number, 0)) for number in numbers]
+        for count, (job, start_ns) in enumerate(later, 1):
+            for number in range(len(job.ranks)):
+                processes.append(replace(job._process(number, EPOCH_NS + start_ns), pid=10_000 * count + number))
+        processes.sort(key=lambda process: process.rank or 0)
         Path(directory).mkdir()
         build_database(
             Path(directory),
@@ -148,7 +158,10 @@ class Job:
             job_size=size,
             mpi=MpiWork(
                 Bins(*[nothing] * 6),
-                [Communicator(1, size, [(0, 1, size)])],
+                [
+                    Communicator(identity, len(group), [(group.start, group.step, len(group))])
+                    for identity, group in enumerate(self.groups, 1)
+                ],
                 lambda: Messages._make(columns(own.messages, 8)),
             ),
         )

@@ -9,13 +9,14 @@ from causes.reports import path_of
 from support.tools import ROOT
 
 TRACES = ROOT.parent / "shared/data/otf2"
+TOTALS = re.compile(r"Sum of |\d+ on (host|device)")
 
 
 def both_reports(name):
     if not (TRACES / name).exists():
         pytest.skip(f"needs {TRACES}")
     with (TRACES / name / "casita-1.9/casita_rating.csv").open() as file:
-        rows = [row for row in csv.DictReader(file, delimiter=";") if not row["Region"].startswith("Sum of ")]
+        rows = [row for row in csv.DictReader(file, delimiter=";") if not TOTALS.match(row["Region"])]
     return path_of(TRACES / name / "traces.otf2"), max(rows, key=lambda row: float(row["Time on CP [s]"]))
 
 

@@ -2,13 +2,16 @@
 
 import csv
 import io
+import re
+import shlex
+import sys
 
 import pytest
 from openmp.programs import build_openmp
 
 from causes.reports import all_waits, marks, path_of, shares
 from mpi.libraries import each_mpi
-from support.commands import error_line, pyprof_json, run
+from support.commands import BIN, error_line, pyprof_json, run
 
 DELAYS = "../causes/delays.c"
 # With this, time in which a busy machine keeps a thread from running stays with that thread's code.
@@ -131,7 +134,7 @@ def test_an_openmp_barrier_and_the_forms_of_the_report(threads, tmp_path):
     assert by_function["predicted_span"] < report["span"]
 
     text = run("pyprof", "path", source, "--what-if-balanced").stdout
-    assert "What if   work were shared evenly: " in text
+    assert "What if   work were shared evenly: the run would take " in text
     assert "OpenMP barrier" in text
     rows = list(csv.DictReader(io.StringIO(run("pyprof", "path", source, "--csv").stdout)))
     assert [row["name"] for row in rows] == [row["name"] for row in report["regions"]]
@@ -156,6 +159,44 @@ def test_sleep_is_not_charged_to_the_samples_around_it(threads, tmp_path):
     assert shares(path_of(measure(tmp_path / "again", threads, "sleep")), "critical_path_time")["doze"] > 0.28
 
 
+@pytest.mark.full
+def test_a_pool_of_processes_is_waited_for_and_not_its_helper_threads(tmp_path):
+    script = (
+        "import multiprocessing as m\nwith m.get_context('fork').Pool(1) as pool: pool.apply(sum, [range(10**8 // 2)])"
+    )
+    report = path_of(measure(tmp_path, sys.executable, "-c", script, options=["-t"]))
+    assert report["wait_sites"][0]["kind"] == "join"
+    assert "thread" not in report["wait_sites"][0]["cause"]
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("scene", ["after_barrier", "on_new_thread"])
+def test_blame_reaches_back_past_what_only_the_threads_of_a_rank_did_together(mpi, tmp_path, scene):
+    mpi.measure(tmp_path, mpi.build("../causes/hybrid.c", "-fopenmp"), scene, ranks=2, options=TRACE)
+    report = path_of(tmp_path / "m")
+    assert most(report, "blame") == "planted"
+    assert report["warnings"] == []
+
+
+@pytest.mark.full
+def test_the_script_around_a_job_is_no_sign_of_wrong_clocks(mpi, tmp_path):
+    job = shlex.join(map(str, [*mpi.launcher(2), mpi.build(DELAYS), "barrier"]))
+    run("pyrun", *TRACE, "-o", "m", "sh", "-c", f"{job}; {job}", cwd=tmp_path, env=mpi.environment())
+    report = path_of(tmp_path / "m")
+    assert report["warnings"] == []
+    assert {row["name"].rpartition(" pid ")[0] for row in report["lanes"][:2]} == {"rank 0"}
+    assert all(row["critical_path"] > 0.05 for row in report["lanes"][:2])
+
+
+@pytest.mark.full
+def test_the_command_for_a_trace_has_the_launcher_where_it_was(mpi, tmp_path):
+    program = mpi.build(DELAYS)
+    mpi.alone(tmp_path, BIN / "pyrun", "-o", "inside", program, "none", ranks=2)
+    assert f"`mpiexec -n 2 pyrun -t {program} none` in " in error_line("pyprof", "path", tmp_path / "inside")
+    mpi.measure(tmp_path, program, "none", ranks=2, options=["--ranks", "1"])
+    assert re.search(r"`pyrun -t \S*mpiexec", error_line("pyprof", "path", tmp_path / "m"))
+
+
 def test_a_run_without_a_trace_gets_the_command(tmp_path):
-    source = measure(tmp_path, "sh", "-c", "exit 0", options=["-e", "REALTIME@2000"])
-    assert "`pyrun -t -e REALTIME@2000 sh -c 'exit 0'`" in error_line("pyprof", "path", source)
+    source = measure(tmp_path, "sh", "-c", "exit 0", options=["-e", "REALTIME@2000", "--duration", "10m"])
+    assert "`pyrun -t -e REALTIME@2000 --duration 600 sh -c 'exit 0'`" in error_line("pyprof", "path", source)

@@ -69,11 +69,13 @@ def assign_blame(timeline: Timeline, places: Places, gates: Gates, waits: Gates,
     passes = late_wait != NONE
     (giver, taker), passed = totals(share[passes], late.group[passes], group[late_wait[passes]])
     owed_ns = _with_later_waits(counted_ns, giver, taker, passed)
-    own = late.group[~passes]
-    ns = share[~passes] * owed_ns[own]
+    # Waits that seem to have caused nothing but each other have only themselves to blame.
+    keeps = ~passes if (share * owed_ns[late.group])[~passes].any() else passes
+    own = late.group[keeps]
+    ns = share[keeps] * owed_ns[own]
     # What endless chains have kept goes to all alike.
     ns *= counted_ns.sum() / (ns.sum() or 1)
-    (lane, place, kind), ns = totals(ns, lanes.of(late.position[~passes]), late_place[~passes], waits.kind[first][own])
+    (lane, place, kind), ns = totals(ns, lanes.of(late.position[keeps]), late_place[keeps], waits.kind[first][own])
     return Blame(lane[ns > 0], place[ns > 0], kind[ns > 0], ns[ns > 0])
 
 

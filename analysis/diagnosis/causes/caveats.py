@@ -9,6 +9,7 @@ from hpcscope.analysis.diagnosis.causes.analysis import Causes
 from hpcscope.analysis.diagnosis.causes.collectives import INCOMPLETE, MISMATCHED
 from hpcscope.analysis.diagnosis.causes.messages import UNMATCHED_RECEIVES, UNMATCHED_SENDS
 from hpcscope.analysis.diagnosis.causes.mpi import MIXED_LAUNCHES
+from hpcscope.analysis.diagnosis.causes.places import NOT_MEASURED
 from hpcscope.analysis.diagnosis.causes.records import unfinished_calls
 from hpcscope.runtime.model import OFF_CPU, REALTIME
 
@@ -36,12 +37,12 @@ def caveats(database: Database, causes: Causes) -> Iterator[str]:
     if (stuck_ns := _on_path_in_unfinished_calls(database, causes)) > NOTABLE_SHARE * causes.span_ns:
         yield f"{stuck_ns / causes.span_ns:.0%} of the critical path is in a call that never returned"
     if database.manifest.run.measures_part:
-        yield "only part of the run was measured; the rest is in the span, with no waits and no samples"
+        yield f"only part of the run was measured; the rest is in the span as {NOT_MEASURED}, and its waits are unknown"
 
     places, path = causes.places, causes.on_path
     is_asleep = np.array([row.name == OFF_CPU for row in places.functions], bool)[places.function[path.place]]
     share = path.ns[is_asleep].sum() / (causes.span_ns or 1)
-    has_seen_sleep = database.manifest.run.measures_part or any(row.name == REALTIME for row in database.metrics)
+    has_seen_sleep = any(row.name == REALTIME for row in database.metrics)
     if share > NOTABLE_SHARE and not has_seen_sleep:
         yield f"{share:.0%} of the critical path was off the CPU, and so has no samples; pyrun -e REALTIME shows where"
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from hpcscope.analysis.database.gpu.intervals import Intervals
+from hpcscope.analysis.database.trees import NONE
 from hpcscope.analysis.diagnosis.causes import native
 from hpcscope.analysis.diagnosis.causes.graph import Gates
 from hpcscope.analysis.diagnosis.causes.lanes import Lanes
@@ -13,7 +14,8 @@ def critical_path(lanes: Lanes, waits: Gates) -> Intervals:
     threads = lanes.last_threads()
     end = lanes.end[threads[[lanes.end_ns[threads].argmax()]]]
     ends = np.append(waits.cause, end)
-    before = np.append(waits.before(waits.cause), waits.up_to(end))
+    relay = waits.relays()
+    before = np.append(np.where(relay == NONE, waits.before(waits.cause), relay), waits.up_to(end))
     on_path = native.chain(before, len(ends) - 1)
     # Only the run's own lane begins without a gate.
     starts = np.append(waits.release, lanes.start[0])[before[on_path]]

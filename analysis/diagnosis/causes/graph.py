@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hpcscope.analysis.database.trees import NONE, Ids, Mask
+from hpcscope.analysis.database.trees import NONE, Ids, Mask, follow
 from hpcscope.analysis.diagnosis.causes.keys import Column, largest_in_runs, run_starts
 from hpcscope.analysis.diagnosis.causes.lanes import Lanes
 from hpcscope.analysis.diagnosis.causes.records import joined
@@ -101,6 +101,25 @@ class Gates(NamedTuple):
         following = np.searchsorted(self.release, position)
         nearest = np.minimum(following, len(self.release) - 1)
         return np.asarray(following - 1 + ((self.release[nearest] == position) & (self.kind[nearest] == Wait.START)))
+
+    def ending_at(self, position: Ids) -> Ids:
+        """The gate whose wait ended at exactly each position, as with coarse clocks; or NONE."""
+        gate = np.searchsorted(self.release, position)
+        is_tie = self.release.take(gate, mode="clip") == position
+        is_tie[is_tie] = self.begin[gate[is_tie]] < position[is_tie]
+        gate[~is_tie] = NONE
+        return gate
+
+    def relays(self) -> Ids:
+        """For each wait, the one that its cause came straight out of; or NONE, also where that leads in a circle."""
+        relay = self.ending_at(self.cause)
+        relay[self.release == self.begin] = NONE
+        rows = np.flatnonzero(relay != NONE)
+        further = np.where(relay[relay[rows]] == NONE, NONE, np.searchsorted(rows, relay[rows]))
+        for _ in range(len(rows).bit_length()):
+            further = follow(further, further)
+        relay[rows[further != NONE]] = NONE
+        return relay
 
     def up_to(self, position: Ids) -> Ids:
         """The last gate that began at each position or before."""

@@ -16,6 +16,7 @@ from hpcscope.analysis.diagnosis.causes.keys import Column
 from hpcscope.runtime.mpi.model import MPI_CALL
 
 NOT_STARTED = "<not started>"
+NOT_MEASURED = "<not measured>"
 
 # Their time is their caller's to fix.
 _LANGUAGE_RUNTIMES = re.compile(
@@ -57,11 +58,10 @@ class Places:
         """Of two contexts; NONE if they have none."""
         end = self._database.contexts.end
         found = np.where(other == NONE, NONE, one)
-        rows = np.arange(len(found))
-        while len(
-            rows := rows[(found[rows] != NONE) & ((other[rows] < found[rows]) | (other[rows] >= end[found[rows]]))]
-        ):
+        rows = np.flatnonzero(found != NONE)
+        while len(rows := rows[(other[rows] < found[rows]) | (other[rows] >= end[found[rows]])]):
             found[rows] = self.parent[found[rows]]
+            rows = rows[found[rows] != NONE]
         return found
 
     def callers(self, contexts: Column) -> Ids:

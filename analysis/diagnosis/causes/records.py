@@ -91,7 +91,7 @@ class Records:
     def are_named(self, context: Column, test: Callable[[str], object]) -> Mask:
         """Whether the name of each context's function passes a test."""
         passes = np.array([bool(test(row.name)) for row in self.database.functions], bool)
-        return np.asarray(passes[self.database.contexts.function][context])
+        return np.asarray(np.append(passes[self.database.contexts.function], False)[context])
 
     def _read(self, stored: type[Stored], table: type[Table], convert: Callable[[Stored], Iterable[Column]]) -> Table:
         return joined(table, map(convert, self.database.pieces(stored, self._everyone)))

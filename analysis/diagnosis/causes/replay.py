@@ -1,11 +1,12 @@
 """Predicts the span of a run in which some work takes another time, by going through the graph again."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from hpcscope.analysis.database.trees import NONE, Amounts, Ids, Mask, sum_by
+from hpcscope.analysis.database.trees import NONE, Amounts, Ids, Mask, depths, sum_by
 from hpcscope.analysis.diagnosis.causes import native
 from hpcscope.analysis.diagnosis.causes.graph import MPI_WAITS, Graph, Wait
 from hpcscope.analysis.diagnosis.causes.keys import places_in_runs, run_starts
@@ -63,24 +64,33 @@ class Replay:
 
         return _in_batches(work)
 
+    @cached_property
+    def _order(self) -> Ids:
+        """By time. Of gates that are released at the same time, each comes after the one that relayed its cause."""
+        gates = self._graph.gates
+        turn = depths(gates.relays())[np.searchsorted(gates.release, gates.release)]
+        return np.lexsort((np.where(gates.kind == Wait.START, NONE, turn), self._lanes.time(gates.release)))
+
     def _shifts(self, work: Work) -> Amounts:
         graph, gates, arrivals = self._graph, self._graph.gates, self._graph.arrivals
         sources = np.append(graph.source, arrivals.position)
         first_source = len(graph.source) + np.append(
             np.flatnonzero(run_starts(arrivals.meeting)), len(arrivals.meeting)
         )
-        shift = np.zeros(len(gates.begin))
+        shift = np.full(len(gates.begin), np.nan)
         source_gate, starts_lane = gates.before(sources), gates.kind == Wait.START
+        ends_wait = gates.ending_at(sources) == source_gate + 1
         # A source inside a wait stays as far into it as it was.
         into_wait = np.maximum(sources - np.append(gates.begin, self._lanes.edge[-1])[source_gate + 1], 0)
         native.replay(
-            order=np.lexsort((~starts_lane, self._lanes.time(gates.release))),
+            order=self._order,
             starts_lane=starts_lane,
             gate_work=work(gates.begin),
             first_need=graph.first_need,
             meeting=graph.meeting,
             first_source=first_source,
             source_gate=source_gate,
+            ends_wait=ends_wait,
             source_work=work(sources) + into_wait,
             meeting_time=np.full(len(first_source), np.nan),
             shift=shift,

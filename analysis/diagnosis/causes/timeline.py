@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from hpcscope.analysis.database.gpu.intervals import Intervals
-from hpcscope.analysis.database.trees import NONE, Amounts, Ids
+from hpcscope.analysis.database.trees import NONE, Amounts, Ids, Mask
 from hpcscope.analysis.diagnosis.causes.keys import Column, dense, pack, run_starts, sorted_by, totals
 from hpcscope.analysis.diagnosis.causes.lanes import Lanes
-from hpcscope.analysis.diagnosis.causes.places import NOT_STARTED, Places
+from hpcscope.analysis.diagnosis.causes.places import NOT_MEASURED, NOT_STARTED, Places
 from hpcscope.analysis.diagnosis.causes.records import Points, Records, Spans, joined
 from hpcscope.runtime.model import OFF_CPU, OUTSIDE_REGIONS, REALTIME, UNSAMPLED
 from hpcscope.runtime.traces import take
@@ -63,7 +63,7 @@ def summed(charges: Charges) -> Charges:
 
 
 def build_timeline(records: Records, places: Places, known: list[Spans], signs: Ids) -> tuple[Timeline, Intervals]:
-    """Also gives where threads were silent.
+    """Also gives where threads were silent though they were measured.
 
     `known` has what the trace shows; a span without length only parts two gaps. `signs` are other signs of life.
     """
@@ -96,16 +96,37 @@ def build_timeline(records: Records, places: Places, known: list[Spans], signs: 
     silences, gap = _silences(records, gaps, np.sort(np.append(samples.position, signs)))
     if is_exact:
         return timeline, take(silences, np.arange(0))
+    is_long = silences.end - silences.start > PERIODS_OF_SLEEP * records.period_ns
+    is_pause = is_long & _may_be_pause(records, silences)
+    if is_pause.any():
+        not_measured = places.add(NOT_MEASURED, np.full(np.count_nonzero(is_pause), NONE))
+        timeline = _painted(timeline, take(silences, is_pause), not_measured)
     if all(metric.name != REALTIME for metric in records.database.metrics):
-        asleep = silences.end - silences.start > PERIODS_OF_SLEEP * records.period_ns
+        asleep = is_long & ~is_pause
         timeline = _painted(timeline, take(silences, asleep), places.add(OFF_CPU, around[kind[gap[asleep]]]))
-    return timeline, silences
+    return timeline, take(silences, ~is_pause)
+
+
+def _may_be_pause(records: Records, silences: Intervals) -> Mask:
+    """The trace does not say when the measurement was on, but a delay and a duration leave one stretch."""
+    run, lanes = records.database.manifest.run, records.lanes
+    if run.start_paused or not run.measures_part:
+        return np.full(len(silences.start), run.start_paused)
+    lane = lanes.of(silences.start)
+
+    def is_empty(start: Ids, end: Ids) -> Mask:
+        traced = records.calls.begin, records.samples.position
+        return np.asarray(sum(at.searchsorted(end) - at.searchsorted(start) for at in traced) == 0)
+
+    is_first = is_empty(lanes.start[lane] + records.period_ns, silences.end)
+    is_last = is_empty(silences.start, lanes.end[lane] - records.period_ns)
+    return np.asarray((is_first & bool(run.delay)) | (is_last & (run.duration is not None)))
 
 
 def _without_preemptions(records: Records) -> Points:
     """REALTIME traces time off the CPU, where it knows no cause, as a pair of records. Only long ones are sleep."""
     position, context = records.samples
-    rows = np.flatnonzero(records.are_named(context, OFF_CPU.__eq__) & (context != NONE))
+    rows = np.flatnonzero(records.are_named(context, OFF_CPU.__eq__))
     is_sleep = (np.diff(rows) == 1) & (np.diff(position[rows]) > PERIODS_OF_SLEEP * records.period_ns)
     kept = np.ones(len(position), bool)
     kept[rows] = False
