@@ -2,6 +2,7 @@
 
 import csv
 import io
+import random
 
 import pytest
 
@@ -130,3 +131,22 @@ def test_a_thread_without_any_sample(tmp_path):
     job = Job(1)
     job.ranks[0].now = MS
     assert shares(path_of(job.save(tmp_path / "db"), "--what-if-balanced"), "critical_path") == {"<unsampled>": 1}
+
+
+@pytest.mark.parametrize("seed", [*range(4), *(pytest.param(seed, marks=pytest.mark.full) for seed in range(4, 80))])
+def test_jobs_in_which_most_times_are_equal(tmp_path, seed):
+    def simulate():
+        draw, job = random.Random(seed), Job(4, call_ns=0)
+        job.work(0, "planted", 4 * MS)
+        for step in range(30):
+            job.site, pair = f"step{step}", draw.sample(range(4), 2)
+            job.work(pair[0], draw.choice(["planted", "common"]), draw.choice([0, 0, 4 * MS]))
+            job.eager(*pair, step)
+            job.work(pair[0], "common", 4 * MS)  # since two calls of a thread never begin at the same time
+        return job
+
+    job = simulate()
+    report = path_of(job.save(tmp_path / "db"), "--what-if", "planted=1")
+    assert report["predicted_span"] == pytest.approx(job.span / 1e9)
+    assert report["waits"]["late_sender"] == pytest.approx(job.waits["late_sender"] / 1e9)
+    assert "MPI_Recv" not in [name for name, time in shares(report, "critical_path_time").items() if time > 1e-6]

@@ -78,3 +78,16 @@ def test_only_a_synchronisation_can_be_needless(tmp_path):
     job.poll(1, 10_000)
     job.sync_stream(1)
     assert [site["name"] for site in path_of(job.save(tmp_path / "db"))["wait_sites"]] == ["cudaStreamSynchronize"]
+
+
+def test_another_process_on_the_same_gpu_is_to_blame(tmp_path):
+    job, other = GpuJob(), GpuJob()
+    other.launch("foreign_kernel", 20 * MS, 1)
+    other.work(0, "host", 21 * MS)
+    job.held[1] = other.free[1]
+    job.launch("own_kernel", 5 * MS, 1)
+    job.sync_device()
+    report = path_of(job.save(tmp_path / "db", later=[(other, 0)]))
+    assert shares(report, "blame") == pytest.approx(
+        dict.fromkeys(shares(report, "blame"), 0) | {"foreign_kernel": 0.8, "own_kernel": 0.2}, abs=0.01
+    )

@@ -10,7 +10,7 @@ import pytest
 from openmp.programs import build_openmp
 
 from causes.reports import all_waits, marks, path_of, shares
-from mpi.libraries import each_mpi
+from mpi.libraries import ENVIRONMENT, each_mpi
 from support.commands import BIN, error_line, pyprof_json, run
 
 DELAYS = "../causes/delays.c"
@@ -59,7 +59,8 @@ def test_mpi_waits_and_their_cause(mpi, tmp_path, scene, kind):
 
 
 @pytest.mark.full
-def test_polling_while_working_is_no_wait(mpi, tmp_path):
+def test_polling_while_working_is_no_wait(mpi, tmp_path, monkeypatch):
+    monkeypatch.setitem(ENVIRONMENT, "OMPI_MCA_mpi_yield_when_idle", "0")  # or else a busy machine does make it wait
     mpi.measure(tmp_path, mpi.build(DELAYS), "overlap", ranks=2)
     assert path_of(tmp_path / "m")["waits"]["late_sender"] < 0.05 * time_between(tmp_path)
 
@@ -161,9 +162,7 @@ def test_sleep_is_not_charged_to_the_samples_around_it(threads, tmp_path):
 
 @pytest.mark.full
 def test_a_pool_of_processes_is_waited_for_and_not_its_helper_threads(tmp_path):
-    script = (
-        "import multiprocessing as m\nwith m.get_context('fork').Pool(1) as pool: pool.apply(sum, [range(10**8 // 2)])"
-    )
+    script = "import multiprocessing as m\nwith m.get_context('fork').Pool(1) as pool: pool.apply(sum, [range(10**8)])"
     report = path_of(measure(tmp_path, sys.executable, "-c", script, options=["-t"]))
     assert report["wait_sites"][0]["kind"] == "join"
     assert "thread" not in report["wait_sites"][0]["cause"]

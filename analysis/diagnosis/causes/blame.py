@@ -36,6 +36,12 @@ class Blame(NamedTuple):
     ns: Amounts
 
 
+class _Windows(NamedTuple):
+    start: Ids
+    end: Ids
+    group: Ids
+
+
 class _Points(NamedTuple):
     group: Ids
     position: Ids
@@ -53,8 +59,8 @@ def assign_blame(timeline: Timeline, places: Places, gates: Gates, waits: Gates,
     counts = LEAST_POINTS_IN_A_GROUP + (budget * counted_ns / max(counted_ns.sum(), 1)).astype(np.int64)
 
     window_ns = waits.release - _last_in_step(lanes, gates, waits, cause_lane)
-    late = _spread(*_windows_of_latecomers(lanes, gates, waits, window_ns, group), counts)
-    early = _spread(waits.release - window_ns, waits.begin, group, counts)
+    late = _spread(_windows_of_latecomers(lanes, gates, waits, window_ns, group), counts)
+    early = _spread(_Windows(waits.release - window_ns, waits.begin, group), counts)
 
     def look(position: Ids) -> tuple[Ids, Ids]:
         """The wait that each position is in, or NONE; and its place."""
@@ -109,8 +115,8 @@ def _last_meeting_of_both(lanes: Lanes, gates: Gates, position: Ids, other: Ids)
     return met.release[found]
 
 
-def _windows_of_latecomers(lanes: Lanes, gates: Gates, waits: Gates, window_ns: Ids, group: Ids) -> list[Ids]:
-    """Their starts, ends and groups. Before a latecomer was started, its creator stands in for it."""
+def _windows_of_latecomers(lanes: Lanes, gates: Gates, waits: Gates, window_ns: Ids, group: Ids) -> _Windows:
+    """Before a latecomer was started, its creator stands in for it."""
     born = lanes.start[lanes.of(waits.cause)] - 1
     start = waits.cause - window_ns
     young = np.flatnonzero((start < born) & (born > 0))
@@ -119,11 +125,12 @@ def _windows_of_latecomers(lanes: Lanes, gates: Gates, waits: Gates, window_ns: 
     earlier = np.maximum(creation - (born - start)[young], lanes.start[creator])
     is_other = creator != lanes.of(waits.begin[young])
     columns = (np.maximum(start, born), earlier), (waits.cause, creation), (group, group[young])
-    return [np.append(own, more[is_other]) for own, more in columns]
+    return _Windows._make(np.append(own, more[is_other]) for own, more in columns)
 
 
-def _spread(start: Ids, end: Ids, group: Ids, counts: Ids) -> _Points:
+def _spread(windows: _Windows, counts: Ids) -> _Points:
     """Points over each group's windows, laid end to end. Each is random within its stretch, to avoid any rhythm."""
+    start, end, group = windows
     order = np.argsort(group, kind="stable")
     laid = np.append(0, np.cumsum((end - start)[order], dtype=np.float64))
     bounds = laid[np.append(np.flatnonzero(run_starts(group[order])), len(order))]

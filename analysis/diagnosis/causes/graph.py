@@ -54,7 +54,8 @@ def seems_awaited(explained_ns: Ids, event_ns: Ids, exit_ns: Ids) -> Mask:
 
     All else that it needed had happened by `explained_ns`. The event must explain most of the rest.
     """
-    return (event_ns <= exit_ns) & (event_ns - explained_ns > np.maximum(USUAL_SKEW_NS, exit_ns - event_ns))
+    rest_ns = exit_ns - event_ns
+    return np.asarray((rest_ns >= 0) & (event_ns - explained_ns > np.maximum(USUAL_SKEW_NS, rest_ns)))
 
 
 class Needs(NamedTuple):

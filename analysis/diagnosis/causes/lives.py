@@ -14,6 +14,8 @@ from hpcscope.analysis.diagnosis.causes.records import Records
 from hpcscope.analysis.diagnosis.causes.timeline import PERIODS_OF_SILENCE
 from hpcscope.runtime.traces import take
 
+SHARE_FOR_WINDING_UP = 0.1
+
 
 class Lives:
     def __init__(self, records: Records) -> None:
@@ -56,16 +58,17 @@ class Lives:
         is_awaited = Intervals(silences.start, silences.end + period // 2).holds(ended)
         child, ended = child[is_awaited], ended[is_awaited]
         silence = np.searchsorted(silences.start, ended, "right") - 1
-        # A helper that slept until it was told to stop is not what was waited for, if a worker can have been.
+        length_ns, early_ns = (silences.end - silences.start)[silence], silences.end[silence] - ended
+        is_prompt = early_ns < PERIODS_OF_SILENCE * period
+        # Helpers that slept until they were told to stop were not waited for, if a worker lasted nearly as long.
         has_slept = self._has_slept(child, silences)
-        can_wake = silences.end[silence] - ended < PERIODS_OF_SILENCE * period
-        kept = ~(has_slept & np.isin(silence, silence[can_wake & ~has_slept]))
+        has_worked = ~has_slept & (is_prompt | (early_ns < SHARE_FOR_WINDING_UP * length_ns))
+        kept = np.isin(silence, silence[is_prompt]) & ~(has_slept & np.isin(silence, silence[has_worked]))
         child, ended, silence = child[kept], ended[kept], silence[kept]
 
         last_end = silences.start.copy()
         np.maximum.at(last_end, silence, ended)
-        woke = (silences.end - last_end < PERIODS_OF_SILENCE * period)[silence]
-        return Needs.of(silences.start[silence[woke]], last_end[silence[woke]], Wait.JOIN, lanes.end[child[woke]])
+        return Needs.of(silences.start[silence], last_end[silence], Wait.JOIN, lanes.end[child])
 
     def _has_slept(self, child: Ids, silences: Intervals) -> Mask:
         """Whether each was silent for most of its life, with nothing of its own to wait for."""

@@ -97,4 +97,4 @@ class Mpi:
             launch = lanes.generations(lanes.main_threads()[lanes.process[first]])
             of_process[lanes.process[first]] = launch
             self.left_out[MIXED_LAUNCHES] += len(first) - len(np.unique(pack(launch, lanes.rank[first])))
-        return of_process[lanes.process]
+        return np.asarray(of_process[lanes.process])

@@ -73,6 +73,7 @@ class Replay:
 
     def _shifts(self, work: Work) -> Amounts:
         graph, gates, arrivals = self._graph, self._graph.gates, self._graph.arrivals
+        order = self._order  # first, while there is most room for its temporaries
         sources = np.append(graph.source, arrivals.position)
         first_source = len(graph.source) + np.append(
             np.flatnonzero(run_starts(arrivals.meeting)), len(arrivals.meeting)
@@ -83,7 +84,7 @@ class Replay:
         # A source inside a wait stays as far into it as it was.
         into_wait = np.maximum(sources - np.append(gates.begin, self._lanes.edge[-1])[source_gate + 1], 0)
         native.replay(
-            order=self._order,
+            order=order,
             starts_lane=starts_lane,
             gate_work=work(gates.begin),
             first_need=graph.first_need,
