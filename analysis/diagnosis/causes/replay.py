@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hpcscope.analysis.database.trees import NONE, Amounts, Ids, Mask, depths, sum_by
+from hpcscope.analysis.database.trees import NONE, Amounts, Ids, Mask, depths, follow, sum_by
 from hpcscope.analysis.diagnosis.causes import native
 from hpcscope.analysis.diagnosis.causes.graph import MPI_WAITS, Graph, Wait
 from hpcscope.analysis.diagnosis.causes.keys import places_in_runs, run_starts
+from hpcscope.analysis.diagnosis.causes.records import joined
 from hpcscope.analysis.diagnosis.causes.timeline import Timeline
 from hpcscope.runtime.traces import take
 
@@ -20,7 +21,7 @@ Work = Callable[[Ids], Amounts]
 
 
 class Phases(NamedTuple):
-    """Stretches of lanes, none overlapping another, whose work is to take some times as long."""
+    """Stretches of lanes whose work is to take some times as long."""
 
     start: Ids
     end: Ids
@@ -119,18 +120,31 @@ class Replay:
         return _sum(compute, communication)
 
     def _on_all_lanes(self, phases: Phases) -> Phases:
-        """The same times on the other threads and the streams of each one's process, if they take part in anything."""
-        lanes = self._lanes
-        has_part = np.bincount(lanes.of(self._graph.gates.begin), minlength=len(lanes)) > 1
+        """The same times on each one's main thread, and wherever the other lanes of its process do not wait.
+
+        Leaving out the waits keeps the cost from growing with the phases times the lanes.
+        """
+        lanes, gates = self._lanes, self._graph.gates
+        main = follow(lanes.main_threads(), lanes.process)
+
+        def moved(position: Ids, lane: Ids) -> Ids:
+            return lanes.position(lane, lanes.time(position))
+
+        has_part = np.bincount(lanes.of(gates.begin), minlength=len(lanes)) > 1
         has_part[lanes.of(phases.start)] = True
-        members = np.flatnonzero(has_part)
-        members = members[np.argsort(lanes.process[members], kind="stable")]
-        process = lanes.process[lanes.of(phases.start)]
-        first = np.searchsorted(lanes.process[members], process)
-        row = np.repeat(np.arange(len(first)), np.searchsorted(lanes.process[members], process, "right") - first)
-        lane = members[first[row] + places_in_runs(run_starts(row))]
-        start, end = (lanes.position(lane, lanes.time(bound)[row]) for bound in (phases.start, phases.end))
-        return Phases(start, end, phases.factor[row])
+        phases = take(phases, main[lanes.of(phases.start)] != NONE)
+        home = main[lanes.of(phases.start)]
+        phases = _in_order(Phases(moved(phases.start, home), moved(phases.end, home), phases.factor))
+
+        rows = np.flatnonzero((has_part & (main != NONE) & (main != np.arange(len(lanes))))[lanes.of(gates.begin)])
+        lane = lanes.of(gates.begin[rows])
+        start, end = gates.release[rows], np.minimum(np.append(gates.begin, lanes.edge[-1])[rows + 1], lanes.end[lane])
+        first = np.searchsorted(phases.end, moved(start, main[lane]), "right")
+        count = np.maximum(np.searchsorted(phases.start, moved(end, main[lane])) - first, 0)
+        row = np.repeat(np.arange(len(rows)), count)
+        met = take(phases, first[row] + places_in_runs(run_starts(row)))
+        bounds = np.maximum(start[row], moved(met.start, lane[row])), np.minimum(end[row], moved(met.end, lane[row]))
+        return joined(Phases, [phases, (*bounds, met.factor)])
 
 
 def _in_batches(work: Work) -> Work:
@@ -153,12 +167,18 @@ def _to_mean(meeting: Ids, load: Amounts) -> Amounts:
     return np.asarray(mean / np.maximum(load, 1))
 
 
-def _stretched(work: Work, phases: Phases) -> Work:
+def _in_order(phases: Phases) -> Phases:
+    """Where two overlap, the later one wins."""
     phases = take(phases, phases.end > phases.start)
-    if not len(phases.start):
+    phases = take(phases, np.argsort(phases.start, kind="stable"))
+    phases.end[:-1] = np.minimum(phases.end[:-1], phases.start[1:])
+    return phases
+
+
+def _stretched(work: Work, phases: Phases) -> Work:
+    start, end, factor = _in_order(phases)
+    if not len(start):
         return work
-    start, end, factor = take(phases, np.argsort(phases.start, kind="stable"))
-    end[:-1] = np.minimum(end[:-1], start[1:])
     work_before = work(start)
     load = np.maximum(work(end) - work_before, 0)
     added_before = np.append(0, np.cumsum(load * (factor - 1)))
