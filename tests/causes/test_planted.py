@@ -2,13 +2,16 @@
 
 import csv
 import io
+import re
+import shlex
+import sys
 
 import pytest
 from openmp.programs import build_openmp
 
 from causes.reports import all_waits, marks, path_of, shares
-from mpi.libraries import each_mpi
-from support.commands import error_line, pyprof_json, run
+from mpi.libraries import ENVIRONMENT, each_mpi
+from support.commands import BIN, error_line, pyprof_json, run
 
 DELAYS = "../causes/delays.c"
 # With this, time in which a busy machine keeps a thread from running stays with that thread's code.
@@ -20,7 +23,8 @@ def full(*values):
 
 
 def most(report, key):
-    return max(report["regions"], key=lambda row: row[key])["name"]
+    """On a very busy machine, a wait for a CPU may be long enough to pass for sleep."""
+    return max((row for row in report["regions"] if row["name"] != "<off-cpu>"), key=lambda row: row[key])["name"]
 
 
 def time_between(folder):
@@ -51,12 +55,13 @@ def test_mpi_waits_and_their_cause(mpi, tmp_path, scene, kind):
     assert (site["kind"], site["waiter"], site["cause"]) == (kind, "rank 1", "rank 0")
     assert site["time"] == pytest.approx(time_between(tmp_path), rel=0.05)
     assert all_waits(report)[kind] >= site["time"]
-    assert report["regions"][0]["name"] == most(report, "blame") == "planted"
+    assert most(report, "rating") == most(report, "blame") == "planted"
     assert report["warnings"] == []
 
 
 @pytest.mark.full
-def test_polling_while_working_is_no_wait(mpi, tmp_path):
+def test_polling_while_working_is_no_wait(mpi, tmp_path, monkeypatch):
+    monkeypatch.setitem(ENVIRONMENT, "OMPI_MCA_mpi_yield_when_idle", "0")  # or else a busy machine does make it wait
     mpi.measure(tmp_path, mpi.build(DELAYS), "overlap", ranks=2)
     assert path_of(tmp_path / "m")["waits"]["late_sender"] < 0.05 * time_between(tmp_path)
 
@@ -120,7 +125,7 @@ def test_an_openmp_barrier_and_the_forms_of_the_report(threads, tmp_path):
     report = path_of(source)
     apart = sum(abs(one - other) for one, other in zip(*marks(tmp_path), strict=True))
     assert report["waits"]["openmp_barrier"] == pytest.approx(apart, rel=0.05)
-    assert report["regions"][0]["name"] == most(report, "blame") == "planted"
+    assert most(report, "rating") == most(report, "blame") == "planted"
     assert report["predicted_span"] == report["span"]
     assert most(path_of(source, "--by", "path"), "blame").endswith("];planted")
 
@@ -131,7 +136,7 @@ def test_an_openmp_barrier_and_the_forms_of_the_report(threads, tmp_path):
     assert by_function["predicted_span"] < report["span"]
 
     text = run("pyprof", "path", source, "--what-if-balanced").stdout
-    assert "What if   work were shared evenly: " in text
+    assert "What if   work were shared evenly: the run would take " in text
     assert "OpenMP barrier" in text
     rows = list(csv.DictReader(io.StringIO(run("pyprof", "path", source, "--csv").stdout)))
     assert [row["name"] for row in rows] == [row["name"] for row in report["regions"]]
@@ -143,7 +148,7 @@ def test_an_openmp_barrier_and_the_forms_of_the_report(threads, tmp_path):
 def test_the_path_follows_tasks_and_threads(threads, tmp_path, scene, kind):
     report = path_of(measure(tmp_path, threads, scene))
     assert max(report["waits"], key=report["waits"].get) == kind
-    assert report["regions"][0]["name"] == "planted"
+    assert most(report, "rating") == "planted"
     assert "bulk" in shares(report, "critical_path")
 
 
@@ -156,6 +161,42 @@ def test_sleep_is_not_charged_to_the_samples_around_it(threads, tmp_path):
     assert shares(path_of(measure(tmp_path / "again", threads, "sleep")), "critical_path_time")["doze"] > 0.28
 
 
+@pytest.mark.full
+def test_a_pool_of_processes_is_waited_for_and_not_its_helper_threads(tmp_path):
+    script = "import multiprocessing as m\nwith m.get_context('fork').Pool(1) as pool: pool.apply(sum, [range(10**8)])"
+    report = path_of(measure(tmp_path, sys.executable, "-c", script, options=["-t"]))
+    assert report["wait_sites"][0]["kind"] == "join"
+    assert "thread" not in report["wait_sites"][0]["cause"]
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("scene", ["after_barrier", "on_new_thread"])
+def test_blame_reaches_back_past_what_only_the_threads_of_a_rank_did_together(mpi, tmp_path, scene):
+    mpi.measure(tmp_path, mpi.build("../causes/hybrid.c", "-fopenmp"), scene, ranks=2, options=TRACE)
+    report = path_of(tmp_path / "m")
+    assert most(report, "blame") == "planted"
+    assert report["warnings"] == []
+
+
+@pytest.mark.full
+def test_the_script_around_a_job_is_no_sign_of_wrong_clocks(mpi, tmp_path):
+    job = shlex.join(map(str, [*mpi.launcher(2), mpi.build(DELAYS), "barrier"]))
+    run("pyrun", *TRACE, "-o", "m", "sh", "-c", f"{job}; {job}", cwd=tmp_path, env=mpi.environment())
+    report = path_of(tmp_path / "m")
+    assert report["warnings"] == []
+    assert {row["name"].rpartition(" pid ")[0] for row in report["lanes"][:2]} == {"rank 0"}
+    assert all(row["critical_path"] > 0.05 for row in report["lanes"][:2])
+
+
+@pytest.mark.full
+def test_the_command_for_a_trace_has_the_launcher_where_it_was(mpi, tmp_path):
+    program = mpi.build(DELAYS)
+    mpi.alone(tmp_path, BIN / "pyrun", "-o", "inside", program, "none", ranks=2)
+    assert f"`mpiexec -n 2 pyrun -t {program} none` in " in error_line("pyprof", "path", tmp_path / "inside")
+    mpi.measure(tmp_path, program, "none", ranks=2, options=["--ranks", "1"])
+    assert re.search(r"`pyrun -t \S*mpiexec", error_line("pyprof", "path", tmp_path / "m"))
+
+
 def test_a_run_without_a_trace_gets_the_command(tmp_path):
-    source = measure(tmp_path, "sh", "-c", "exit 0", options=["-e", "REALTIME@2000"])
-    assert "`pyrun -t -e REALTIME@2000 sh -c 'exit 0'`" in error_line("pyprof", "path", source)
+    source = measure(tmp_path, "sh", "-c", "exit 0", options=["-e", "REALTIME@2000", "--duration", "10m"])
+    assert "`pyrun -t -e REALTIME@2000 --duration 600 sh -c 'exit 0'`" in error_line("pyprof", "path", source)
