@@ -2,8 +2,9 @@
 
 import mmap
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -136,3 +137,39 @@ def read_pieces(contents: memoryview, table: type[Table], profiles: Ids) -> Iter
         if np.searchsorted(profiles, bounds.min) < np.searchsorted(profiles, bounds.max, side="right"):
             yield _arrays(file.read_row_group(group, list(table._fields), use_threads=False), table)
             let_go(contents)
+
+
+class Lookup(Generic[Table]):
+    """Some columns of a table, looked up by the first of them, by which it must be sorted. For one thread at a time."""
+
+    def __init__(self, contents: memoryview, columns: type[Table]) -> None:
+        self._contents, self._columns, self._file = contents, columns, _parquet_file(contents)
+        key, groups = self._file.schema_arrow.get_field_index(columns._fields[0]), range(self._file.num_row_groups)
+        bounds = [self._file.metadata.row_group(group).column(key).statistics for group in groups]
+        self._least, self._most = np.array([(one.min, one.max) for one in bounds], np.int64).reshape(-1, 2).T
+        self._group = lru_cache(maxsize=1)(self._read)
+
+    def __len__(self) -> int:
+        return int(self._file.metadata.num_rows)
+
+    def rows(self, key: int) -> Table:
+        pieces = [[np.empty(0, np.int64)] * len(self._columns._fields)]
+        for group in range(self._most.searchsorted(key), self._least.searchsorted(key, "right")):
+            stored = self._group(group)
+            first, last = stored[0].searchsorted([key, key + 1])
+            pieces.append([column[first:last] for column in stored])
+        return self._columns._make(pieces[1] if len(pieces) == 2 else map(np.concatenate, zip(*pieces, strict=True)))
+
+    def keys(self) -> Ids:
+        """Those that have rows."""
+        name = self._columns._fields[0]
+        found = [self._least]
+        for group in np.flatnonzero(self._least < self._most).tolist():
+            keys = self._file.read_row_group(group, [name], use_threads=False)[name].to_numpy()
+            found.append(keys[1:][keys[1:] != keys[:-1]])
+        return np.unique(np.concatenate(found))
+
+    def _read(self, group: int) -> Any:
+        stored = self._file.read_row_group(group, list(self._columns._fields), use_threads=False)
+        let_go(self._contents)
+        return _arrays(stored, self._columns)

@@ -51,6 +51,10 @@ class Database:
         """Pieces of a table that cover these profiles, and perhaps their neighbours."""
         return parquet.read_pieces(self._contents[table], table, profiles)
 
+    def lookup(self, table: type, columns: type[parquet.Table]) -> parquet.Lookup[parquet.Table]:
+        """For reading one thread's or stream's rows at a time."""
+        return parquet.Lookup(self._contents[table], columns)
+
     def source_text(self, file: int) -> str | None:
         """The stored copy of a source file."""
         copy = self.files[file].copy

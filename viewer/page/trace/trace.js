@@ -1,7 +1,232 @@
-import { emptyState, fill } from "../dom.js";
+// The trace view: lays out its parts, and keeps them up to date with the address.
+
+import { adjust } from "../address.js";
+import { ask, askOnce, isStandalone } from "../api.js";
+import { element, emptyState, fill } from "../dom.js";
+import { paintDepths, paintRuler, paintSummary, spellInstant } from "./bands.js";
+import { colouringOf } from "./colours.js";
+import { showNotes, Toolbar } from "./controls.js";
+import { followKeys, followPointer, placeIn, scrollWithWheel } from "./gestures.js";
+import { describePoint, showStack, showStatistics } from "./side.js";
+import { columnAt, instant, Latest, overlayOf, pictureOf } from "./source.js";
+import { clamp, OVERLAYS, State } from "./state.js";
+import { Layout, paintNames, paintRows } from "./timeline.js";
+
+const TALLEST_ROW = 56;
+// A few rows are sampled more finely than they are drawn, for the summary and the statistics.
+const POINTS_WANTED = 100_000;
+const MOST_POINTS_IN_A_PIXEL = 16;
+// From here on, the rows that the server has read already are shown while it reads the rest.
+const MANY_RECORDS = 2_000_000;
 
 /** @param {HTMLElement} panel */
 export async function openTrace(panel) {
-  fill(panel, emptyState("Trace"));
-  return () => {};
+  const outline = await askOnce("trace");
+  if (!outline.rows.length) {
+    const advice = outline.was_traced
+      ? ["The run ended before anything was recorded."]
+      : ["Measure it again with ", element("code", {}, "pyrun -t"), " to see what each thread did over time."];
+    fill(panel, emptyState(outline.was_traced ? "The trace is empty" : "This run has no trace", ...advice));
+    return () => {};
+  }
+  const view = new TraceView(panel, new State(outline), isStandalone ? await askOnce("trace/stored") : null);
+  return () => view.update();
+}
+
+/** @param {string} name @param {Record<string, any>} attributes */
+function canvas(name, attributes = {}) {
+  return element("canvas", { class: `trace-${name}`, ...attributes });
+}
+
+class TraceView {
+  ruler = canvas("ruler");
+  summary = canvas("summary", { role: "img", "aria-label": "What share of the rows does what" });
+  names = canvas("names");
+  rows = canvas("rows", { tabindex: 0, role: "application", "aria-label": "Timeline. Arrow keys move; + and − zoom." });
+  levels = canvas("levels");
+  depths = canvas("depths", { role: "img", "aria-label": "Call stacks of the chosen row" });
+  depthTitle = element("h2", {});
+  cursor = element("div", { class: "trace-cursor", hidden: true });
+  band = element("div", { class: "trace-band", hidden: true });
+  tip = element("div", { class: "trace-tip", hidden: true });
+  notes = element("div", { class: "trace-notes", role: "status" });
+  statistics = element("section", { class: "trace-statistics" });
+  stack = element("section", { class: "trace-stack", "aria-live": "polite" });
+  nothing = emptyState("No row fits this filter", "Try a rank or a range, such as 0-3; thread 0; gpu; or all.");
+
+  picture = new Latest(pictureOf, () => this.paintPicture());
+  oneRow = new Latest(pictureOf, () => this.paintOneRow());
+  point = new Latest(pictureOf, () => showStack(this.stack, this.state, this.point.answer));
+  /** @type {ReturnType<typeof paintDepths> | null} */
+  frameAt = null;
+  hasReadAhead = isStandalone;
+
+  /** @param {HTMLElement} panel @param {State} state @param {Parameters<typeof showNotes>[4]} stored */
+  constructor(panel, state, stored) {
+    this.state = state;
+    this.stored = stored;
+    this.layout = new Layout(state, 0);
+    this.overlays = [...OVERLAYS, "arrows"].map((name) => {
+      const fetch = (/** @type {import("./source.js").Window} */ at) => overlayOf(name, at, state.outline.most_links);
+      return { name, latest: new Latest(fetch, () => this.paintTimeline()) };
+    });
+    this.toolbar = new Toolbar(state, (step) => this.deepen(step));
+    this.chart = element(
+      "div",
+      { class: "trace-chart" },
+      ...[element("span"), this.ruler, element("span", { class: "dim" }, "Summary"), this.summary],
+      ...[this.names, this.rows, this.depthTitle, this.levels, this.depths, this.cursor],
+    );
+    const main = element("div", { class: "trace-main" }, this.chart, this.nothing, this.notes);
+    const side = element("aside", {}, this.statistics, this.stack);
+    fill(panel, this.toolbar.element, element("div", { class: "trace-body" }, main, side), this.band, this.tip);
+    this.listen(panel);
+  }
+
+  /** @param {HTMLElement} panel */
+  listen(panel) {
+    const { state, band } = this;
+    /** @param {number} x */
+    const onClick = (x) => state.point(state.row, this.timeAt(x));
+    /** @param {number} y */
+    const rowAt = (y) => this.layout.rows[this.layout.lineAt(y)];
+    followPointer(this.ruler, state, { band, onClick, pans: true });
+    followPointer(this.summary, state, { band, onClick });
+    followPointer(this.depths, state, { band, onClick });
+    followPointer(this.rows, state, { band, onClick: (x, y) => state.point(rowAt(y), this.timeAt(x)), hasRows: true });
+    scrollWithWheel(this.names, state);
+    followKeys(panel, this.rows, state, (step) => this.deepen(step));
+    this.names.addEventListener("click", (event) => adjust({ row: rowAt(event.offsetY) }));
+    this.levels.addEventListener("click", (event) => adjust({ depth: this.frameAt?.(0, event.offsetY).depth ?? null }));
+
+    this.withTip(this.rows, (x, y) => {
+      const [picture, row, time] = [this.picture.answer, rowAt(y), this.timeAt(x)];
+      if (!picture) return [];
+      const { host, name } = state.outline.rows[row];
+      const when = spellInstant(time, state.length / 1000, state.end);
+      return [
+        ...describePoint(state, picture, this.overlayAnswers(), row, columnAt(picture.window, time + 0.5)),
+        element("small", {}, `${when} · ${state.names[row].whole} · ${name ? `${name} on ` : ""}${host}`),
+      ];
+    });
+    this.withTip(this.depths, (x, y) => {
+      const found = this.frameAt?.(x, y);
+      return found?.name
+        ? [element("b", {}, found.name.slice(0, 300)), element("small", {}, `depth ${found.depth}`)]
+        : [];
+    });
+    // Through the address, so that the frame of the page knows that the view is at work.
+    let size = "";
+    new ResizeObserver(() => {
+      const [earlier, now] = [size, `${this.chart.clientWidth} ${this.chart.clientHeight}`];
+      size = now;
+      if (earlier && earlier !== now && !panel.hidden) queueMicrotask(() => adjust({}));
+    }).observe(this.chart);
+  }
+
+  /** @param {HTMLCanvasElement} target @param {(x: number, y: number) => import("../dom.js").Child[]} describe */
+  withTip(target, describe) {
+    const { tip } = this;
+    target.addEventListener("pointermove", (event) => {
+      const { x, y } = placeIn(target, event);
+      const lines = event.buttons ? [] : describe(x, y);
+      fill(tip, ...lines);
+      tip.hidden = !lines.length;
+      const isLow = event.clientY + tip.offsetHeight + 24 > innerHeight;
+      tip.style.left = `${Math.max(Math.min(event.clientX + 14, innerWidth - tip.offsetWidth - 8), 0)}px`;
+      tip.style.top = `${isLow ? event.clientY - tip.offsetHeight - 10 : event.clientY + 18}px`;
+    });
+    target.addEventListener("pointerleave", () => {
+      tip.hidden = true;
+    });
+  }
+
+  /** The very instant that a pixel shows, so that its call stack is the one that was clicked. @param {number} x */
+  timeAt(x) {
+    const { start, length } = this.state;
+    const time = start + ((Math.floor(x) + 0.5) / this.rows.clientWidth) * length;
+    const window = this.picture.isCurrent && this.picture.answer?.window;
+    return window && time <= window.end ? instant(window, columnAt(window, time)) : time;
+  }
+
+  /** From the phases, starts at their usual depth. @param {number} step */
+  deepen(step) {
+    if (!this.picture.answer) return;
+    const { cells, frames } = this.picture.answer;
+    const { depth, shown } = colouringOf(frames, this.state);
+    const depths = Uint32Array.from(cells.filter(Boolean), (frame) => depth[shown[frame]]).sort();
+    const deepest = depth.reduce((most, one) => Math.max(most, one), 1);
+    adjust({ depth: clamp((this.state.depth || (depths[depths.length >> 1] ?? 1)) + step, 1, deepest) });
+  }
+
+  overlayAnswers() {
+    return Object.fromEntries(this.overlays.map(({ name, latest }) => [name, latest.answer]));
+  }
+
+  async update() {
+    const { state } = this;
+    state.read();
+    this.toolbar.update();
+    this.tip.hidden = true;
+    this.chart.hidden = this.statistics.hidden = this.stack.hidden = !state.listed.length;
+    this.nothing.hidden = !this.chart.hidden;
+    if (this.chart.hidden) return showNotes(this.notes, state, 0, {}, this.stored);
+
+    const { start, end, cursor, outline } = state;
+    this.chart.style.setProperty("--rows", `${state.visible.length * TALLEST_ROW}px`);
+    showNotes(this.notes, state, this.layout.rows.length || state.visible.length, this.overlayAnswers(), this.stored);
+    this.layout = new Layout(state, this.rows.clientHeight);
+    const [{ rows }, width] = [this.layout, Math.max(this.rows.clientWidth, 1)];
+    const columns = width * clamp(Math.floor(POINTS_WANTED / (rows.length * width)), 1, MOST_POINTS_IN_A_PIXEL);
+    const window = { rows, start, end, columns };
+    if (
+      !this.picture.answer &&
+      !isStandalone &&
+      outline.records > MANY_RECORDS &&
+      rows.length > outline.surveyed.length
+    ) {
+      await this.picture.want({ ...window, rows: outline.surveyed });
+      return /** @type {void} */ (await this.update());
+    }
+
+    const isWanted = (/** @type {string} */ name) => state.overlays.includes(name) && !outline.refusal;
+    const answers = [
+      this.picture.want(window),
+      this.oneRow.want({ ...window, rows: [state.row] }),
+      this.point.want(cursor === null ? null : { rows: [state.row], start: cursor, end: cursor, columns: 1 }),
+      ...this.overlays.map(({ name, latest }) => latest.want(isWanted(name) ? window : null)),
+    ];
+    // Until the answers come, the last ones are stretched to fit.
+    paintRuler(this.ruler, state);
+    paintNames(this.names, state, this.layout);
+    this.paintPicture();
+    this.paintOneRow();
+    showStack(this.stack, state, this.point.answer);
+    this.cursor.hidden = cursor === null || cursor < start || cursor > end;
+    this.cursor.style.left = `${this.rows.offsetLeft + ((Number(cursor) - start) / state.length) * width}px`;
+    await Promise.all(answers);
+
+    if (!this.hasReadAhead) ask("trace/read-ahead");
+    this.hasReadAhead = true;
+  }
+
+  paintPicture() {
+    const { answer, isCurrent } = this.picture;
+    this.paintTimeline();
+    if (!answer) return;
+    paintSummary(this.summary, this.state, answer);
+    if (isCurrent) showStatistics(this.statistics, this.state, answer);
+  }
+
+  paintTimeline() {
+    const overlays = this.overlayAnswers();
+    if (this.picture.answer) paintRows(this.rows, this.state, this.layout, this.picture.answer, overlays);
+    showNotes(this.notes, this.state, this.layout.rows.length, overlays, this.stored);
+  }
+
+  paintOneRow() {
+    const picture = this.oneRow.answer;
+    fill(this.depthTitle, "Depth view ", element("span", {}, this.state.names[this.state.row]?.whole));
+    if (picture) this.frameAt = paintDepths(this.depths, this.levels, this.state, picture);
+  }
 }

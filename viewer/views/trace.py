@@ -1,5 +1,0 @@
-"""The trace view."""
-
-from hpcscope.viewer.session import View
-
-VIEW = View({}, lambda session: ())

@@ -1,0 +1,70 @@
+"""Samples rows at the resolution of the screen."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from hpcscope.analysis.database.trees import Ids
+from hpcscope.analysis.diagnosis.causes.keys import Column
+from hpcscope.analysis.diagnosis.causes.places import Places
+from hpcscope.errors import HpcscopeError
+from hpcscope.viewer.session import Question, Session, whole_number
+from hpcscope.viewer.views.trace.frames import Frames
+from hpcscope.viewer.views.trace.loading import Loader
+from hpcscope.viewer.views.trace.rows import Rows
+from hpcscope.viewer.views.trace.tracks import Track
+
+MOST_CELLS = 1 << 23
+SURVEYED_ROWS = 24
+SURVEYED_COLUMNS = 4096
+
+_GOLDEN = (math.sqrt(5) - 1) / 2
+
+
+class Window(NamedTuple):
+    """Times are nanoseconds from the start of the run."""
+
+    rows: list[int]
+    start: int
+    end: int
+    columns: int
+
+    @classmethod
+    def asked(cls, question: Question, all_rows: Rows) -> Self:
+        listed = question.get("rows", "").split(",")
+        rows = [whole_number({"each row": row}, "each row", range(len(all_rows))) for row in listed]
+        start = whole_number(question, "start", range(all_rows.span_ns + 1))
+        end = whole_number(question, "end", range(start, all_rows.span_ns + 1))
+        return cls(rows, start, end, whole_number(question, "columns", range(1, MOST_CELLS // len(rows) + 1)))
+
+    def instants(self) -> Ids:
+        """One in each column, at a place that varies so as to follow no rhythm of the program. As in source.js."""
+        column = np.arange(self.columns)
+        offsets = (column + column * _GOLDEN % 1) * ((self.end - self.start) / self.columns)
+        return self.start + offsets.astype(np.int64)
+
+    def cells(self, track_of: Callable[[int], Track]) -> Column:
+        instants = self.instants()
+        return np.concatenate([track_of(row).at(instants) for row in self.rows])
+
+
+class Trace:
+    def __init__(self, session: Session) -> None:
+        database = session.database
+        if not has_trace(session):
+            raise HpcscopeError("this run has no trace")
+        self.rows, places = Rows(database), Places(database)
+        self.loader = Loader(database, self.rows, places)
+        active = np.flatnonzero(~self.rows.is_helper)
+        chosen = (np.arange(SURVEYED_ROWS) * _GOLDEN % 1 * len(active)).astype(np.int64)
+        # Which decide the phases and their colours.
+        self.surveyed: list[int] = (active if len(active) <= SURVEYED_ROWS else np.unique(active[chosen])).tolist()
+        survey = Window(self.surveyed, 0, self.rows.span_ns, SURVEYED_COLUMNS)
+        self.frames = Frames(database, places, survey.cells(self.loader.track))
+
+
+def has_trace(session: Session) -> bool:
+    database = session.database
+    return bool(database.manifest.run.trace and database.profiles and len(database.contexts.parent))
