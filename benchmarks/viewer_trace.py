@@ -81,7 +81,6 @@ def measure(database):
             first = time.monotonic() - began
             settle(page)
             whole = time.monotonic() - began
-            page.wait_for_load_state("networkidle")
             steps = [timed(page, key) for key in KEYS]
             megabytes = peak_megabytes(process)
     print(f"{RANKS * (SAMPLES + STEPS):,} records on {RANKS:,} rows")

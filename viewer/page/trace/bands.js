@@ -3,14 +3,15 @@
 import { freshCanvas } from "../dom.js";
 import { colour } from "../theme.js";
 import { digits } from "../units.js";
-import { colouringOf, nameOf, pixel, stackOf } from "./colours.js";
+import { colouringOf, mix, nameOf, pixel, stackOf } from "./colours.js";
 import { columnsOnScreen, eachRun, label, withPixels } from "./drawing.js";
 
 /** @typedef {import("./state.js").State} State */
 /** @typedef {import("./source.js").Picture} Picture */
 
-const LEVEL_HEIGHT = 20;
+const LEVEL_HEIGHT = 22;
 const LABELLED_LEVEL = 13;
+const FADING = 0.78;
 
 /** With enough decimals to tell instants so far apart. @param {number} time @param {number} step @param {number} largest */
 export function spellInstant(time, step, largest) {
@@ -85,7 +86,7 @@ export function paintSummary(canvas, state, { window, cells, frames }) {
  */
 export function paintDepths(canvas, margin, state, { window, cells, frames }) {
   const { pen, width, height } = freshCanvas(canvas);
-  const { ownColour } = colouringOf(frames, state);
+  const { ownColour, shown } = colouringOf(frames, state);
   const stacks = Array.from(columnsOnScreen(window, state, width), (at) => stackOf(frames, at < 0 ? 0 : cells[at]));
   const depths = stacks.map((stack) => stack.length).filter(Boolean);
   depths.sort((a, b) => a - b);
@@ -106,12 +107,22 @@ export function paintDepths(canvas, margin, state, { window, cells, frames }) {
   const size = pitch > 4 ? pitch - 1 : pitch;
   const levels = Math.min(last - first, Math.floor(height / pitch));
 
+  const blank = pixel("background");
+  /** @type {(() => void)[]} */
+  const labels = [];
   withPixels(pen, width, height, (pixels) => {
-    for (let level = 0; level < levels; level++) {
-      const line = Uint32Array.from(stacks, (stack) => ownColour[stack[first + level] ?? 0]);
-      for (let y = 0; y < size; y++) pixels.set(line, (level * pitch + y) * width);
-    }
+    for (let level = 0; level < levels; level++)
+      eachRun(keysAt(first + level), (from, to) => {
+        const frame = stacks[from][first + level];
+        if (!frame) return;
+        // Only what the timeline shows is in full colour, so that the legend serves both.
+        const inTimeline = stacks.slice(from, to).filter((stack) => shown[stack.at(-1) ?? 0] === stack[first + level]);
+        const paint = 2 * inTimeline.length >= to - from ? ownColour[frame] : mix(ownColour[frame], blank, FADING);
+        for (let y = level * pitch; y < level * pitch + size; y++) pixels.fill(paint, y * width + from, y * width + to);
+        labels.push(() => label(pen, nameOf(frames, frame), from, to, level * pitch + size / 2, paint));
+      });
   });
+  if (pitch >= LABELLED_LEVEL) for (const write of labels) write();
   const side = freshCanvas(margin);
   side.pen.textAlign = "right";
   for (let level = 0; level < levels; level++) {
@@ -123,11 +134,6 @@ export function paintDepths(canvas, margin, state, { window, cells, frames }) {
     side.pen.fillStyle = colour("dim");
     if (level % Math.ceil(LABELLED_LEVEL / pitch) === 0)
       side.pen.fillText(String(depth), side.width - 8, Math.max(y, 6));
-    if (pitch < LABELLED_LEVEL) continue;
-    eachRun(keysAt(depth - 1), (from, to) => {
-      const frame = stacks[from][depth - 1];
-      if (frame) label(pen, nameOf(frames, frame), from, to, y, ownColour[frame]);
-    });
   }
   return (/** @type {number} */ x, /** @type {number} */ y) => {
     const depth = first + Math.floor(y / pitch) + 1;

@@ -124,10 +124,10 @@ function linksNote({ links, links_left_out }, noun, choice) {
 
 /**
  * Says what the marks mean, and what is left out.
- * @param {HTMLElement} box @param {State} state @param {number} drawnRows
+ * @param {HTMLElement} box @param {State} state @param {number} drawnRows @param {boolean} isCoarse
  * @param {import("./timeline.js").Overlays} overlays @param {{steps: import("./source.js").Steps, most_records: number} | null} stored
  */
-export function showNotes(box, state, drawnRows, overlays, stored) {
+export function showNotes(box, state, drawnRows, isCoarse, overlays, stored) {
   const { outline, visible, listed } = state;
   const { path, waiting, blame, arrows } = overlays;
   /** @param {string} mark @param {import("../dom.js").Child[]} children */
@@ -139,6 +139,7 @@ export function showNotes(box, state, drawnRows, overlays, stored) {
   const showAll = element("button", { onclick: () => go({ rows: "all", scroll: null, shown: null }) }, "show all");
   fill(
     box,
+    isCoarse && element("b", {}, `Reading the trace; so far ${count(outline.surveyed.length, "row")} stand for all…`),
     isWorking && visible.length > 0 && element("b", {}, "Working out who waited for whom…"),
     state.overlays.length > 0 && outline.refusal && element("b", {}, outline.refusal),
     path && note("path", "Critical path"),
@@ -149,7 +150,7 @@ export function showNotes(box, state, drawnRows, overlays, stored) {
         `Blame, up to ${time(blame.most_ns)}. Dashes lead from cause to wait: `,
         linksNote(blame, "wait", "the longest"),
       ),
-    arrows && note("", "Arrows: ", linksNote(arrows, "arrow", "a random")),
+    arrows && note("", linksNote(arrows, "arrow", "a random")),
     drawnRows < visible.length &&
       note("", `${digits(drawnRows)} of ${count(visible.length, "row")} are drawn; ] makes them taller`),
     hidden > 0 && note("", `${count(hidden, state.filter ? "row" : "idle thread")} hidden: `, showAll),

@@ -1,13 +1,13 @@
 // What the canvases of the trace share.
 
-import { inkOn } from "./colours.js";
+import { css, inkOn } from "./colours.js";
 import { columnAt } from "./source.js";
 
 /** @typedef {import("./state.js").State} State */
 /** @typedef {import("./source.js").Window} Window */
 
 const NARROWEST_LABEL = 30;
-const PADDING = 4;
+const PADDING = 3;
 
 /** For each pixel, the column of a picture, which may be of an earlier view. @param {Window} window @param {State} state @param {number} width */
 export function columnsOnScreen(window, state, width) {
@@ -51,7 +51,7 @@ export function fitted(pen, name, room) {
   const shortest = forms[forms.length - 1];
   let letters = Math.floor((shortest.length * room) / pen.measureText(shortest).width);
   while (letters > 0 && pen.measureText(`${shortest.slice(0, letters)}…`).width > room) letters--;
-  return letters >= 5 ? `${shortest.slice(0, letters)}…` : "";
+  return letters >= 4 ? `${shortest.slice(0, letters)}…` : "";
 }
 
 /**
@@ -59,8 +59,10 @@ export function fitted(pen, name, room) {
  * @param {CanvasRenderingContext2D} pen @param {string} name @param {number} from @param {number} to @param {number} y
  * @param {number} background
  */
-export function label(pen, name, from, to, y, background) {
+export function label(pen, name, from, to, y, background, isHatched = false) {
   if (to - from < NARROWEST_LABEL) return;
-  pen.fillStyle = inkOn(background);
-  pen.fillText(fitted(pen, name, to - from - 2 * PADDING), from + PADDING, y);
+  const text = fitted(pen, name, to - from - 2 * PADDING);
+  Object.assign(pen, { fillStyle: inkOn(background), strokeStyle: css(background), lineWidth: 3, lineJoin: "round" });
+  if (isHatched) pen.strokeText(text, from + PADDING, y);
+  pen.fillText(text, from + PADDING, y);
 }

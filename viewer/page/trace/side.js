@@ -12,17 +12,20 @@ import { shorterNames } from "./drawing.js";
 
 const MOST_LISTED = 40;
 const MOST_FRAMES = 300;
-const LONGEST_NAME = 26;
+const LONGEST_NAME = 20;
+const KEPT_END = 8;
 
 /** @param {number} colour */
 export function swatch(colour) {
   return element("i", { class: "trace-swatch", style: { background: css(colour) } });
 }
 
-/** @param {string} name */
+/** Names often differ only at their ends, so the middle is what gives way. @param {string} name */
 function brief(name) {
   const forms = shorterNames(name);
-  return forms.find((form) => form.length <= LONGEST_NAME) ?? forms[forms.length - 1];
+  const letters = [...(name.length <= LONGEST_NAME ? name : forms[forms.length - 1])];
+  const parts = letters.length > 2 * KEPT_END ? [letters.slice(0, -KEPT_END), letters.slice(-KEPT_END)] : [letters];
+  return parts.map((part) => element("span", {}, part.join("")));
 }
 
 /** Keeps the keyboard's place. @param {HTMLElement} parent @param {import("../dom.js").Child[]} children */
@@ -56,13 +59,13 @@ export function showStatistics(box, state, { window, cells, frames }) {
     const isLit = state.colours === `"${name}"`;
     const onclick = () => go({ colours: isLit ? null : `"${name}"` });
     const attributes = { title: name, onclick, "aria-pressed": String(isLit) };
-    return line(element("button", attributes, swatch(colour), brief(name)), counts[id]);
+    return line(element("button", attributes, swatch(colour), ...brief(name)), counts[id]);
   });
   const rest = ids.slice(MOST_LISTED).reduce((sum, id) => sum + counts[id], 0);
   if (rest) lines.push(line(`${digits(ids.length - MOST_LISTED)} more`, rest));
 
   const period = state.outline.period_ns;
-  const basis = period ? `, and between exact calls from a sample every ${time(period)}` : "";
+  const basis = period ? `; code outside traced calls from a sample every ${time(period)}` : "";
   refill(
     box,
     element(
@@ -71,17 +74,13 @@ export function showStatistics(box, state, { window, cells, frames }) {
       "In view ",
       element("span", {}, `${time(state.length)} of ${count(state.visible.length, "row")}`),
     ),
+    element("div", { class: "trace-list" }, element("table", {}, element("tbody", {}, ...lines))),
     element(
-      "div",
-      { class: "trace-list" },
-      element("table", {}, element("tbody", {}, ...lines)),
-      element(
-        "p",
-        { class: "dim" },
-        busy
-          ? `Elapsed time, summed over the rows. Estimated from ${count(cells.length, "point")}${basis}.`
-          : "Nothing was recorded in this interval.",
-      ),
+      "p",
+      { class: "dim" },
+      busy
+        ? `Elapsed time, summed over rows. Estimated from ${count(cells.length, "point")}${basis}.`
+        : "Nothing was recorded in this interval.",
     ),
   );
 }
@@ -107,7 +106,7 @@ export function showStack(box, state, picture) {
         "button",
         { title: name + site, onclick: () => adjust({ depth: depth[frame] }) },
         swatch(ownColour[frame]),
-        brief(name),
+        ...brief(name),
       ),
       element("button", { title: `Show ${name} in the profile`, onclick: toProfile }, "Profile"),
     );

@@ -18,9 +18,14 @@ import { ask, askOnce, isStandalone } from "../api.js";
 
 const GOLDEN = (Math.sqrt(5) - 1) / 2;
 
+/** Shares from 0 to 1 that follow no rhythm. @param {number} index */
+export function scatter(index) {
+  return (index * GOLDEN) % 1;
+}
+
 /** The instant that a column shows, as in pictures.py. @param {Window} window @param {number} column */
 export function instant({ start, end, columns }, column) {
-  return start + Math.floor((column + ((column * GOLDEN) % 1)) * ((end - start) / columns));
+  return start + Math.floor((column + scatter(column)) * ((end - start) / columns));
 }
 
 /** The column that holds a time, or -1. @param {Window} window @param {number} time */

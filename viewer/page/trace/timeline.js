@@ -4,6 +4,7 @@ import { freshCanvas } from "../dom.js";
 import { colour } from "../theme.js";
 import { colouringOf, mix, pixel } from "./colours.js";
 import { columnsOnScreen, eachRun, fitted, label, withPixels } from "./drawing.js";
+import { scatter } from "./source.js";
 
 /** @typedef {import("./state.js").State} State */
 /** @typedef {import("./source.js").Picture} Picture */
@@ -14,12 +15,17 @@ const THINNEST_ROW = 2;
 const LABELLED_ROW = 14;
 const HATCH = 6;
 
-/** Where the visible rows lie. When there are too many, evenly spread ones stand for the rest. */
+/** Where the visible rows lie. When there are too many, one of each few stands for the rest. */
 export class Layout {
   /** @param {State} state @param {number} height */
   constructor({ visible }, height) {
     const lines = Math.min(visible.length, Math.max(Math.floor(height / THINNEST_ROW), 1));
-    this.rows = Array.from({ length: lines }, (_, line) => visible[Math.floor((line * visible.length) / lines)]);
+    const first = (/** @type {number} */ line) => Math.floor((line * visible.length) / lines);
+    // Not always the first, which could be the same thread of every rank.
+    this.rows = Array.from(
+      { length: lines },
+      (_, line) => visible[first(line) + Math.floor(scatter(line) * (first(line + 1) - first(line)))],
+    );
     this.pitch = height / lines;
     this.gap = this.pitch >= 20 ? 3 : this.pitch >= 6 ? 1 : 0;
   }
@@ -52,7 +58,7 @@ function reader(source, state, layout, width) {
   let line = 0;
   return (/** @type {number} */ row) => {
     while (line + 1 < rows.length && rows[line + 1] <= row) line++;
-    if (rows[line] !== row && layout.gap) return values.fill(0);
+    if (rows[line] !== row && layout.pitch >= LABELLED_ROW) return values.fill(0);
     for (let x = 0; x < width; x++) values[x] = onScreen[x] < 0 ? 0 : cells[line * columns + onScreen[x]];
     return values;
   };
@@ -76,7 +82,7 @@ export function paintRows(canvas, state, layout, picture, overlays) {
       if (!frames) return;
       for (let x = 0; x < width; x++) colours[x] = colouring.colour[frames[x]];
       for (let x = 0; blame && x < width; x++) {
-        const share = blame[x] / Number(overlays.blame?.full);
+        const share = frames[x] && blame[x] / Number(overlays.blame?.full);
         colours[x] = mix(mix(colours[x], blank, 0.88), hot, share && 0.15 + 0.85 * share);
       }
       for (let x = 0; path && !blame && x < width; x++) if (!path[x]) colours[x] = mix(colours[x], blank, 0.6);
@@ -94,7 +100,7 @@ export function paintRows(canvas, state, layout, picture, overlays) {
       for (let x = 0; x < width; x++) keys[x] = colouring.entry[frames[x]];
       eachRun(keys, (from, to) => {
         const [{ name }, background] = [colouring.entries[keys[from]], colours[(from + to) >> 1]];
-        if (name) labels.push(() => label(pen, name, from, to, (top + bottom) / 2, background));
+        if (name) labels.push(() => label(pen, name, from, to, (top + bottom) / 2, background, Boolean(waits)));
       });
     });
   });

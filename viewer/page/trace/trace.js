@@ -12,7 +12,7 @@ import { columnAt, instant, Latest, overlayOf, pictureOf } from "./source.js";
 import { clamp, OVERLAYS, State } from "./state.js";
 import { Layout, paintNames, paintRows } from "./timeline.js";
 
-const TALLEST_ROW = 56;
+const TALLEST_ROW = 76;
 // A few rows are sampled more finely than they are drawn, for the summary and the statistics.
 const POINTS_WANTED = 100_000;
 const MOST_POINTS_IN_A_PIXEL = 16;
@@ -59,13 +59,17 @@ class TraceView {
   point = new Latest(pictureOf, () => showStack(this.stack, this.state, this.point.answer));
   /** @type {ReturnType<typeof paintDepths> | null} */
   frameAt = null;
-  hasReadAhead = isStandalone;
+  /** @type {Promise<void> | null} */
+  reading = null;
+  notedOverlays = "";
+  laidOutFor = "";
 
-  /** @param {HTMLElement} panel @param {State} state @param {Parameters<typeof showNotes>[4]} stored */
+  /** @param {HTMLElement} panel @param {State} state @param {Parameters<typeof showNotes>[5]} stored */
   constructor(panel, state, stored) {
     this.state = state;
     this.stored = stored;
-    this.layout = new Layout(state, 0);
+    this.isRead = isStandalone || state.outline.records < MANY_RECORDS;
+    this.layout = new Layout(state, 1);
     this.overlays = [...OVERLAYS, "arrows"].map((name) => {
       const fetch = (/** @type {import("./source.js").Window} */ at) => overlayOf(name, at, state.outline.most_links);
       return { name, latest: new Latest(fetch, () => this.paintTimeline()) };
@@ -116,11 +120,8 @@ class TraceView {
         : [];
     });
     // Through the address, so that the frame of the page knows that the view is at work.
-    let size = "";
     new ResizeObserver(() => {
-      const [earlier, now] = [size, `${this.chart.clientWidth} ${this.chart.clientHeight}`];
-      size = now;
-      if (earlier && earlier !== now && !panel.hidden) queueMicrotask(() => adjust({}));
+      requestAnimationFrame(() => !this.rows.offsetParent || this.size === this.laidOutFor || adjust({}));
     }).observe(this.chart);
   }
 
@@ -163,6 +164,7 @@ class TraceView {
     return Object.fromEntries(this.overlays.map(({ name, latest }) => [name, latest.answer]));
   }
 
+  /** @returns {Promise<void>} */
   async update() {
     const { state } = this;
     state.read();
@@ -170,28 +172,25 @@ class TraceView {
     this.tip.hidden = true;
     this.chart.hidden = this.statistics.hidden = this.stack.hidden = !state.listed.length;
     this.nothing.hidden = !this.chart.hidden;
-    if (this.chart.hidden) return showNotes(this.notes, state, 0, {}, this.stored);
+    if (this.chart.hidden) return showNotes(this.notes, state, 0, false, {}, this.stored);
 
     const { start, end, cursor, outline } = state;
     this.chart.style.setProperty("--rows", `${state.visible.length * TALLEST_ROW}px`);
-    showNotes(this.notes, state, this.layout.rows.length || state.visible.length, this.overlayAnswers(), this.stored);
+    if (this.notedOverlays !== state.overlays.join()) this.notes.style.minHeight = "";
+    this.notedOverlays = state.overlays.join();
     this.layout = new Layout(state, this.rows.clientHeight);
+    // They may take room from the rows.
+    this.paintNotes();
+    this.layout = new Layout(state, this.rows.clientHeight);
+    this.laidOutFor = this.size;
     const [{ rows }, width] = [this.layout, Math.max(this.rows.clientWidth, 1)];
     const columns = width * clamp(Math.floor(POINTS_WANTED / (rows.length * width)), 1, MOST_POINTS_IN_A_PIXEL);
     const window = { rows, start, end, columns };
-    if (
-      !this.picture.answer &&
-      !isStandalone &&
-      outline.records > MANY_RECORDS &&
-      rows.length > outline.surveyed.length
-    ) {
-      await this.picture.want({ ...window, rows: outline.surveyed });
-      return /** @type {void} */ (await this.update());
-    }
+    const { isCoarse } = this;
 
     const isWanted = (/** @type {string} */ name) => state.overlays.includes(name) && !outline.refusal;
     const answers = [
-      this.picture.want(window),
+      this.picture.want(isCoarse ? { ...window, rows: outline.surveyed } : window),
       this.oneRow.want({ ...window, rows: [state.row] }),
       this.point.want(cursor === null ? null : { rows: [state.row], start: cursor, end: cursor, columns: 1 }),
       ...this.overlays.map(({ name, latest }) => latest.want(isWanted(name) ? window : null)),
@@ -206,8 +205,13 @@ class TraceView {
     this.cursor.style.left = `${this.rows.offsetLeft + ((Number(cursor) - start) / state.length) * width}px`;
     await Promise.all(answers);
 
-    if (!this.hasReadAhead) ask("trace/read-ahead");
-    this.hasReadAhead = true;
+    if (this.rows.offsetParent && this.size !== this.laidOutFor) return this.update();
+    if (!isCoarse) return;
+    this.reading ??= ask("trace/read-ahead").finally(() => {
+      this.isRead = true;
+      adjust({});
+    });
+    await this.reading;
   }
 
   paintPicture() {
@@ -221,7 +225,21 @@ class TraceView {
   paintTimeline() {
     const overlays = this.overlayAnswers();
     if (this.picture.answer) paintRows(this.rows, this.state, this.layout, this.picture.answer, overlays);
-    showNotes(this.notes, this.state, this.layout.rows.length, overlays, this.stored);
+    this.paintNotes();
+  }
+
+  get size() {
+    return `${this.chart.clientWidth} ${this.chart.clientHeight}`;
+  }
+
+  get isCoarse() {
+    return !this.isRead && this.layout.rows.length > this.state.outline.surveyed.length;
+  }
+
+  /** They only grow, or the rows above would jump with each zoom. */
+  paintNotes() {
+    showNotes(this.notes, this.state, this.layout.rows.length, this.isCoarse, this.overlayAnswers(), this.stored);
+    this.notes.style.minHeight = `${this.notes.offsetHeight}px`;
   }
 
   paintOneRow() {

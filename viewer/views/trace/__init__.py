@@ -13,8 +13,7 @@ from hpcscope.viewer.views.trace.overlays import MOST_LINKS_DRAWN, OVERLAYS, ref
 from hpcscope.viewer.views.trace.pictures import Trace, Window, has_trace
 from hpcscope.viewer.views.trace.reduction import reduced
 
-MOST_STORED_RECORDS = 500_000
-MOST_STORED_OF_AN_OVERLAY = 100_000
+MOST_STORED_RECORDS = 500_000  # of the trace, and of each overlay
 MOST_STORED_LINKS = 20_000
 
 
@@ -66,7 +65,7 @@ def _store(session: Session) -> Iterator[Stored]:
     for name, make in () if refusal(session) else OVERLAYS.items():
         track_of, links, facts = session.shared(make)
         answer = {
-            "steps": track_of and reduced(trace.rows, track_of, MOST_STORED_OF_AN_OVERLAY),
+            "steps": track_of and reduced(trace.rows, track_of, MOST_STORED_RECORDS),
             "links": {key: column[:MOST_STORED_LINKS] for key, column in links._asdict().items()},
             "links_left_out": max(len(links.to_ns) - MOST_STORED_LINKS, 0),
         }

@@ -11,25 +11,29 @@ from hpcscope.analysis.database.trees import NONE, Amounts, Ids, Mask, follow
 from hpcscope.analysis.diagnosis.causes.keys import Column, places_in_runs, run_starts
 from hpcscope.analysis.diagnosis.causes.places import Places
 from hpcscope.runtime.gpu.model import GPU_CALL, GPU_KERNEL
-from hpcscope.runtime.model import OFF_CPU, UNSAMPLED
+from hpcscope.runtime.model import OFF_CPU, REALTIME_OFF_CPU, REALTIME_ON_CPU, UNSAMPLED
 from hpcscope.runtime.mpi.model import MPI_CALL
 from hpcscope.runtime.openmp import IDLE_FRAME
 from hpcscope.viewer.session import Answer
+from hpcscope.viewer.views.trace.rows import values_of
 
 LEAST_SHARE_OF_A_PHASE = 0.02
 FAMILIES = ("compute", "mpi", "idle", "gpu call", "gpu")  # each has its own colours
 
 
 class Frames:
-    def __init__(self, database: Database, places: Places, seen: Column) -> None:
-        """`seen` are the contexts at points that are spread evenly over the run."""
+    def __init__(self, database: Database, places: Places, profiles: list[int], seen: Column) -> None:
+        """`seen` are the contexts at points that are spread evenly over the run, on these profiles and some streams."""
         self._database, self._places = database, places
         self._frame = np.append(trees.nearest(places.parent, places.is_frame), NONE)
         self._caller = self._frame[places.parent]
         self._answers = places.frame == np.arange(len(places))
         self._function = np.where(self._answers, places.answering_function, places.function)
         self._family = self._families()
-        weight = np.bincount(places.frame[seen[seen != NONE]], minlength=len(places)).astype(np.float64)
+        is_blocking = self._blocking(profiles)
+        self._family[self._function[is_blocking]] = FAMILIES.index("idle")
+        self._always = is_blocking | (self._answers & (self._family[self._function] != 0))
+        weight = np.bincount(self._frame[seen[seen != NONE]], minlength=len(places)).astype(np.float64)
         self._phase = self._phases(weight)
         self._shade = self._shades(weight)
 
@@ -78,22 +82,34 @@ class Frames:
         family[self._function[is_launched]] = FAMILIES.index("gpu")
         return family
 
+    def _blocking(self, profiles: list[int]) -> Mask:
+        """The frames of libc's functions that are mostly off the CPU, where the program calls them."""
+        places, excess = self._places, np.zeros(len(self._family))
+        for name, sign in ((REALTIME_OFF_CPU, 1), (REALTIME_ON_CPU, -1)):
+            for context, ns in values_of(self._database, name, profiles):
+                excess += sign * trees.sum_by(self._function[context], ns, len(excess))
+        is_called_by_program = self._family[self._function[places.frame]] == 0
+        return np.asarray(places.is_frame & ~self._answers & is_called_by_program & (excess > 0)[self._function])
+
     def _phases(self, weight: Amounts) -> Ids:
         """Goes down each call path for as long as large parts of the time still go different ways below. Wrapped calls,
         work on GPUs and idleness always show."""
         places, end = self._places, self._database.contexts.end
-        always = self._answers & (self._family[self._function] != 0)
-        weight = np.where(trees.nearest(places.parent, always) == NONE, weight, 0)
-        least = max(LEAST_SHARE_OF_A_PHASE * weight.sum(), 1)
+        weight = np.where(trees.nearest(places.parent, self._always) == NONE, weight, 0)
+        weight = trees.sum_by(places.frame, weight, len(places))
+        inclusive = trees.sum_ranges(end, weight)
+        # Each outermost frame is judged alone, so that many workers do not hide what a main thread does.
+        roots = np.flatnonzero(places.parent == NONE)
+        least = np.repeat(np.maximum(LEAST_SHARE_OF_A_PHASE * inclusive[roots], 1), end[roots] - roots)
         above = follow(places.frame, places.parent)
-        large = np.flatnonzero(self._answers & (above != NONE) & (trees.sum_ranges(end, weight) >= least))
+        large = np.flatnonzero(self._answers & (above != NONE) & (inclusive >= least))
         distinct = large[trees.group_rows(above[large], self._function[large]).first_row]
         callees = np.bincount(above[distinct], minlength=len(places))
         forks: Mask = callees + (weight >= least) > 1
         leads_to_fork = trees.sum_ranges(end, forks.astype(np.float64)) > 0
         is_trunk = (callees > 0) & (trees.nearest(places.parent, forks) == NONE)
         is_opened = np.append(leads_to_fork | is_trunk, True)
-        return trees.nearest(places.parent, always | (self._answers & is_opened[above]))
+        return trees.nearest(places.parent, self._always | (self._answers & is_opened[above]))
 
     def _shades(self, weight: Amounts) -> Ids:
         """Each function's place in its family: the largest phases get the first colours, which differ most."""

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hpcscope.analysis.database.gpu.intervals import Intervals
 from hpcscope.analysis.database.trees import NONE, Ids
 from hpcscope.analysis.diagnosis.causes.analysis import Causes
 from hpcscope.analysis.diagnosis.causes.graph import WAIT_STATES, Wait
@@ -23,7 +24,7 @@ from hpcscope.viewer.views.trace.tracks import Steps, with_ends
 
 MOST_EXACT_RECORDS = 2_000_000
 MOST_SAMPLES = 10_000_000
-MOST_LINKS_DRAWN = 100
+MOST_LINKS_DRAWN = 60
 FULL_BLAME = 255
 
 
@@ -127,17 +128,19 @@ def _waiting(session: Session) -> Overlay:
 
 
 def _blame(session: Session) -> Overlay:
-    """A value is the blame of a frame on a row, in parts of the largest."""
+    """A value is the blame of a frame on a row, in parts of the largest. Waits pass their blame on, so have none."""
     causes, axis = session.shared(_causes)
     blame, timeline, frame = causes.blame, causes.timeline, causes.places.frame
     (blamed,), ns = totals(blame.ns, blame.lane * len(frame) + frame[blame.place])
     most_ns = float(ns.max(initial=0))
     key = causes.lanes.of(timeline.edge[:-1]) * len(frame) + frame[timeline.place]
     firsts = np.flatnonzero(run_starts(key))
-    key, edge = key[firsts], np.append(timeline.edge[firsts], timeline.edge[-1])
+    waits = Intervals(causes.waited.begin, causes.waited.release)
+    edge = np.unique(np.concatenate([timeline.edge[firsts], timeline.edge[-1:], *waits]))
+    key = key[timeline.piece_at(edge[:-1])]
     value = np.append(np.round(FULL_BLAME * ns / (most_ns or 1)), 0).astype(np.uint8)
     found = blamed.searchsorted(key)
-    rows = np.flatnonzero((np.append(blamed, NONE)[found] == key) & (value[found] > 0))
+    rows = np.flatnonzero((np.append(blamed, NONE)[found] == key) & (value[found] > 0) & ~waits.holds(edge[:-1]))
     facts: dict[str, Any] = {"most_ns": most_ns, "total_ns": float(ns.sum()), "full": FULL_BLAME}
     return Overlay(axis.tracks(edge[rows], edge[rows + 1], value[found[rows]]), session.shared(_waiting).links, facts)
 

@@ -62,7 +62,8 @@ class Trace:
         # Which decide the phases and their colours.
         self.surveyed: list[int] = (active if len(active) <= SURVEYED_ROWS else np.unique(active[chosen])).tolist()
         survey = Window(self.surveyed, 0, self.rows.span_ns, SURVEYED_COLUMNS)
-        self.frames = Frames(database, places, survey.cells(self.loader.track))
+        profiles = [source for source in self.rows.source[self.surveyed].tolist() if source < len(database.profiles)]
+        self.frames = Frames(database, places, profiles, survey.cells(self.loader.track))
 
 
 def has_trace(session: Session) -> bool:

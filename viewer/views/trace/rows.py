@@ -1,21 +1,37 @@
 """The rows of the trace: one for each thread and each stream, process by process."""
 
 import os
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from hpcscope.analysis.database import schema
 from hpcscope.analysis.database.reader import Database
-from hpcscope.analysis.database.trees import Ids, Mask
+from hpcscope.analysis.database.trees import Amounts, Ids, Mask
+from hpcscope.runtime.model import REALTIME_ON_CPU
 from hpcscope.viewer.session import Answer
 
-# Of the records of the thread that has most. With fewer, and no wrapped calls, a thread is a helper.
-LEAST_SHARE_OF_RECORDS = 0.05
+# Of the busiest thread's. With less, and no wrapped calls, a thread is a helper.
+LEAST_SHARE_OF_WORK = 0.05
 
 
 class _Owner(NamedTuple):
     profile: Ids
+
+
+class _Values(NamedTuple):
+    profile: Ids
+    context: Ids
+    metric: Ids
+    value: Amounts
+
+
+def values_of(database: Database, name: str, profiles: Iterable[int]) -> Iterator[tuple[Ids, Amounts]]:
+    """For each profile, the contexts and the values of a metric; nothing if the run lacks it."""
+    for metric in (index for index, row in enumerate(database.metrics) if row.name == name):
+        for own in map(database.lookup(schema.Values, _Values).rows, profiles):
+            yield own.context[own.metric == metric], own.value[own.metric == metric]
 
 
 class Rows:
@@ -58,11 +74,13 @@ class Rows:
 
     def _active_threads(self) -> Mask:
         database = self._database
-        records = np.array([one.trace_records for one in database.profiles], np.int64)
-        share = 0 if database.manifest.imported_from else LEAST_SHARE_OF_RECORDS
-        is_active = records > share * records.max(initial=0)
-        is_active |= np.array([one.rank is not None and one.thread == 0 for one in database.profiles], bool)
+        is_active = np.array([one.rank is not None and one.thread == 0 for one in database.profiles], bool)
         for table in (schema.Bins, schema.Tallies, schema.OpenmpEvents):
             if not is_active.all():
                 is_active[database.lookup(table, _Owner).keys()] = True
-        return is_active if is_active.any() else ~is_active
+        work = np.array([one.trace_records for one in database.profiles], np.float64)
+        # Under REALTIME, a thread that only waits has records too.
+        if not is_active.all() and any(metric.name == REALTIME_ON_CPU for metric in database.metrics):
+            work = np.array([ns.sum() for _, ns in values_of(database, REALTIME_ON_CPU, range(len(work)))])
+        is_active |= work > (0 if database.manifest.imported_from else LEAST_SHARE_OF_WORK * work.max())
+        return np.asarray(is_active if is_active.any() else ~is_active)
