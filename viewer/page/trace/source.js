@@ -103,20 +103,21 @@ export class Latest {
   want(window) {
     this.#wanted = window;
     if (!window) [this.answer, this.#answered] = [null, "null"];
-    if (!this.isCurrent)
-      this.#running ??= this.#catchUp().finally(() => {
-        this.#running = null;
-      });
+    if (!this.isCurrent) this.#running ??= this.#catchUp();
     return this.#running;
   }
 
   async #catchUp() {
-    while (this.#wanted && !this.isCurrent) {
-      const window = this.#wanted;
-      const answer = await this.fetch(window);
-      if (!this.#wanted) return;
-      [this.answer, this.#answered] = [answer, JSON.stringify(window)];
-      this.onAnswer();
+    try {
+      while (this.#wanted && !this.isCurrent) {
+        const window = this.#wanted;
+        const answer = await this.fetch(window);
+        if (!this.#wanted) return;
+        [this.answer, this.#answered] = [answer, JSON.stringify(window)];
+        this.onAnswer();
+      }
+    } finally {
+      this.#running = null;
     }
   }
 }
