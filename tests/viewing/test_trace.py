@@ -111,6 +111,14 @@ def test_overlays_and_arrows(page, either):
     assert view.address == {"view": "trace", "arrows": "1"}
 
 
+@pytest.mark.full
+def test_a_small_window_in_which_the_notes_take_room_from_the_rows(page, either):
+    page.set_viewport_size({"width": 700, "height": 400})
+    view = Timeline(page, either, "overlay=path,waiting,blame&arrows=1")
+    assert view.pixel(0.5, FIRST) == "rgb(213, 94, 0)"
+    assert page.evaluate("document.documentElement.scrollWidth") == 700
+
+
 def test_the_mouse_and_the_address(page, served):
     view = Timeline(page, served)
     view.drag((0.3, FIRST), (0.5, FIRST))

@@ -15,8 +15,7 @@ const TOGGLES = [
 const HELP = [
   ["Drag", "zoom into an interval"],
   ["Wheel, + −", "zoom"],
-  ["Shift-drag, ← →", "pan"],
-  ["Shift-wheel", "pan"],
+  ["Shift-drag, Shift-wheel, ← →", "pan"],
   ["0, Home", "the whole run"],
   ["Click, Enter", "the call stack"],
   ["Shift ← →, ↑ ↓", "move the cursor"],
@@ -150,7 +149,7 @@ export function showNotes(box, state, drawnRows, isCoarse, overlays, stored) {
         `Blame, up to ${time(blame.most_ns)}. Dashes lead from cause to wait: `,
         linksNote(blame, "wait", "the longest"),
       ),
-    arrows && note("", linksNote(arrows, "arrow", "a random")),
+    arrows && note("", linksNote(arrows, "arrow", "A random")),
     drawnRows < visible.length &&
       note("", `${digits(drawnRows)} of ${count(visible.length, "row")} are drawn; ] makes them taller`),
     hidden > 0 && note("", `${count(hidden, state.filter ? "row" : "idle thread")} hidden: `, showAll),

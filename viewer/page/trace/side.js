@@ -13,7 +13,6 @@ import { shorterNames } from "./drawing.js";
 const MOST_LISTED = 40;
 const MOST_FRAMES = 300;
 const LONGEST_NAME = 20;
-const KEPT_END = 8;
 
 /** @param {number} colour */
 export function swatch(colour) {
@@ -23,9 +22,9 @@ export function swatch(colour) {
 /** Names often differ only at their ends, so the middle is what gives way. @param {string} name */
 function brief(name) {
   const forms = shorterNames(name);
-  const letters = [...(name.length <= LONGEST_NAME ? name : forms[forms.length - 1])];
-  const parts = letters.length > 2 * KEPT_END ? [letters.slice(0, -KEPT_END), letters.slice(-KEPT_END)] : [letters];
-  return parts.map((part) => element("span", {}, part.join("")));
+  const text = name.length <= LONGEST_NAME ? name : forms[forms.length - 1];
+  const parts = /^(.+)(::\w{1,15})$/.exec(text)?.slice(1) ?? /^(.{9,})(.{8})$/u.exec(text)?.slice(1) ?? [text];
+  return parts.map((part) => element("span", {}, part));
 }
 
 /** Keeps the keyboard's place. @param {HTMLElement} parent @param {import("../dom.js").Child[]} children */
@@ -117,7 +116,7 @@ export function showStack(box, state, picture) {
     element("h2", {}, "Call stack ", element("span", {}, where)),
     items.length
       ? element("ol", { class: "trace-list" }, ...items)
-      : element("p", { class: "dim" }, absence(state, state.row)),
+      : element("p", { class: "dim" }, absence(state, window.rows[0])),
     stack.length > MOST_FRAMES &&
       element("p", { class: "dim" }, `${count(stack.length - MOST_FRAMES, "outer frame")} more`),
   );
@@ -127,7 +126,9 @@ export function showStack(box, state, picture) {
 export function absence({ outline }, row) {
   if (outline.rows[row].thread === undefined) return "The stream is idle.";
   if (!outline.period_ns) return "The thread is in no region.";
-  return outline.has_waits ? "Nothing was recorded." : "Not running. pyrun -e REALTIME shows where threads wait.";
+  return outline.has_waits
+    ? "Nothing was recorded."
+    : "Not running, or too briefly for a sample. pyrun -e REALTIME shows where threads wait.";
 }
 
 /**

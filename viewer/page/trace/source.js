@@ -23,9 +23,9 @@ export function scatter(index) {
   return (index * GOLDEN) % 1;
 }
 
-/** The instant that a column shows, as in pictures.py. @param {Window} window @param {number} column */
-export function instant({ start, end, columns }, column) {
-  return start + Math.floor((column + scatter(column)) * ((end - start) / columns));
+/** The instant that a cell shows, as in pictures.py. @param {Window} window @param {number} row @param {number} column */
+export function instant({ start, end, columns }, row, column) {
+  return start + Math.floor((column + scatter(column + row)) * ((end - start) / columns));
 }
 
 /** The column that holds a time, or -1. @param {Window} window @param {number} time */
@@ -40,7 +40,7 @@ function sample({ first, edge, value }, window) {
   const cells = new Uint32Array(window.rows.length * window.columns);
   window.rows.forEach((row, line) => {
     for (let column = 0, step = first[row]; column < window.columns; column++) {
-      const time = instant(window, column);
+      const time = instant(window, row, column);
       while (step + 1 < first[row + 1] && edge[step + 1] <= time) step++;
       cells[line * window.columns + column] = value[step];
     }

@@ -87,7 +87,8 @@ export function paintRows(canvas, state, layout, picture, overlays) {
       }
       for (let x = 0; path && !blame && x < width; x++) if (!path[x]) colours[x] = mix(colours[x], blank, 0.6);
 
-      const [top, bottom] = [layout.top(line), layout.bottom(line)];
+      // The canvas may have shrunk since the rows were laid out.
+      const [top, bottom] = [layout.top(line), Math.min(layout.bottom(line), height)];
       for (let y = top; y < bottom; y++) {
         const offset = y * width;
         pixels.set(colours, offset);
@@ -167,7 +168,7 @@ export function paintNames(canvas, state, layout) {
     pen.fillStyle = colour("accent");
     pen.fillRect(width - 3, top, 3, Math.max(size, 3));
   }
-  for (let line = 0; line < layout.rows.length; line += every) {
+  for (let line = 0; line < layout.rows.length && layout.top(line) + 8 < height; line += every) {
     const row = layout.rows[line];
     const follows = every === 1 && line > 0 && rows[layout.rows[line - 1]].process === rows[row].process;
     const isIndented = follows && state.names[row].owner !== "";

@@ -91,20 +91,24 @@ class TraceView {
   listen(panel) {
     const { state, band } = this;
     /** @param {number} x */
-    const onClick = (x) => state.point(state.row, this.timeAt(x));
+    const onClick = (x) => state.point(state.row, this.timeAt(x, state.row));
     /** @param {number} y */
     const rowAt = (y) => this.layout.rows[this.layout.lineAt(y)];
     followPointer(this.ruler, state, { band, onClick, pans: true });
     followPointer(this.summary, state, { band, onClick });
     followPointer(this.depths, state, { band, onClick });
-    followPointer(this.rows, state, { band, onClick: (x, y) => state.point(rowAt(y), this.timeAt(x)), hasRows: true });
+    followPointer(this.rows, state, {
+      band,
+      onClick: (x, y) => state.point(rowAt(y), this.timeAt(x, rowAt(y))),
+      hasRows: true,
+    });
     scrollWithWheel(this.names, state);
     followKeys(panel, this.rows, state, (step) => this.deepen(step));
     this.names.addEventListener("click", (event) => adjust({ row: rowAt(event.offsetY) }));
     this.levels.addEventListener("click", (event) => adjust({ depth: this.frameAt?.(0, event.offsetY).depth ?? null }));
 
     this.withTip(this.rows, (x, y) => {
-      const [picture, row, time] = [this.picture.answer, rowAt(y), this.timeAt(x)];
+      const [picture, row, time] = [this.picture.answer, rowAt(y), this.timeAt(x, rowAt(y))];
       if (!picture) return [];
       const { host, name } = state.outline.rows[row];
       const when = spellInstant(time, state.length / 1000, state.end);
@@ -142,12 +146,12 @@ class TraceView {
     });
   }
 
-  /** The very instant that a pixel shows, so that its call stack is the one that was clicked. @param {number} x */
-  timeAt(x) {
+  /** The very instant that a pixel shows, so that its call stack is the one that was clicked. @param {number} x @param {number} row */
+  timeAt(x, row) {
     const { start, length } = this.state;
     const time = start + ((Math.floor(x) + 0.5) / this.rows.clientWidth) * length;
     const window = this.picture.isCurrent && this.picture.answer?.window;
-    return window && time <= window.end ? instant(window, columnAt(window, time)) : time;
+    return window && time <= window.end ? instant(window, row, columnAt(window, time)) : time;
   }
 
   /** From the phases, starts at their usual depth. @param {number} step */

@@ -6,7 +6,6 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from hpcscope.analysis.database.trees import Ids
 from hpcscope.analysis.diagnosis.causes.keys import Column
 from hpcscope.analysis.diagnosis.causes.places import Places
 from hpcscope.errors import HpcscopeError
@@ -39,15 +38,13 @@ class Window(NamedTuple):
         end = whole_number(question, "end", range(start, all_rows.span_ns + 1))
         return cls(rows, start, end, whole_number(question, "columns", range(1, MOST_CELLS // len(rows) + 1)))
 
-    def instants(self) -> Ids:
-        """One in each column, at a place that varies so as to follow no rhythm of the program. As in source.js."""
-        column = np.arange(self.columns)
-        offsets = (column + column * _GOLDEN % 1) * ((self.end - self.start) / self.columns)
-        return self.start + offsets.astype(np.int64)
-
     def cells(self, track_of: Callable[[int], Track]) -> Column:
-        instants = self.instants()
-        return np.concatenate([track_of(row).at(instants) for row in self.rows])
+        """Each shows one instant, whose place in the cell varies so as to follow no rhythm. As in source.js."""
+        scatter = np.arange(self.columns + max(self.rows)) * _GOLDEN % 1
+        column, width = np.arange(self.columns, dtype=np.float64), (self.end - self.start) / self.columns
+        offsets = ((column + scatter[row : row + self.columns]) * width for row in self.rows)
+        lines = zip(self.rows, offsets, strict=True)
+        return np.concatenate([track_of(row).at(self.start + offset.astype(np.int64)) for row, offset in lines])
 
 
 class Trace:

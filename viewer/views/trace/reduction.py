@@ -14,14 +14,14 @@ from hpcscope.viewer.views.trace.tracks import Track
 MOST_RECORDS_FOR_A_STEP = 30
 
 
-def _steps(track: Track, span_ns: int, allowance: int) -> tuple[Column, Column, bool]:
+def _steps(row: int, track: Track, span_ns: int, allowance: int) -> tuple[Column, Column, bool]:
     """When each begins, its value, and whether they are all of the track."""
     if track.records <= MOST_RECORDS_FOR_A_STEP * allowance:
         edge = np.unique(np.append(track.changes(), 0).clip(0, span_ns))
         value = track.at(edge)
         if (is_new := run_starts(value)).sum() <= allowance:
             return edge[is_new], value[is_new], True
-    value = track.at(Window([], 0, span_ns, allowance).instants())
+    value = Window([row], 0, span_ns, allowance).cells(lambda _: track)
     is_new = run_starts(value)
     return (np.flatnonzero(is_new) * (span_ns / allowance)).astype(np.int64), value[is_new], False
 
@@ -31,7 +31,7 @@ def reduced(rows: Rows, track_of: Callable[[int], Track], most_records: int) -> 
     edges, values, coarsest_ns = {}, {}, 0
     for done, row in enumerate(np.argsort(~rows.is_helper, kind="stable").tolist()):
         allowance = max(most_records // (len(rows) - done), 1)
-        edges[row], values[row], is_whole = _steps(track_of(row), rows.span_ns, allowance)
+        edges[row], values[row], is_whole = _steps(row, track_of(row), rows.span_ns, allowance)
         most_records -= len(edges[row])
         coarsest_ns = max(coarsest_ns, 0 if is_whole else -(-rows.span_ns // allowance))
     order = range(len(rows))
