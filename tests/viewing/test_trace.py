@@ -65,6 +65,7 @@ def test_the_picture_its_statistics_and_hostile_names(page, either):
         "MPI_Barrier": 0.1,
     }
     assert view.seconds == pytest.approx(expected, abs=0.005)
+    assert ("enough for this whole trace" in view.notes) == either.startswith("file:")
     assert "Estimated" in page.text_content(".trace-statistics")
     assert [view.names(y, 0.1, 0.6, canvas="summary") for y in (0.25, 0.75)] == [
         ["setup", "MPI_Recv"],

@@ -1,6 +1,7 @@
 """Fits tracks into an HTML file."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,30 +15,51 @@ from hpcscope.viewer.views.trace.tracks import Track
 MOST_RECORDS_FOR_A_STEP = 30
 
 
-def _steps(row: int, track: Track, span_ns: int, allowance: int) -> tuple[Column, Column, bool]:
-    """When each begins, its value, and whether they are all of the track."""
-    if track.records <= MOST_RECORDS_FOR_A_STEP * allowance:
-        edge = np.unique(np.append(track.changes(), 0).clip(0, span_ns))
-        value = track.at(edge)
-        if (is_new := run_starts(value)).sum() <= allowance:
-            return edge[is_new], value[is_new], True
-    value = Window([row], 0, span_ns, allowance).cells(lambda _: track)
-    is_new = run_starts(value)
-    return (np.flatnonzero(is_new) * (span_ns / allowance)).astype(np.int64), value[is_new], False
+class _Steps(NamedTuple):
+    edge: Column  # where each begins
+    value: Column
+    resolution_ns: int  # 0 if nothing is lost
+
+
+def _whole(track: Track, span_ns: int, allowance: int) -> _Steps | None:
+    if track.records > MOST_RECORDS_FOR_A_STEP * allowance:
+        return None
+    edge = np.unique(np.append(track.changes(), 0).clip(0, span_ns))
+    is_new = run_starts(value := track.at(edge))
+    return _Steps(edge[is_new], value[is_new], 0) if is_new.sum() <= allowance else None
+
+
+def _sampled(row: int, track: Track, span_ns: int, allowance: int) -> _Steps:
+    is_new = run_starts(value := Window([row], 0, span_ns, allowance).cells(lambda _: track))
+    edge = (np.flatnonzero(is_new) * (span_ns / allowance)).astype(np.int64)
+    return _Steps(edge, value[is_new], -(-span_ns // allowance))
+
+
+def _all_whole(rows: Rows, track_of: Callable[[int], Track], left: int) -> list[_Steps] | None:
+    found = []
+    for row in range(len(rows)):
+        if (steps := _whole(track_of(row), rows.span_ns, left)) is None:
+            return None
+        found.append(steps)
+        left -= len(steps.edge)
+    return found
+
+
+def _shared_evenly(rows: Rows, track_of: Callable[[int], Track], left: int) -> list[_Steps]:
+    """Later rows get what earlier ones leave, so the helpers go first."""
+    found: dict[int, _Steps] = {}
+    for row in np.argsort(~rows.is_helper, kind="stable").tolist():
+        track, allowance = track_of(row), max(left // (len(rows) - len(found)), 1)
+        found[row] = _whole(track, rows.span_ns, allowance) or _sampled(row, track, rows.span_ns, allowance)
+        left -= len(found[row].edge)
+    return [found[row] for row in range(len(rows))]
 
 
 def reduced(rows: Rows, track_of: Callable[[int], Track], most_records: int) -> Answer:
-    """Rows share the records evenly, and later ones get what earlier ones leave. So the helpers go first."""
-    edges, values, coarsest_ns = {}, {}, 0
-    for done, row in enumerate(np.argsort(~rows.is_helper, kind="stable").tolist()):
-        allowance = max(most_records // (len(rows) - done), 1)
-        edges[row], values[row], is_whole = _steps(row, track_of(row), rows.span_ns, allowance)
-        most_records -= len(edges[row])
-        coarsest_ns = max(coarsest_ns, 0 if is_whole else -(-rows.span_ns // allowance))
-    order = range(len(rows))
+    found = _all_whole(rows, track_of, most_records) or _shared_evenly(rows, track_of, most_records)
     return {
-        "first": np.cumsum([0, *(len(edges[row]) for row in order)]),
-        "edge": np.concatenate([edges[row] for row in order]),
-        "value": np.concatenate([values[row] for row in order]),
-        "coarsest_ns": coarsest_ns,
+        "first": np.cumsum([0, *(len(steps.edge) for steps in found)]),
+        "edge": np.concatenate([steps.edge for steps in found]),
+        "value": np.concatenate([steps.value for steps in found]),
+        "coarsest_ns": max(steps.resolution_ns for steps in found),
     }
