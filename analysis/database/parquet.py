@@ -1,7 +1,8 @@
 """Writes and reads the tables that `schema` declares. Columns are found by name, and unknown ones are ignored."""
 
 import mmap
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, Self, TypeVar
@@ -16,6 +17,7 @@ from hpcscope.analysis.database.trees import Amounts, Ids
 Table = TypeVar("Table", bound=NamedTuple)
 
 ROWS_PER_GROUP = 1 << 18
+READ_ERRORS = (OSError, pa.ArrowInvalid)
 
 _ARROW_TYPES: dict[Any, Any] = {
     bool: pa.bool_(),
@@ -142,8 +144,13 @@ def read_pieces(contents: memoryview, table: type[Table], profiles: Ids) -> Iter
 class Lookup(Generic[Table]):
     """Some columns of a table, looked up by the first of them, by which it must be sorted. For one thread at a time."""
 
-    def __init__(self, contents: memoryview, columns: type[Table]) -> None:
-        self._contents, self._columns, self._file = contents, columns, _parquet_file(contents)
+    def __init__(
+        self, contents: memoryview, columns: type[Table], guard: Callable[[], AbstractContextManager[None]]
+    ) -> None:
+        """`guard` is around all reading."""
+        self._contents, self._columns, self._guard = contents, columns, guard
+        with guard():
+            self._file = _parquet_file(contents)
         key, groups = self._file.schema_arrow.get_field_index(columns._fields[0]), range(self._file.num_row_groups)
         bounds = [self._file.metadata.row_group(group).column(key).statistics for group in groups]
         self._least, self._most = np.array([(one.min, one.max) for one in bounds], np.int64).reshape(-1, 2).T
@@ -165,11 +172,13 @@ class Lookup(Generic[Table]):
         name = self._columns._fields[0]
         found = [self._least]
         for group in np.flatnonzero(self._least < self._most).tolist():
-            keys = self._file.read_row_group(group, [name], use_threads=False)[name].to_numpy()
+            with self._guard():
+                keys = self._file.read_row_group(group, [name], use_threads=False)[name].to_numpy()
             found.append(keys[1:][keys[1:] != keys[:-1]])
         return np.unique(np.concatenate(found))
 
     def _read(self, group: int) -> Any:
-        stored = self._file.read_row_group(group, list(self._columns._fields), use_threads=False)
+        with self._guard():
+            stored = self._file.read_row_group(group, list(self._columns._fields), use_threads=False)
         let_go(self._contents)
         return _arrays(stored, self._columns)

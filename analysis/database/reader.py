@@ -1,14 +1,16 @@
 """An open database."""
 
+import contextlib
 import mmap
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from hpcscope.analysis.database import parquet, schema
 from hpcscope.analysis.database.manifest import DamagedDatabaseError, read_manifest
 from hpcscope.analysis.database.schema import file_name
 from hpcscope.analysis.database.trees import Ids
+from hpcscope.errors import HpcscopeError
 
 SOURCES = "sources"
 
@@ -49,11 +51,12 @@ class Database:
 
     def pieces(self, table: type[parquet.Table], profiles: Ids) -> Iterator[parquet.Table]:
         """Pieces of a table that cover these profiles, and perhaps their neighbours."""
-        return parquet.read_pieces(self._contents[table], table, profiles)
+        with self._reading(table):
+            yield from parquet.read_pieces(self._contents[table], table, profiles)
 
     def lookup(self, table: type, columns: type[parquet.Table]) -> parquet.Lookup[parquet.Table]:
         """For reading one thread's or stream's rows at a time."""
-        return parquet.Lookup(self._contents[table], columns)
+        return parquet.Lookup(self._contents[table], columns, partial(self._reading, table))
 
     def source_text(self, file: int) -> str | None:
         """The stored copy of a source file."""
@@ -65,6 +68,17 @@ class Database:
         if not (path.is_relative_to(self.path.resolve() / SOURCES) and path.is_file()):
             return None
         return path.read_bytes().decode("utf-8-sig", errors="replace")
+
+    @contextlib.contextmanager
+    def _reading(self, table: type) -> Iterator[None]:
+        """Damage to a trace shows only when that part of it is read."""
+        try:
+            yield
+        except parquet.READ_ERRORS:
+            raise HpcscopeError(
+                f"{self.path / file_name(table)} is damaged; copy the database again, "
+                "or remove it and run pyprof on its measurements"
+            ) from None
 
     def _rows(self, table: type[parquet.Table]) -> list[parquet.Table]:
         return parquet.read_rows(self._contents[table], table)

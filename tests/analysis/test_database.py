@@ -85,6 +85,15 @@ def test_damage_is_repaired_or_named(shared_run, tmp_path, name, damage):
     assert pyprof_json("top", measurements) == expected
 
 
+def test_damage_inside_a_trace_is_named_when_it_is_read(measurements, tmp_path):
+    run("pyprof", measurements)
+    with (measurements / "database/trace.parquet").open("r+b") as file:
+        file.seek(4)
+        file.write(b"\xff" * 20)
+    assert "trace.parquet is damaged" in error_line("pyprof", "path", measurements)
+    assert "trace.parquet is damaged" in error_line("pyviewer", measurements, "--html", tmp_path / "run.html")
+
+
 def test_a_newer_database_is_named_and_left_alone(measurements):
     run("pyprof", measurements)
     manifest = measurements / "database" / "database.json"
