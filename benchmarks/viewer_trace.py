@@ -11,7 +11,7 @@ import numpy as np
 
 from causes.simulator import EPOCH_NS, PERIOD_NS, Job
 from hpcscope.runtime import model
-from viewing.browsing import chromium, serving, settle, strict_page
+from viewing.browsing import chromium, serving, strict_page
 
 RANKS = 1024
 SAMPLES = 47_000  # on each rank, which also makes a call in each step
@@ -55,6 +55,15 @@ class LargeJob(Job):
         )
 
 
+def drawn(page, selector):
+    """Playwright's own waiting looks only every half second."""
+    script = """async (selector) => {
+        while (!document.querySelector(selector)) await new Promise((go) => setTimeout(go, 5));
+        await new Promise(requestAnimationFrame);
+    }"""
+    page.evaluate(script, selector)
+
+
 def timed(page, key):
     """Seconds from the key until the new picture has been drawn."""
     script = """async (key) => {
@@ -77,9 +86,9 @@ def measure(database):
         began = time.monotonic()
         with serving(database) as (address, process):
             page.goto(f"{address}#view=trace")
-            page.wait_for_selector(".trace-statistics tbody tr", state="attached")
+            drawn(page, ".trace-statistics tbody tr")
             first = time.monotonic() - began
-            settle(page)
+            drawn(page, "body[aria-busy=false]")
             whole = time.monotonic() - began
             steps = [timed(page, key) for key in KEYS]
             megabytes = peak_megabytes(process)
