@@ -14,13 +14,10 @@ from hpcscope.analysis.diagnosis import trust
 from hpcscope.analysis.formats.folded import write_folded
 from hpcscope.analysis.formats.importers import IMPORTERS
 from hpcscope.analysis.formats.output import text_output
-from hpcscope.analysis.report.critical_path import Question, path_report
-from hpcscope.analysis.report.findings import findings_report
 from hpcscope.analysis.report.gpu import gpu_report
 from hpcscope.analysis.report.mpi import mpi_report
 from hpcscope.analysis.report.screen import Screen
 from hpcscope.analysis.report.source import source_report
-from hpcscope.analysis.report.summary import summary_report
 from hpcscope.analysis.report.table import Report, write_csv, write_json
 from hpcscope.analysis.report.top import top_report
 from hpcscope.analysis.report.tree import callers_report, tree_report
@@ -32,9 +29,30 @@ from hpcscope.runtime.measurement import is_measurement
 
 _tell = partial(say, "pyprof")
 
+
+# These three import late, since their analyses would add a tenth to the start of every other verb.
+def _summary(selection: Selection, options: Namespace) -> Report:
+    from hpcscope.analysis.report.summary import summary_report
+
+    return summary_report(selection, _same_data(options))
+
+
+def _findings(selection: Selection, options: Namespace) -> Report:
+    from hpcscope.analysis.report.findings import findings_report
+
+    return findings_report(selection, _same_data(options))
+
+
+def _path(selection: Selection, options: Namespace) -> Report:
+    from hpcscope.analysis.report.critical_path import Question, path_report
+
+    question = Question(options.by, options.what_if or (), options.what_if_balanced)
+    return path_report(selection, question, options.table, options.limit, is_csv=options.csv)
+
+
 _REPORTS: dict[str, Callable[[Selection, Namespace], Report]] = {
-    "summary": lambda selection, options: summary_report(selection, _same_data(options)),
-    "findings": lambda selection, options: findings_report(selection, _same_data(options)),
+    "summary": _summary,
+    "findings": _findings,
     "top": lambda selection, options: top_report(selection, options.derived, options.by, options.limit),
     "tree": lambda selection, options: tree_report(
         selection, options.derived, hot=options.hot, levels=options.depth, least_percent=options.min
@@ -47,13 +65,7 @@ _REPORTS: dict[str, Callable[[Selection, Namespace], Report]] = {
     ),
     "mpi": lambda selection, options: mpi_report(selection, options.table, options.limit, is_csv=options.csv),
     "gpu": lambda selection, options: gpu_report(selection, options.table, options.limit, is_csv=options.csv),
-    "path": lambda selection, options: path_report(
-        selection,
-        Question(options.by, options.what_if or (), options.what_if_balanced),
-        options.table,
-        options.limit,
-        is_csv=options.csv,
-    ),
+    "path": _path,
     "where": lambda selection, options: where_report(
         selection, limit=options.limit, live=is_measurement(options.source)
     ),

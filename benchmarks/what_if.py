@@ -1,10 +1,11 @@
 """Compares what pyprof path predicts with the run time after really making the change.
 
-The change is made through the environment, or for LAMMPS in its input. Each side is the quickest of some runs.
+The change is made through the environment, or for LAMMPS in its input. The two sides take turns.
 """
 
 import os
 import shutil
+import statistics
 import tempfile
 from pathlib import Path
 from typing import NamedTuple
@@ -15,7 +16,7 @@ from mpi.libraries import Mpi
 from support.commands import pyprof_json, run
 from support.lammps import lammps_command
 
-ROUNDS = 3
+ROUNDS = 5
 BALANCED = "balanced"
 
 
@@ -44,7 +45,7 @@ def cases(folder):
         Case("Threads that are joined", [threads, "joins"], {"planted": 0.1}),
         Case("MPI and OpenCL, a kernel", [*mpi.launcher(2), offload, "blocking"], {"slow": 0.5}),
         Case(
-            "Jacobi, until the device limits it", [*mpi.launcher(1), offload, "jacobi", "0.3"], {"relax_on_host": 0.25}
+            "Jacobi, until the device limits it", [*mpi.launcher(1), offload, "jacobi", "0.5"], {"relax_on_host": 0.25}
         ),
         Case(
             "LAMMPS with its balance command",
@@ -55,32 +56,28 @@ def cases(folder):
     ]
 
 
-def quickest(folder, command, environment, *question):
-    reports = []
-    for _ in range(ROUNDS):
-        shutil.rmtree(folder / "m", ignore_errors=True)
-        events = ["-e", "gpu=opencl"] if any(str(word).endswith("offload") for word in command) else []
-        run("pyrun", "-t", *events, "-o", "m", *command, cwd=folder, env=environment)
-        reports.append(pyprof_json("path", folder / "m", *question))
-    return min(reports, key=lambda report: report["span"])
+def spans(folder, command, environment, *question):
+    """The measured one and the predicted one."""
+    shutil.rmtree(folder / "m", ignore_errors=True)
+    events = ["-e", "gpu=opencl"] if any(str(word).endswith("offload") for word in command) else []
+    run("pyrun", "-t", *events, "-o", "m", *command, cwd=folder, env=environment)
+    report = pyprof_json("path", folder / "m", *question)
+    return report["span"], report["predicted_span"]
 
 
 def main(folder):
     os.environ["POCL_CACHE_DIR"] = str(folder / "pocl")
     environment, found = cases(folder)
-    print(f"Seconds, best of {ROUNDS} runs. Target: an error of at most 10%.")
+    print(f"Seconds, medians of {ROUNDS} runs. Target: an error of at most 10%.")
     print(f"  {'':48}{'before':>8}{'predicted':>11}{'after':>8}{'error':>8}")
     for title, command, changes, changed_command in found:
         question = [
             "--what-if-balanced" if name == BALANCED else f"--what-if={name}={changes[name]}" for name in changes
         ]
-        before = quickest(folder, command, environment, *question)
-        variables = {name: str(factor) for name, factor in changes.items()}
-        after = quickest(folder, changed_command or command, environment | variables)["span"]
-        predicted = before["predicted_span"]
-        print(
-            f"  {title:48}{before['span']:8.3f}{predicted:11.3f}{after:8.3f}{predicted / after - 1:+8.1%}", flush=True
-        )
+        changed = changed_command or command, environment | {name: str(factor) for name, factor in changes.items()}
+        rounds = [(*spans(folder, command, environment, *question), spans(folder, *changed)[0]) for _ in range(ROUNDS)]
+        before, predicted, after = map(statistics.median, zip(*rounds, strict=True))
+        print(f"  {title:48}{before:8.3f}{predicted:11.3f}{after:8.3f}{predicted / after - 1:+8.1%}", flush=True)
 
 
 if __name__ == "__main__":

@@ -8,12 +8,12 @@ import numpy as np
 
 from hpcscope.analysis.database import schema
 from hpcscope.analysis.database.reader import Database
-from hpcscope.analysis.database.selection import DEFAULT_METRICS
 from hpcscope.analysis.database.trees import NONE, Ids
 from hpcscope.analysis.diagnosis.causes.keys import Column, run_starts
 from hpcscope.analysis.diagnosis.causes.openmp import BOUNDS_OF_REGIONS, CLOSES_IDLENESS, OPENS_IDLENESS
 from hpcscope.analysis.diagnosis.causes.places import Places
 from hpcscope.analysis.diagnosis.causes.records import SHORTEST_PERIOD_NS, Spans, joined
+from hpcscope.analysis.diagnosis.events import clock_period_ns
 from hpcscope.runtime.model import REALTIME
 from hpcscope.runtime.mpi.model import Message
 from hpcscope.runtime.openmp import Event
@@ -63,9 +63,7 @@ class Loader:
         self.exact_records = len(self._calls) + len(self._events) + len(self._operations)
         self.has_links = len(self._messages) + len(self._operations) > 0
 
-        clocks = [event for event in database.manifest.run.events if event["name"] in DEFAULT_METRICS]
-        periods = [event["period"] * 1000 or int(1e9 / (event.get("frequency") or 1e9)) for event in clocks]
-        self.period_ns = max(periods, default=SHORTEST_PERIOD_NS)
+        self.period_ns = clock_period_ns(database.manifest.run) or SHORTEST_PERIOD_NS
         self.has_waits = any(metric.name == REALTIME for metric in database.metrics)
         self._callers = np.append(places.callers(np.arange(len(places))), NONE)
         self._narrow = np.int16 if len(places) < 2**15 else np.int32
