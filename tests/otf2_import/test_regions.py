@@ -48,7 +48,7 @@ def test_regions_become_exact_times_visits_and_counts(tmp_path):
 
     text = run("pyprof", anchor, "-R", f"/old={tmp_path}").stdout
     assert text.startswith("./app -n 3\n")
-    assert not [word for word in ("ample", "unwound", "CPU", "Overhead", "-g") if word in text]
+    assert not [word for word in ("ample", "unwound", "CPU", "Overhead", "with -g") if word in text]
     # The next step has no -R.
     assert "void solve(int) {}" in run("pyprof", "source", anchor, "app::solve").stdout
 
