@@ -52,6 +52,8 @@ def _serve(session: Session, port: int, *, opens_browser: bool) -> None:
         print(server.address, flush=True)
         _tell(f"from another machine, first run: {_tunnel(server.port)}")
         _tell("open the address above in a browser; Ctrl-C stops the server")
+        # Every view needs the tree, which can be read while the browser starts.
+        threading.Thread(target=lambda: session.database.contexts).start()
         # Without a display, a text browser would take over the terminal.
         if opens_browser and any(os.environ.get(name) for name in ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")):
             threading.Thread(target=_open_browser, args=(server.address, Path(private)), daemon=True).start()

@@ -1,6 +1,19 @@
-"""The views, and their routes."""
+"""The views, and their routes. A view is imported when it is first wanted, so that none waits for another's analyses."""
 
-from hpcscope.viewer.views import overview, profile, trace
+import importlib
+import re
 
-VIEWS = (overview.VIEW, profile.VIEW, trace.VIEW)
-ROUTES = {name: route for view in VIEWS for name, route in view.routes.items()}
+from hpcscope.viewer.session import Route, View
+
+# The first word of a route is the name of its view.
+VIEWS = ("run", "overview", "profile", "trace")
+
+
+def view_named(name: str) -> View:
+    view: View = importlib.import_module(f"hpcscope.viewer.views.{name}").VIEW
+    return view
+
+
+def route_named(name: str) -> Route | None:
+    view = re.split("[-/]", name)[0]
+    return view_named(view).routes.get(name) if view in VIEWS else None

@@ -4,11 +4,11 @@ import contextlib
 import errno
 import gzip
 import hmac
-import posixpath
 import re
 import secrets
 import socketserver
 import sys
+import threading
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from typing import Any
@@ -16,17 +16,20 @@ from urllib.parse import parse_qsl, urlsplit
 
 from hpcscope.errors import HpcscopeError
 from hpcscope.viewer import wire
-from hpcscope.viewer.assets import ENTRY, TYPES, assets, index_page, names_of_kind
-from hpcscope.viewer.routes import ROUTES
-from hpcscope.viewer.session import Session
+from hpcscope.viewer.assets import index_page, script, style
+from hpcscope.viewer.routes import route_named
+from hpcscope.viewer.session import Route, Session
 
 LOOPBACK = "127.0.0.1"
 IDLE_SECONDS = 60
+# Each has a thread, and anyone on the machine can connect. They must not use up the user's allowance of processes.
+MOST_CONNECTIONS = 64
 # Through a tunnel, compressing pays. But a huge answer would take longer to compress than to send.
 COMPRESSED_BYTES = range(1 << 12, 1 << 22)
 
 # Any port, since a tunnel may end at another one. Other names are how a web page elsewhere would reach us.
 _OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:[0-9]{1,5})?", re.IGNORECASE)
+_ASSETS = {"main.js": ("text/javascript", script), "style.css": ("text/css", style)}
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
     "img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
@@ -47,6 +50,7 @@ class Server(socketserver.ThreadingTCPServer):
     def __init__(self, session: Session, port: int) -> None:
         self.session = session
         self.token = secrets.token_urlsafe(24)
+        self._places = threading.Semaphore(MOST_CONNECTIONS)
         try:
             super().__init__((LOOPBACK, port), _Handler)
         except OSError as error:
@@ -60,6 +64,15 @@ class Server(socketserver.ThreadingTCPServer):
     @property
     def address(self) -> str:
         return f"http://{LOOPBACK}:{self.port}/?token={self.token}"
+
+    def verify_request(self, request: Any, client_address: Any) -> bool:
+        return self._places.acquire(blocking=False)
+
+    def process_request_thread(self, request: Any, client_address: Any) -> None:
+        try:
+            super().process_request_thread(request, client_address)
+        finally:
+            self._places.release()
 
     def handle_error(self, request: Any, client_address: Any) -> None:
         if not isinstance(sys.exception(), ConnectionError | TimeoutError):
@@ -87,9 +100,10 @@ class _Handler(BaseHTTPRequestHandler):
 
         if path == "/":
             self._send(HTTPStatus.OK, "text/html; charset=utf-8", self._index().encode())
-        elif name in assets():
-            self._send(HTTPStatus.OK, TYPES[posixpath.splitext(name)[1]], assets()[name])
-        elif name.startswith("api/") and (route := name.removeprefix("api/")) in ROUTES:
+        elif name in _ASSETS:
+            kind, text = _ASSETS[name]
+            self._send(HTTPStatus.OK, f"{kind}; charset=utf-8", text().encode())
+        elif name.startswith("api/") and (route := route_named(name.removeprefix("api/"))):
             self._answer(route, question)
         else:
             self._refuse(HTTPStatus.NOT_FOUND, "There is no such page.")
@@ -100,15 +114,17 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _index(self) -> str:
         root = f"/{self.server.token}/"
-        head = [f'<link rel="stylesheet" href="{root}{name}">' for name in names_of_kind(".css")]
-        head += [f'<link rel="modulepreload" href="{root}{name}">' for name in names_of_kind(".js")]
-        return index_page("\n".join([*head, f'<script type="module" src="{root}{ENTRY}"></script>']))
+        return index_page(
+            f'<link rel="stylesheet" href="{root}style.css">\n<script type="module" src="{root}main.js"></script>'
+        )
 
-    def _answer(self, route: str, question: dict[str, str]) -> None:
+    def _answer(self, route: Route, question: dict[str, str]) -> None:
         try:
-            body = wire.pack(ROUTES[route](self.server.session, question))
+            body = wire.pack(route(self.server.session, question))
         except (HpcscopeError, OSError) as error:
             self._refuse(HTTPStatus.BAD_REQUEST, str(error))
+        except MemoryError:
+            self._refuse(HTTPStatus.SERVICE_UNAVAILABLE, "pyviewer ran out of memory. Start it where there is more.")
         else:
             self._send(HTTPStatus.OK, "application/octet-stream", body)
 
@@ -117,6 +133,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _send(self, status: HTTPStatus, kind: str, body: bytes) -> None:
         headers = _HEADERS | {"Content-Type": kind}
+        if status == HTTPStatus.FORBIDDEN:
+            headers["Connection"] = "close"
         if len(body) in COMPRESSED_BYTES and "gzip" in self.headers.get("Accept-Encoding", ""):
             body, headers["Content-Encoding"] = gzip.compress(body, 1), "gzip"
         self.send_response(status)

@@ -6,11 +6,13 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
 from hpcscope.analysis.database.reader import Database
+from hpcscope.analysis.database.selection import Selection, select
 from hpcscope.errors import HpcscopeError
 
 Result = TypeVar("Result")
 Question = Mapping[str, str]
 Answer = dict[str, Any]  # JSON's values, and numpy arrays
+Route = Callable[["Session", Question], Answer]
 
 
 class Session:
@@ -28,6 +30,15 @@ class Session:
             result: Result = self._results[make]
             return result
 
+    @property
+    def whole(self) -> Selection:
+        """The default metric on all ranks and threads."""
+        return self.shared(_select_all)
+
+
+def _select_all(session: Session) -> Selection:
+    return select(session.database)
+
 
 class Stored(NamedTuple):
     """An answer that goes into an HTML file."""
@@ -38,7 +49,7 @@ class Stored(NamedTuple):
 
 
 class View(NamedTuple):
-    routes: Mapping[str, Callable[[Session, Question], Answer]]
+    routes: Mapping[str, Route]
     store: Callable[[Session], Iterable[Stored]]  # all that the view needs without a server
 
 

@@ -27,7 +27,7 @@ def _for_the_page(array: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
 
 
 def pack(answer: Answer) -> bytes:
-    pieces: list[bytes] = []
+    pieces: list[bytes | memoryview] = []
     size = 0
 
     def refer(value: object) -> object:
@@ -38,7 +38,7 @@ def pack(answer: Answer) -> bytes:
             raise TypeError(f"the page cannot take {type(value)}")
         array = _for_the_page(value)
         reference = {"$array": array.dtype.name, "offset": size, "length": array.size}
-        pieces.extend([array.tobytes(), bytes(-array.nbytes % ALIGNMENT)])
+        pieces.extend([np.ascontiguousarray(array).ravel().data, bytes(-array.nbytes % ALIGNMENT)])
         size += array.nbytes + len(pieces[-1])
         return reference
 

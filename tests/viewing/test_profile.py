@@ -13,6 +13,7 @@ from playwright.sync_api import expect
 from hpcscope.analysis.database.reader import Database
 from hpcscope.runtime.model import Metric
 from hpcscope.runtime.mpi.model import Bin
+from hpcscope.viewer.assets import PAGE
 from support.commands import pyprof_json, run
 from support.generated import generate_job
 from support.tools import ROOT, build
@@ -305,8 +306,7 @@ def test_empty_states(pages, address, message):
 def test_the_page_has_the_grammar_of_pyprof(pages):
     results = pages[0].evaluate(
         """async ([cases, values, totals]) => {
-            const address = new URL("profile/formulas.js", document.querySelector("script[type=module]").src);
-            const { parseFormulas, withDerived } = await import(address);
+            FORMULAS
             return cases.map((definitions) => {
                 try {
                     const formulas = parseFormulas(definitions, Object.keys(values));
@@ -317,7 +317,7 @@ def test_the_page_has_the_grammar_of_pyprof(pages):
                     return error.message;
                 }
             });
-        }""",
+        }""".replace("FORMULAS", (PAGE / "profile/formulas.js").read_text().replace("\nexport ", "\n")),
         [[definitions for definitions, _ in CASES], VALUES, TOTALS],
     )
     assert results == [pytest.approx(expected) for _, expected in CASES]

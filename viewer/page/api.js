@@ -51,6 +51,8 @@ function unpack(buffer) {
     if (value === null || typeof value !== "object") return value;
     if (Object.hasOwn(ARRAYS, value.$array))
       return new ARRAYS[value.$array](buffer, 4 + length + value.offset, value.length);
+    // Lists of names and numbers can be long.
+    if (Array.isArray(value) && typeof value[0] !== "object") return value;
     for (const key of Array.isArray(value) ? value.keys() : Object.keys(value)) value[key] = withArrays(value[key]);
     return value;
   };

@@ -17,16 +17,10 @@ const SCALES = {
   ],
 };
 
-/** @type {Intl.NumberFormat[]} */
-const formats = [];
-
-/** @param {number} number @param {number} decimals */
+/** Intl's formats take long to set up, and to use. @param {number} number @param {number} decimals */
 export function digits(number, decimals = 0) {
-  formats[decimals] ??= new Intl.NumberFormat("en-US", {
-    minimumFractionDigits: decimals,
-    maximumFractionDigits: decimals,
-  });
-  return formats[decimals].format(number);
+  const text = number.toFixed(decimals);
+  return text.length <= 3 + decimals ? text : text.replace(/\d+/, (whole) => whole.replace(/\B(?=(\d{3})+$)/g, ","));
 }
 
 /**

@@ -1,14 +1,12 @@
-"""The overview, and the facts about the run that all views use. Times are nanoseconds."""
+"""The overview. Times are nanoseconds."""
 
-import os
-import shlex
 from typing import Any
 
 import numpy as np
 
 from hpcscope.analysis.database import views
 from hpcscope.analysis.database.schema import Values
-from hpcscope.analysis.database.selection import Selection, select
+from hpcscope.analysis.database.selection import Selection
 from hpcscope.analysis.database.trees import sum_by
 from hpcscope.analysis.diagnosis import balance, events, gpu, sampling, trust
 from hpcscope.analysis.diagnosis.findings.evidence import LEAST_SHARE, has_longer_trace
@@ -21,25 +19,8 @@ from hpcscope.viewer.session import Answer, Question, Session, Stored, View
 MOST_FUNCTIONS = 8
 
 
-def _everything(session: Session) -> Selection:
-    return select(session.database)
-
-
-def _run(session: Session, _: Question) -> Answer:
-    database = session.database
-    run = database.manifest.run
-    # The command may be a launcher's.
-    program = next((process.commands[-1] for process in database.processes if process.commands), run.command)
-    return {
-        "command": shlex.join(run.command),
-        "program": os.path.basename(program[0]) if program else "",
-        "source": session.source,
-        "has_trace": run.trace,
-    }
-
-
 def _overview(session: Session, _: Question) -> Answer:
-    selection = session.shared(_everything)
+    selection = session.whole
     manifest = session.database.manifest
     split = balance.assess(selection)
     return {
@@ -124,7 +105,7 @@ def _findings(session: Session, _: Question) -> Answer:
 
 def _find(session: Session) -> Answer:
     reads_trace = not has_longer_trace(session.database, MOST_TRACE_RECORDS)
-    rows = Findings(session.shared(_everything), [session.source], reads_trace=reads_trace).rows()
+    rows = Findings(session.whole, [session.source], reads_trace=reads_trace).rows()
     return {
         "findings": [dict(zip(KEYS, row, strict=True)) for row in rows],
         "least_share": LEAST_SHARE,
@@ -132,5 +113,5 @@ def _find(session: Session) -> Answer:
     }
 
 
-_ROUTES = {"run": _run, "overview": _overview, "findings": _findings}
+_ROUTES = {"overview": _overview, "overview-findings": _findings}
 VIEW = View(_ROUTES, lambda session: (Stored(name, {}, route(session, {})) for name, route in _ROUTES.items()))

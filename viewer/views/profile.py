@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from hpcscope.analysis.database.reader import Database
-from hpcscope.analysis.database.schema import Values
+from hpcscope.analysis.database.schema import MetricRow, Values
 from hpcscope.analysis.database.selection import Selection, select
-from hpcscope.analysis.database.trees import NONE, Ids, sum_by
+from hpcscope.analysis.database.trees import NONE, Amounts, Ids, sum_by
 from hpcscope.analysis.spelling import parse_numbers
 from hpcscope.errors import HpcscopeError
 from hpcscope.runtime.gpu.model import GPU_CALL
@@ -25,14 +25,15 @@ LEVELS = 3
 _STEPS = re.compile(r"[0-9]{1,10}(\.[0-9]{1,10})*")
 
 
-def _whole(session: Session) -> Selection:
-    return select(session.database)
-
-
 def _narrow(column: Ids) -> np.ndarray[Any, Any]:
     """The tree may have to pass through a tunnel."""
     most = max(int(column.max(initial=0)), -int(column.min(initial=0)))
     return column.astype(np.int8 if most < 2**7 else np.int16 if most < 2**15 else np.int32)
+
+
+def _sparse(values: Amounts) -> Answer:
+    contexts = np.flatnonzero(values)
+    return {"context": _narrow(contexts), "value": values[contexts]}
 
 
 def _columns(rows: list[Any], *fields: str) -> Answer:
@@ -46,7 +47,7 @@ def _kinds(database: Database) -> list[str]:
 
 
 def _tree(session: Session, _: Question) -> Answer:
-    database, whole = session.database, session.shared(_whole)
+    database, whole = session.database, session.whole
     contexts = database.contexts._asdict()
     metrics = database.metrics or [whole.metric]
     return {
@@ -58,6 +59,7 @@ def _tree(session: Session, _: Question) -> Answer:
         "profiles": _columns(database.profiles, "rank", "thread", "process", "node"),
         "metrics": [row._asdict() | {"total": whole.totals.get(row, 0)} for row in metrics],
         "default_metric": metrics.index(whole.metric),
+        "default_values": _sparse(whole.value),
     }
 
 
@@ -65,18 +67,20 @@ def _metric(database: Database, question: Question) -> int:
     return whole_number(question, "metric", range(max(1, len(database.metrics))))
 
 
-def _values(session: Session, question: Question) -> Answer:
-    """One metric, summed over the chosen ranks and threads."""
-    database, selection = session.database, session.shared(_whole)
-    metric = (database.metrics or [selection.metric])[_metric(database, question)]
+def _chosen(session: Session, question: Question, metric: MetricRow) -> Selection:
     try:
         ranks, threads = (parse_numbers(question[key]) if key in question else None for key in ("rank", "thread"))
     except ValueError as error:
         raise HpcscopeError(str(error)) from None
-    if ranks or threads or metric != selection.metric:
-        selection = select(database, metric.name if database.metrics else None, ranks, threads)
-    contexts = np.flatnonzero(selection.value)
-    return {"context": _narrow(contexts), "value": selection.value[contexts]}
+    if not ranks and not threads and metric == session.whole.metric:
+        return session.whole
+    return select(session.database, metric.name if session.database.metrics else None, ranks, threads)
+
+
+def _values(session: Session, question: Question) -> Answer:
+    """One metric, summed over the chosen ranks and threads."""
+    metric = (session.database.metrics or [session.whole.metric])[_metric(session.database, question)]
+    return _sparse(_chosen(session, question, metric).value)
 
 
 def _pieces(database: Database) -> Iterator[Values]:
@@ -93,12 +97,15 @@ def _across(session: Session, question: Question) -> Answer:
     if not _STEPS.fullmatch(question.get("steps", "")):
         raise HpcscopeError("steps must be whole numbers with dots between them")
     distances, levels = np.divmod(np.array(question["steps"].split("."), np.int64), LEVELS)
-    starts, levels = np.cumsum(distances), np.append(0, levels)
+    size = len(database.contexts.end)
+    lengths = np.diff(np.cumsum(distances).clip(max=size), prepend=0, append=size)
+    level_of = np.repeat(np.append(0, levels).astype(np.int8), lengths)
     inclusive, exclusive = sums = np.zeros((2, len(database.profiles)))
     for piece in _pieces(database):
-        level = levels[np.searchsorted(starts, piece.context, side="right")] * (piece.metric == metric)
+        level = level_of[piece.context] * (piece.metric == metric)
         for least, amounts in enumerate(sums, 1):
-            amounts += sum_by(piece.profile[level >= least], piece.value[level >= least], len(amounts))
+            rows = np.flatnonzero(level >= least)
+            amounts += sum_by(piece.profile[rows], piece.value[rows], len(amounts))
     return {"inclusive": inclusive, "exclusive": exclusive}
 
 
@@ -121,15 +128,16 @@ def _stored_by_profile(database: Database, first: int) -> Iterator[Stored]:
 def _store(session: Session) -> Iterator[Stored]:
     tree = _tree(session, {})
     yield Stored("profile-tree", {}, tree)
-    for question in ({"metric": str(metric)} for metric in range(len(tree["metrics"]))):
+    others = (metric for metric in range(len(tree["metrics"])) if metric != tree["default_metric"])
+    for question in ({"metric": str(metric)} for metric in others):
         yield Stored("profile-values", question, _values(session, question))
     yield from _stored_by_profile(session.database, tree["default_metric"])
-    yield from profile_source.store(session.shared(_whole))
+    yield from profile_source.store(session.whole)
     yield Stored("profile-matrix", {}, _matrix(session, {}))
 
 
-def _matrix(session: Session, _: Question) -> Answer:
-    return profile_matrix.matrix(session.shared(_whole))
+def _matrix(session: Session, question: Question) -> Answer:
+    return profile_matrix.matrix(_chosen(session, question, session.whole.metric), session.whole.ranks)
 
 
 def _source(session: Session, question: Question) -> Answer:

@@ -13,9 +13,10 @@ MOST_CELLS = 512  # along each side; with more ranks, a cell holds several
 MOST_PAIRS = 100
 
 
-def matrix(selection: Selection) -> Answer:
+def matrix(selection: Selection, all_ranks: list[int]) -> Answer:
+    """What the selected threads sent."""
     traffic = MpiWork(selection).traffic
-    ranks = np.union1d(np.array(selection.ranks, np.int64), traffic.receiver)
+    ranks = np.union1d(np.array(all_ranks, np.int64), traffic.receiver)
     step = max(1, math.ceil(len(ranks) / MOST_CELLS))
     side = math.ceil(len(ranks) / step)
     cell = np.searchsorted(ranks, traffic.sender) // step * side + np.searchsorted(ranks, traffic.receiver) // step

@@ -48,7 +48,7 @@ export async function openOverview(panel) {
     ),
   );
   // These may take seconds, and the rest need not wait.
-  const found = askOnce("findings").then((answer) => showFindings(findings, answer, run, facts));
+  const found = askOnce("overview-findings").then((answer) => showFindings(findings, answer, run, facts));
   return () => {
     balance?.draw();
     return found;

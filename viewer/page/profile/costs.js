@@ -15,10 +15,22 @@ const [INCLUSIVE, EXCLUSIVE, LEVELS] = [1, 2, 3];
 // The server takes addresses of 64 KiB.
 const STEPS_AT_ONCE = 5000;
 
-export class Cost {
-  /** @type {Map<number, Float64Array>} */
-  #own = new Map();
+/** Gives the total. @param {{context: Int32Array, value: Float64Array}} found @param {Uint8Array | null} within @param {Float64Array} own */
+function spread({ context, value }, within, own) {
+  let total = 0;
+  for (let row = 0; row < value.length; row++) {
+    total += value[row];
+    if (!within || within[context[row]]) own[context[row]] += value[row];
+  }
+  return total;
+}
 
+/** @param {Float64Array} own @param {Float64Array} running */
+function accumulate(own, running) {
+  for (let context = 0; context < own.length; context++) running[context + 1] = running[context] + own[context];
+}
+
+export class Cost {
   /**
    * @param {Tree} tree @param {number} index Of the metric. @param {{context: Int32Array, value: Float64Array}} found
    * @param {Row | null} zoom Only what lies within it counts, but shares stay those of the whole.
@@ -27,15 +39,10 @@ export class Cost {
     this.tree = tree;
     this.index = index;
     this.metric = tree.metrics[index];
-    this.total = 0;
-    this.value = new Float64Array(tree.size);
-    const within = zoom && levelsOf(tree, zoom);
-    for (let row = 0; row < found.value.length; row++) {
-      this.total += found.value[row];
-      if (!within || within[found.context[row]]) this.value[found.context[row]] += found.value[row];
-    }
-    const running = new Float64Array(tree.size + 1);
-    for (let context = 0; context < tree.size; context++) running[context + 1] = running[context] + this.value[context];
+    const [own, running] = [new Float64Array(tree.size), new Float64Array(tree.size + 1)];
+    this.total = spread(found, zoom && levelsOf(tree, zoom), own);
+    accumulate(own, running);
+    this.value = own;
     this.running = running;
   }
 
@@ -58,16 +65,15 @@ export class Cost {
 
   /** @param {Row} row */
   exclusive({ members, owners }) {
-    let own = this.#own.get(owners);
-    if (!own) {
-      const { size, parent, kind } = this.tree;
-      own = this.value.slice();
-      for (let at = size - 1; at >= 0; at--)
-        if (!((owners >> kind[at]) & 1) && parent[at] !== NONE) own[parent[at]] += own[at];
-      this.#own.set(owners, own);
-    }
+    const [{ end, kind }, value] = [this.tree, this.value];
     let sum = 0;
-    for (const member of members) sum += own[member];
+    for (const member of members) {
+      sum += value[member];
+      for (let at = member + 1; at < end[member]; ) {
+        if ((owners >> kind[at]) & 1) at = end[at];
+        else sum += value[at++];
+      }
+    }
     return sum;
   }
 
@@ -129,7 +135,8 @@ async function eachStored(metric, visit) {
 /** @param {Tree} tree @param {number} metric @param {Choice} choice @returns {Promise<{context: Int32Array, value: Float64Array}>} */
 export async function loadValues(tree, metric, choice) {
   const chosen = chosenProfiles(tree, choice);
-  if (!chosen.includes(false)) return ask("profile-values", { metric });
+  if (!chosen.includes(false))
+    return metric === tree.default_metric ? tree.default_values : ask("profile-values", { metric });
   if (!isStandalone) return ask("profile-values", { metric, ...choice });
   /** @type {number[][]} */
   const [contexts, values] = [[], []];
@@ -139,6 +146,13 @@ export async function loadValues(tree, metric, choice) {
     values.push(value);
   });
   return { context: Int32Array.from(contexts), value: Float64Array.from(values) };
+}
+
+/** @param {Uint8Array} levels */
+function changesIn(levels) {
+  const changes = [];
+  for (let at = 0, last = 0; at < levels.length; last = levels[at++]) if (levels[at] !== last) changes.push(at);
+  return changes;
 }
 
 /** Each profile's cost in a row. @param {Tree} tree @param {number} metric @param {Row} row @param {Row | null} zoom */
@@ -155,8 +169,7 @@ export async function loadAcross(tree, metric, row, zoom) {
     return { inclusive, exclusive };
   }
 
-  const changes = [];
-  for (let at = 0; at < tree.size; at++) if (levels[at] !== (at ? levels[at - 1] : 0)) changes.push(at);
+  const changes = changesIn(levels);
   for (let first = 0; first < changes.length; first += STEPS_AT_ONCE) {
     const starts = changes.slice(first, first + STEPS_AT_ONCE);
     const stop = changes[first + STEPS_AT_ONCE] ?? tree.size;

@@ -2,7 +2,7 @@
 
 import { element, emptyState, fill, freshCanvas } from "../dom.js";
 import { colour } from "../theme.js";
-import { percent } from "../units.js";
+import { percent, spell } from "../units.js";
 import { labelOf, splitScope } from "./labels.js";
 import { select, zoomTo } from "./scene.js";
 import { hideTip, showTip } from "./tip.js";
@@ -116,7 +116,9 @@ export function createFlame() {
     const { name, where } = labelOf(scene.tree, row);
     const costs = scene.columns
       .slice(0, 2)
-      .map(({ side, of, spell }) => `${spell(of(row))} ${side} (${percent(scene.main.share(of(row)))})`);
+      .map(
+        ({ side, of }) => `${spell(of(row), scene.main.metric.unit)} ${side} (${percent(scene.main.share(of(row)))})`,
+      );
     showTip(event, name, where, ...costs);
   }
 

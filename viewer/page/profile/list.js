@@ -10,16 +10,18 @@ export class VirtualList {
   #length = 0;
   #first = 0;
   #stop = 0;
+  width = 0;
   #window = element("div", { class: "window", role: "rowgroup" });
   #body = element("div", { class: "body", role: "presentation" }, this.#window);
   head = element("div", { class: "head", role: "rowgroup" });
 
   /**
-   * @param {Record<string, any>} attributes @param {number} rowHeight @param {(index: number) => HTMLElement} render
-   * @param {(first: number, stop: number) => void} onRange Told which rows are about to be shown.
+   * @param {Record<string, any>} attributes @param {number} rowHeight
+   * @param {(index: number, spare?: Element) => Element} render May use the spare, a row that has gone out of sight.
+   * @param {(first: number, rows: Element[]) => void} onShown
    */
-  constructor(attributes, rowHeight, render, onRange = () => {}) {
-    this.onRange = onRange;
+  constructor(attributes, rowHeight, render, onShown = () => {}) {
+    this.onShown = onShown;
     this.rowHeight = rowHeight;
     this.render = render;
     this.element = element(
@@ -64,7 +66,7 @@ export class VirtualList {
     if (wanted !== top) this.scrollTo(Math.abs(wanted - top) > 2 ? index - this.rowsInSight / 2 : wanted);
   }
 
-  /** Makes all rows anew. */
+  /** Renders all rows anew. */
   draw() {
     this.#first = this.#stop = 0;
     this.#follow();
@@ -72,21 +74,38 @@ export class VirtualList {
 
   /** Keeps the rows that stay in sight. */
   #follow() {
-    const { scrollTop, clientHeight } = this.element;
+    const { scrollTop, clientHeight, clientWidth } = this.element;
     if (!clientHeight) return;
+    this.width = clientWidth;
     const top = scrollTop * this.#speed;
-    const first = Math.min(this.#length, Math.max(0, Math.floor(top / this.rowHeight) - SPARE_ROWS));
-    const stop = Math.min(this.#length, first + this.rowsInSight + 2 * SPARE_ROWS + 2);
-    this.onRange(first, stop);
+    const inSight = Math.floor(top / this.rowHeight);
+    // They are for smooth scrolling, and would be wasted on a dragged scroll bar.
+    const isJump = this.#stop > 0 && Math.abs(inSight - this.#first) > 2 * (this.#stop - this.#first);
+    const extra = isJump ? 0 : SPARE_ROWS;
+    const first = Math.min(this.#length, Math.max(0, inSight - extra));
+    const stop = Math.min(this.#length, first + this.rowsInSight + 2 * extra + 2);
     const rows = this.#window;
-    if (first >= this.#stop || stop <= this.#first) {
-      rows.replaceChildren();
-      this.#first = this.#stop = first;
+    const old = [...rows.children];
+    /** @param {number} index */
+    const kept = (index) => (index >= this.#first && index < this.#stop ? old[index - this.#first] : undefined);
+    const spares = old.filter(
+      (_, at) => !kept(this.#first + at) || this.#first + at < first || this.#first + at >= stop,
+    );
+    const wanted = Array.from(
+      { length: stop - first },
+      (_, at) => kept(first + at) ?? this.render(first + at, spares.shift()),
+    );
+    // Rows that stay in the document keep their styles and boxes, so as few as possible are moved.
+    const keptRows = wanted.filter((_, at) => kept(first + at));
+    const staying = new Set(keptRows.length ? keptRows : wanted);
+    for (const row of old) if (!staying.has(row)) row.remove();
+    let next = rows.firstElementChild;
+    for (const row of wanted) {
+      if (row === next) next = row.nextElementSibling;
+      else rows.insertBefore(row, next);
     }
-    for (; this.#first < first; this.#first++) rows.firstChild?.remove();
-    for (; this.#stop > stop; this.#stop--) rows.lastChild?.remove();
-    while (this.#first > first) rows.prepend(this.render(--this.#first));
-    while (this.#stop < stop) rows.append(this.render(this.#stop++));
+    [this.#first, this.#stop] = [first, stop];
+    this.onShown(first, wanted);
     rows.style.top = `${scrollTop - top + first * this.rowHeight}px`;
   }
 }

@@ -1,11 +1,12 @@
 // The communication matrix: who sent how much to whom, point to point.
 
 import { adjust, get, getNumber } from "../address.js";
-import { askOnce } from "../api.js";
+import { ask, isStandalone, Refusal } from "../api.js";
 import { element, emptyState, fill, freshCanvas } from "../dom.js";
 import { colour } from "../theme.js";
 import { count, digits, spell } from "../units.js";
-import { oneOf } from "./scene.js";
+import { chosenProfiles } from "./costs.js";
+import { choiceInAddress, oneOf } from "./scene.js";
 import { hideTip, showTip } from "./tip.js";
 
 /**
@@ -17,8 +18,8 @@ const [MARGIN, LEGEND] = [60, 100];
 const LARGEST_CELL = 120;
 const FAINTEST = 0.12; // so that a little traffic differs from none
 
-/** @param {Traffic} traffic */
-function matrixOf(traffic) {
+/** @param {Traffic} traffic @param {string} senders */
+function matrixOf(traffic, senders) {
   const { ranks, step, side } = traffic;
   const measure = () => /** @type {"bytes" | "messages"} */ (oneOf("measure", ["bytes", "messages"]));
   const [bytes, messages] = ["Bytes", "Messages"].map((title) =>
@@ -174,7 +175,7 @@ function matrixOf(traffic) {
     ),
     pairs,
   );
-  const about = `Point-to-point traffic of the whole run${step > 1 ? `; a cell is ${step} by ${step} ranks` : ""}`;
+  const about = `Point-to-point traffic of ${senders}${step > 1 ? `; a cell is ${step} by ${step} ranks` : ""}`;
   const bar = element(
     "div",
     { class: "bar" },
@@ -196,25 +197,45 @@ function matrixOf(traffic) {
   };
 }
 
-export function createMatrix() {
+/** @param {import("./tree.js").Tree} tree @param {import("./costs.js").Choice} choice */
+async function loadMatrix(tree, choice) {
+  const isChosen = chosenProfiles(tree, choice).includes(false);
+  /** @type {Traffic} */
+  const traffic = await ask("profile-matrix", isChosen && !isStandalone ? choice : {});
+  const chosen = isStandalone
+    ? "the whole run, since this file holds no other"
+    : Object.entries(choice)
+        .map(([noun, list]) => `${noun} ${list}`)
+        .join(", ");
+  if (traffic.pairs) return matrixOf(traffic, isChosen ? chosen : "the whole run");
+  const why = traffic.ranks.length
+    ? `No ${isChosen ? "chosen " : ""}rank sent a point-to-point message. Collective calls are not counted here.`
+    : "This run did not use MPI.";
+  return { parts: [emptyState("No messages", why)], show() {} };
+}
+
+/** @param {import("./tree.js").Tree} tree */
+export function createMatrix(tree) {
   const section = element("section", { class: "matrix", "aria-label": "Communication" });
-  /** @type {ReturnType<typeof matrixOf> | null} */
-  let matrix = null;
+  /** @type {{key: string, matrix: ReturnType<typeof loadMatrix>} | null} */
+  let latest = null;
   return {
     element: section,
     async show() {
-      /** @type {Traffic} */
-      const traffic = await askOnce("profile-matrix");
-      if (!traffic.pairs) {
-        const why = traffic.ranks.length
-          ? "No rank sent a point-to-point message. Collective calls are not counted here."
-          : "This run did not use MPI.";
-        return fill(section, emptyState("No messages", why));
+      const choice = choiceInAddress();
+      const key = JSON.stringify(choice);
+      if (latest?.key !== key) latest = { key, matrix: loadMatrix(tree, choice) };
+      const mine = latest;
+      const matrix = await mine.matrix.catch((error) => {
+        if (error instanceof Refusal) return error;
+        throw error;
+      });
+      if (mine !== latest) return;
+      if (matrix instanceof Refusal) {
+        latest = null;
+        return fill(section, emptyState("Nothing to show", matrix.message));
       }
-      if (!matrix) {
-        matrix = matrixOf(traffic);
-        fill(section, ...matrix.parts);
-      }
+      if (!section.contains(matrix.parts[0])) fill(section, ...matrix.parts);
       matrix.show();
     },
   };

@@ -3,13 +3,13 @@
 import { adjust, getNumber, go } from "../address.js";
 import { Refusal } from "../api.js";
 import { element, emptyState, fill } from "../dom.js";
-import { percent } from "../units.js";
+import { percent, spell } from "../units.js";
 import { createFlame } from "./flame.js";
 import { badgeElements, labelOf, nameOf, splitScope } from "./labels.js";
 import { createMatrix } from "./matrix.js";
 import { createPlot } from "./plot.js";
 import { pathTo } from "./rows.js";
-import { hotEnd, oneOf, sceneOf, select, selectedIn, TABS, zoomTo } from "./scene.js";
+import { hotEnd, oneOf, sceneOf, selectedIn, selectHot, TABS, zoomTo } from "./scene.js";
 import { createSource } from "./source.js";
 import { createTable, leastWidth } from "./table.js";
 import { hideTip, tip } from "./tip.js";
@@ -81,8 +81,13 @@ function detailsOf({ tree, columns, main }, row) {
   const { name, where, badges } = labelOf(tree, row);
   const costs = columns
     .slice(0, 2)
-    .map(({ side, of, spell }) =>
-      element("span", {}, element("b", {}, spell(of(row))), ` ${side} (${percent(main.share(of(row)))})`),
+    .map(({ side, of }) =>
+      element(
+        "span",
+        {},
+        element("b", {}, spell(of(row), main.metric.unit)),
+        ` ${side} (${percent(main.share(of(row)))})`,
+      ),
     );
   const callee = row.is === "caller" && element("span", {}, `in ${splitScope(nameOf(tree, pathTo(row)[0]))[1]}:`);
   return [
@@ -99,7 +104,7 @@ export async function openProfile(panel) {
     createFlame(),
     createSource(),
     createPlot(),
-    createMatrix(),
+    createMatrix(tree),
   ];
   /** @type {{scene: Scene, selected: import("./scene.js").Selected} | null} */
   let shown = null;
@@ -112,7 +117,7 @@ export async function openProfile(panel) {
       const onward = hotEnd(scene, selected.row);
       const end = onward === selected.row && scene.isTopDown ? hotEnd(scene, null) : onward;
       if (scene.search) adjust({ find: null });
-      if (end) select(scene, end);
+      if (end) selectHot(scene, end);
       if (end && pane() === table) table.reveal(end);
       pane().focus();
     },

@@ -159,6 +159,16 @@ export function flat(tree, by) {
   );
 }
 
+/** The lines right under a row that call nothing. @param {Tree} tree @param {Row} row */
+export function ownLines(tree, { members }) {
+  const { end, kind, line } = tree;
+  const lines = [];
+  for (const member of members)
+    for (let at = member + 1; at < end[member]; at = end[at])
+      if (kind[at] === LINE && end[at] === at + 1 && line[at] > 0) lines.push(at);
+  return group(null, "line", EVERY_KIND, lines, lineKeys(tree));
+}
+
 /** The lines or the loops of one file, whichever functions share them. @param {Tree} tree @param {number} wanted */
 export function rowsOfFile({ size, kind, file, line, loop }, wanted) {
   /** @type {number[][]} */

@@ -5,7 +5,7 @@ import { digits, spell } from "../units.js";
 import { Cost, loadValues } from "./costs.js";
 import { FormulaError, parseFormulas, withDerived } from "./formulas.js";
 import { nameOf } from "./labels.js";
-import { bottomUp, flat, GROUPINGS, pathTo, topDown } from "./rows.js";
+import { bottomUp, flat, GROUPINGS, ownLines, pathTo, topDown } from "./rows.js";
 import { NONE } from "./tree.js";
 
 /**
@@ -37,6 +37,11 @@ export function oneOf(key, choices) {
 /** @param {string} key */
 export function listAt(key) {
   return (get(key) ?? "").split(SEPARATOR).filter(Boolean);
+}
+
+/** @returns {import("./costs.js").Choice} */
+export function choiceInAddress() {
+  return Object.fromEntries(["rank", "thread"].map((key) => [key, get(key)]).filter(([, text]) => text));
 }
 
 /** @param {Tree} tree @param {string | null} name */
@@ -146,8 +151,7 @@ async function buildScene(tree) {
       : views([tab], () => bottomUp(tree));
   const zoomed = contextAt(tree, "zoom");
   const zoom = zoomed === NONE ? null : whole.find(zoomed, 0);
-  /** @type {import("./costs.js").Choice} */
-  const choice = Object.fromEntries(["rank", "thread"].map((key) => [key, get(key)]).filter(([, text]) => text));
+  const choice = choiceInAddress();
   const [sort, text] = [get("sort") ?? "", get("find")];
 
   const notes = [];
@@ -219,6 +223,14 @@ export function hotEnd({ main, below, isTopDown }, start) {
     if (!next || (row && isTopDown && main.inclusive(next) < main.exclusive(row))) return row;
     row = next;
   }
+}
+
+/** In GPU code, the hot path goes on to a line, which the source then marks. @param {Scene} scene @param {Row} end */
+export function selectHot(scene, end) {
+  const { tree, main, isTopDown } = scene;
+  const isOnGpu = isTopDown && tree.functions.kind[tree.func[end.places[0]]] === "gpu code";
+  const line = isOnGpu && heaviest(ownLines(tree, end), (row) => main.inclusive(row));
+  select(scene, line || end);
 }
 
 /** What happens inside MPI or a GPU's driver is rarely the user's to change. @param {Tree} tree @param {Row} row */

@@ -5,10 +5,11 @@ import { askOnce, isStandalone, Refusal } from "../api.js";
 import { element, emptyState, fill } from "../dom.js";
 import { percent } from "../units.js";
 import { fillCallPath } from "./calls.js";
+import { Cell } from "./cells.js";
 import { baseName, moduleOf } from "./labels.js";
 import { VirtualList } from "./list.js";
 import { rowsOfFile } from "./rows.js";
-import { cellOf, widthOf } from "./table.js";
+import { widthOf } from "./table.js";
 import { callSite, FRAMES, LINE, NONE, nearest } from "./tree.js";
 
 /**
@@ -60,7 +61,7 @@ function whyMissing(tree, context) {
     return `${baseName(file.path)} was not found. If it has moved, tell pyprof where with -R OLD=NEW.`;
   if (file?.state === "unused") return `No cost lies in ${file.path}, so it was not kept.`;
   if (file) return `The line in ${file.path} is not known.`;
-  if (problem) return `${path} ${problem}.`;
+  if (problem) return `${problem}.`;
   return path
     ? `${baseName(path)} has no lines here. Only code built with -g has them.`
     : "No file or line was recorded for this row.";
@@ -116,7 +117,9 @@ export function createSource() {
         "aria-selected": String(number === marked),
         style: { "--heat": `${Math.round(30 * Math.sqrt(heat))}%` },
       },
-      ...columns.slice(0, 2).map((column) => (row ? cellOf(column, row) : element("div", { role: "gridcell" }))),
+      ...columns
+        .slice(0, 2)
+        .map((column) => (row ? new Cell().show(column, row).element : element("div", { role: "gridcell" }))),
       element(
         "div",
         {

@@ -2,8 +2,7 @@
 
 import { go } from "../address.js";
 import { element, emptyState, fill } from "../dom.js";
-import { percent } from "../units.js";
-import { badgeElements, labelOf, splitScope } from "./labels.js";
+import { TableRow } from "./cells.js";
 import { VirtualList } from "./list.js";
 import { Outline } from "./outline.js";
 import { select, zoomTo } from "./scene.js";
@@ -19,21 +18,6 @@ const MOST_OPENED = 1_000_000;
 // The callers of a function, all the way up, grow with the square of the tree's depth.
 const MOST_CALLERS_OPENED = 20_000;
 
-/** @param {Column} column @param {Row} row */
-export function cellOf(column, row) {
-  const amount = column.of(row);
-  const cell = element("div", { role: "gridcell", class: "number", "data-value": amount });
-  if (!column.cost) fill(cell, column.spell(amount));
-  else if (amount > 0) {
-    const share = column.cost.share(amount);
-    cell.classList.add("measured");
-    cell.style.setProperty("--share", `${100 * share}%`);
-    cell.title = column.spell(amount);
-    fill(cell, element("span", { class: "amount" }, cell.title), element("span", { class: "share" }, percent(share)));
-  }
-  return cell;
-}
-
 /** In pixels. @param {Column} column */
 export function widthOf({ cost, spell }) {
   return cost ? Math.max(112, 72 + Math.ceil(7.3 * spell(cost.total).length)) : 90;
@@ -44,13 +28,6 @@ export function leastWidth(columns) {
   return columns.reduce((sum, column) => sum + widthOf(column), LEAST_NAME_WIDTH);
 }
 
-/** @param {string} text @param {string | undefined} wanted */
-function marked(text, wanted) {
-  const at = wanted ? text.toLowerCase().indexOf(wanted.toLowerCase()) : -1;
-  if (!wanted || at < 0) return [text];
-  return [text.slice(0, at), element("mark", {}, text.slice(at, at + wanted.length)), text.slice(at + wanted.length)];
-}
-
 export function createTable() {
   /** @type {Outline} */
   let outline;
@@ -58,6 +35,9 @@ export function createTable() {
   let selected = null;
   let deepest = 0;
   let first = 0; // the depth of the outermost rows
+  /** @type {WeakMap<Element, TableRow>} */
+  const tableRows = new WeakMap();
+  let numbersWidth = 0;
 
   const list = new VirtualList(
     { class: "costs", role: "treegrid", "aria-label": "Costs", onkeydown, onmousedown },
@@ -67,51 +47,32 @@ export function createTable() {
   );
   const message = element("div", { class: "message", role: "status" });
 
-  /** @param {number} start @param {number} stop */
-  function fitIndents(start, stop) {
+  /** @param {number} start @param {Element[]} shown */
+  function fitIndents(start, shown) {
     if (!outline) return;
-    const rows = outline.rows.slice(start, stop);
-    const room = INDENT_SHARE * (list.head.querySelector(".name")?.clientWidth ?? 0);
+    const rows = outline.rows.slice(start, start + shown.length);
+    const room = INDENT_SHARE * Math.max(LEAST_NAME_WIDTH, list.width - numbersWidth);
     const step = Math.floor(Math.max(NARROWEST_INDENT, Math.min(WIDEST_INDENT, room / (deepest - first))));
     // Where even narrow indents leave no room, the outer levels slide out to the left.
     const excess = Math.max(0, ...rows.map((row) => row.depth - first - room / step));
     const base = first + SLIDE * Math.ceil(excess / SLIDE);
-    list.element.style.setProperty("--step", `${step}px`);
-    list.element.style.setProperty("--base", String(base));
+    for (const [at, row] of rows.entries()) tableRows.get(shown[at])?.indent((row.depth - base) * step);
   }
 
-  /** @param {number} index */
-  function rowElement(index) {
+  /** @param {number} index @param {Element} [spare] */
+  function rowElement(index, spare) {
     const row = outline.rows[index];
-    const { tree, columns, search } = outline.scene;
-    const { name, where, badges, family } = labelOf(tree, row);
-    const [scope, own] = splitScope(name);
-    const canOpen = outline.below(row).length > 0;
-    const attributes = {
-      role: "row",
-      id: `cost-row-${index}`,
-      "aria-rowindex": index + 2,
-      "aria-level": row.depth - first + 1,
+    const used = spare && tableRows.get(spare);
+    const tableRow = used?.scene === outline.scene ? used : new TableRow(outline.scene);
+    tableRows.set(tableRow.element, tableRow);
+    tableRow.show(row, {
+      id: row === selected ? `cost-row-${index}` : null,
+      "aria-rowindex": String(index + 2),
+      "aria-level": String(row.depth - first + 1),
       "aria-selected": String(row === selected),
-      "aria-expanded": canOpen && String(outline.open.has(row)),
-    };
-    const isWhereSaid = name.includes(where) || (row.is === "loop" && outline.scene.isTopDown);
-    const label = element(
-      "div",
-      {
-        role: "gridcell",
-        class: `name ${family}`,
-        title: `${name}\n${where}`,
-        style: { "--depth": row.depth },
-      },
-      element("span", { class: "twisty" }),
-      row.is === "caller" && element("span", { class: "dim", title: "called by" }, "←\u00a0"),
-      element("span", { class: "scope" }, ...marked(scope, search?.text)),
-      element("span", { class: "own" }, ...marked(own, search?.text)),
-      ...badgeElements(badges.filter(([text]) => text !== "scalar" || !outline.scene.isTopDown)),
-      !isWhereSaid && element("span", { class: "where" }, ...marked(where, search?.text)),
-    );
-    return element("div", attributes, label, ...columns.map((column) => cellOf(column, row)));
+      "aria-expanded": outline.below(row).length ? String(outline.open.has(row)) : null,
+    });
+    return tableRow.element;
   }
 
   /** @param {Scene} scene */
@@ -135,6 +96,7 @@ export function createTable() {
     );
     for (const button of list.head.querySelectorAll("button")) if (button.dataset.key === focused) button.focus();
     const widths = columns.map(widthOf);
+    numbersWidth = leastWidth(columns) - LEAST_NAME_WIDTH;
     list.element.style.setProperty("--columns", `minmax(0, 1fr) ${widths.map((width) => `${width}px`).join(" ")}`);
     list.element.style.setProperty("--least", `${leastWidth(columns)}px`);
   }

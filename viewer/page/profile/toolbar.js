@@ -110,7 +110,8 @@ export function createToolbar(tree, panel, actions) {
   const keys = { "/": () => find.select(), h: actions.hotPath, m: chooser.open, Backspace: actions.zoomOut };
   window.addEventListener("keydown", (event) => {
     const isTyping = event.target instanceof HTMLElement && event.target.matches("input, select, dialog *");
-    if (panel.hidden || controls.hidden || isTyping || event.ctrlKey || event.metaKey || event.altKey) return;
+    if (panel.hidden || oneOf("tab", TABS) === "matrix" || isTyping || event.ctrlKey || event.metaKey || event.altKey)
+      return;
     if (!Object.hasOwn(keys, event.key)) return;
     event.preventDefault();
     if (event.key === "/") find.focus();
@@ -128,12 +129,13 @@ export function createToolbar(tree, panel, actions) {
     show() {
       const tab = oneOf("tab", TABS);
       for (const [index, button] of tabs.entries()) button.ariaPressed = String(TABS[index] === tab);
-      controls.hidden = tab === "matrix";
+      const isMatrix = tab === "matrix";
+      chooser.button.hidden = find.hidden = isMatrix;
       by.hidden = tab !== "flat";
       by.value = oneOf("by", GROUPINGS);
-      hot.hidden = tab === "flat";
-      folding.hidden = tab === "flame" || (tab === "flat" && !["file", "module"].includes(by.value));
-      zoom.hidden = tab === "flat" || tab === "bottom-up";
+      hot.hidden = isMatrix || tab === "flat";
+      folding.hidden = isMatrix || tab === "flame" || (tab === "flat" && !["file", "module"].includes(by.value));
+      zoom.hidden = isMatrix || tab === "flat" || tab === "bottom-up";
       if (!typing && find.value !== (get("find") ?? "")) find.value = get("find") ?? "";
       for (const part of [chooser, ...choices]) part.show();
     },

@@ -16,15 +16,14 @@ export const [FUNCTION, INLINED, LINE, LOOP] = [0, 1, 2, 3];
  *   profiles: {rank: (number | null)[], thread: number[], process: number[], node: string[]},
  *   metrics: Metric[],
  *   default_metric: number,
- * }} Tree
+ *   default_values: {context: Int32Array, value: Float64Array},
+ * }} Tree The columns may be narrower than 32 bits.
  */
 
 /** @returns {Promise<Tree>} */
 export async function loadTree() {
   const { contexts, ...tables } = await ask("profile-tree");
-  const [end, kind, func, file, line, loop] = ["end", "kind", "function", "file", "line", "loop"].map(
-    (name) => new Int32Array(/** @type {ArrayLike<number>} */ (contexts[name])),
-  );
+  const { end, kind, function: func, file, line, loop } = contexts;
   const size = end.length;
   const parent = new Int32Array(size);
   for (let context = 0; context < size; context++) {

@@ -2,18 +2,15 @@
 
 import shlex
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from hpcscope.analysis.database.gpu.intervals import Intervals
 from hpcscope.analysis.database.trees import NONE, Ids
-from hpcscope.analysis.diagnosis.causes.analysis import Causes
 from hpcscope.analysis.diagnosis.causes.graph import WAIT_STATES, Wait
 from hpcscope.analysis.diagnosis.causes.keys import Column, run_starts, totals
 from hpcscope.analysis.diagnosis.causes.lanes import Lanes
-from hpcscope.analysis.diagnosis.causes.messages import Matching
-from hpcscope.analysis.diagnosis.causes.mpi import Mpi
 from hpcscope.analysis.diagnosis.causes.records import Records, joined
 from hpcscope.errors import HpcscopeError
 from hpcscope.runtime.traces import take
@@ -21,6 +18,10 @@ from hpcscope.viewer.session import Answer, Session
 from hpcscope.viewer.views.trace.pictures import Trace, Window
 from hpcscope.viewer.views.trace.rows import Rows
 from hpcscope.viewer.views.trace.tracks import Steps, with_ends
+
+# The analyses are imported late: the first picture needs none of them.
+if TYPE_CHECKING:
+    from hpcscope.analysis.diagnosis.causes.analysis import Causes
 
 MOST_EXACT_RECORDS = 2_000_000
 MOST_SAMPLES = 10_000_000
@@ -97,7 +98,9 @@ def _check_size(session: Session) -> None:
         raise HpcscopeError(reason)
 
 
-def _causes(session: Session) -> tuple[Causes, _Axis]:
+def _causes(session: Session) -> tuple["Causes", _Axis]:
+    from hpcscope.analysis.diagnosis.causes.analysis import Causes
+
     _check_size(session)
     causes = Causes(session.database)
     return causes, _Axis(causes.lanes, session.shared(Trace).rows)
@@ -147,6 +150,9 @@ def _blame(session: Session) -> Overlay:
 
 def _arrows(session: Session) -> Overlay:
     """From the start of a send to the end of its receive, and from a launch to the start of its operation."""
+    from hpcscope.analysis.diagnosis.causes.messages import Matching
+    from hpcscope.analysis.diagnosis.causes.mpi import Mpi
+
     _check_size(session)
     records = Records(session.database)
     axis, mpi = _Axis(records.lanes, session.shared(Trace).rows), Mpi(records)

@@ -16,6 +16,7 @@ from hpcscope.viewer.views.trace.rows import Rows
 from hpcscope.viewer.views.trace.tracks import Track
 
 MOST_CELLS = 1 << 23
+MOST_COLUMNS = 1 << 17
 SURVEYED_ROWS = 24
 SURVEYED_COLUMNS = 4096
 
@@ -36,7 +37,8 @@ class Window(NamedTuple):
         rows = [whole_number({"each row": row}, "each row", range(len(all_rows))) for row in listed]
         start = whole_number(question, "start", range(all_rows.span_ns + 1))
         end = whole_number(question, "end", range(start, all_rows.span_ns + 1))
-        return cls(rows, start, end, whole_number(question, "columns", range(1, MOST_CELLS // len(rows) + 1)))
+        most = min(MOST_COLUMNS, MOST_CELLS // len(rows))
+        return cls(rows, start, end, whole_number(question, "columns", range(1, most + 1)))
 
     def cells(self, track_of: Callable[[int], Track]) -> Column:
         """Each shows one instant, whose place in the cell varies so as to follow no rhythm. As in source.js."""

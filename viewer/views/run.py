@@ -1,0 +1,22 @@
+"""The facts about the run that all views use."""
+
+import os
+import shlex
+
+from hpcscope.viewer.session import Answer, Question, Session, Stored, View
+
+
+def _run(session: Session, _: Question) -> Answer:
+    database = session.database
+    run = database.manifest.run
+    # The command may be a launcher's.
+    program = next((process.commands[-1] for process in database.processes if process.commands), run.command)
+    return {
+        "command": shlex.join(run.command),
+        "program": os.path.basename(program[0]) if program else "",
+        "source": session.source,
+        "has_trace": run.trace,
+    }
+
+
+VIEW = View({"run": _run}, lambda session: [Stored("run", {}, _run(session, {}))])
