@@ -26,6 +26,7 @@ IDLE_SECONDS = 60
 MOST_CONNECTIONS = 64
 # Through a tunnel, compressing pays. But a huge answer would take longer to compress than to send.
 COMPRESSED_BYTES = range(1 << 12, 1 << 22)
+TRIED_BYTES = 1 << 13
 
 # Any port, since a tunnel may end at another one. Other names are how a web page elsewhere would reach us.
 _OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:[0-9]{1,5})?", re.IGNORECASE)
@@ -38,6 +39,12 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
 }
+
+
+def _is_worth_compressing(body: bytes) -> bool:
+    """What does not shrink to half is also slow to compress."""
+    tried = body[len(body) // 2 : len(body) // 2 + TRIED_BYTES]
+    return len(body) in COMPRESSED_BYTES and 2 * len(gzip.compress(tried, 1)) < len(tried)
 
 
 class Server(socketserver.ThreadingTCPServer):
@@ -135,7 +142,7 @@ class _Handler(BaseHTTPRequestHandler):
         headers = _HEADERS | {"Content-Type": kind}
         if status == HTTPStatus.FORBIDDEN:
             headers["Connection"] = "close"
-        if len(body) in COMPRESSED_BYTES and "gzip" in self.headers.get("Accept-Encoding", ""):
+        if "gzip" in self.headers.get("Accept-Encoding", "") and _is_worth_compressing(body):
             body, headers["Content-Encoding"] = gzip.compress(body, 1), "gzip"
         self.send_response(status)
         for key, value in (headers | {"Content-Length": str(len(body))}).items():

@@ -2,10 +2,12 @@
 
 import random
 from collections import Counter
+from dataclasses import replace
 from typing import NamedTuple
 from urllib.parse import parse_qsl, urlencode
 
 import pytest
+from analysis import synthetic
 from analysis.synthetic import CPUTIME, MILLISECOND, Frame, Process, Sample, Sum, calls, make_database
 from analysis.test_derive_cases import CASES, TOTALS, VALUES
 from playwright.sync_api import expect
@@ -227,6 +229,36 @@ def test_the_matrix_equals_pyprof_mpi(job, pages):
         )
 
 
+def test_the_matrix_follows_the_chosen_ranks(job, pages):
+    served, file = (show(page, tab="matrix", rank=1) for page in pages)
+    rows = [row.split("\t") for row in served.locator("#profile .pairs tbody tr").all_inner_texts()]
+    assert [row[:3] for row in rows] == [["1", "2", "8"], ["1", "0", "8"]]
+    assert served.get_by_role("textbox", name="Ranks").is_visible()
+    assert "the whole run, since this file holds no other" in file.inner_text("#profile .matrix")
+    assert "There is no rank 7." in show(served, tab="matrix", rank=7).inner_text("#profile .matrix")
+
+
+def test_reused_rows_are_as_new_ones(pages):
+    page = show(pages[0], tab="bottom-up")
+    rows = everything(page)
+    seen = page.evaluate(
+        """(shares) => shares.map((share) => {
+            const list = document.querySelector("#profile .costs");
+            list.scrollTop = share * list.scrollHeight;
+            list.dispatchEvent(new Event("scroll"));
+            return [...list.querySelectorAll("[aria-rowindex]")].map((row) => [
+                row.ariaRowIndex - 2, row.querySelector(".own").textContent, row.querySelectorAll(".badge").length,
+            ]);
+        })""",
+        [0, 0.9, 0.89, 0.1, 0.11, 0.08, 1, 0],
+    )
+    assert len(rows) > 2 * len(seen[0])
+    for shown in seen:
+        assert [index for index, *_ in shown] == list(range(shown[0][0], shown[-1][0] + 1))
+        for index, name, badges in shown:
+            assert rows[index]["name"].endswith(name) and badges == bool(rows[index]["badges"])
+
+
 def test_keys_hot_path_zoom_and_search(job, pages):
     page = show(pages[0], context=0)
     press(page, "h")
@@ -334,6 +366,19 @@ def test_the_loops_of_a_real_run(page, tmp_path):
         assert of_page(table(show(page, tab="flat", by="loop"))) == of_pyprof(loops)
         assert page.locator("#profile .code [aria-selected=true] .badge").text_content().startswith("loop")
         assert "This run did not use MPI" in show(page, tab="matrix").inner_text("#profile")
+
+
+@pytest.mark.full
+def test_the_hot_path_ends_at_a_line_of_gpu_code(page, tmp_path, monkeypatch):
+    usual = synthetic._structure
+    monkeypatch.setattr(synthetic, "_structure", lambda *parts: replace(usual(*parts), kernels=["kernel"]))
+    (file := tmp_path / "kernel.cu").write_text("one\ntwo\nthree\n")
+    samples = [Sample(((Frame("kernel", line),),), ms * MILLISECOND) for line, ms in ((1, 1), (2, 2), (3, 7))]
+    source = make_database(tmp_path / "database", [Process(samples)], file=file).path
+    assert pyprof_json("tree", "--hot", source)[-1]["name"] == "line kernel.cu:3"
+    with serving(source) as (address, _):
+        press(visit(page, address, "view=profile"), "h")
+        assert page.locator("#profile .code [aria-selected=true] code").text_content() == "three"
 
 
 @pytest.mark.full

@@ -1,5 +1,6 @@
 """The command, and what its server refuses."""
 
+import contextlib
 import http.client
 import os
 import signal
@@ -11,6 +12,7 @@ import psutil
 import pytest
 
 from causes.simulator import MS, Job
+from hpcscope.viewer.server import MOST_CONNECTIONS
 from support.commands import error_line, run
 from viewing.browsing import serving
 
@@ -78,6 +80,41 @@ def test_nothing_but_the_page_is_served(server, database):
     assert page.headers["Content-Security-Policy"].startswith("default-src 'none'")
     assert page.headers["Referrer-Policy"] == "no-referrer"
     assert "Set-Cookie" not in page.headers
+
+
+@pytest.mark.parametrize(
+    "question",
+    [
+        "profile-values?metric=-1",
+        f"profile-values?metric={'9' * 5000}",
+        "profile-values?metric=0&rank=9-1",
+        "profile-matrix?rank=5",
+        "profile-across?metric=0&steps=1..2",
+        "profile-source?file=99",
+        "trace/picture",
+        "trace/picture?rows=0&start=0&end=1&columns=8000000",
+        "trace/picture?rows=0,99&start=0&end=1&columns=1",
+        "trace/picture?rows=0&start=2&end=1&columns=1",
+        "trace/overlay?rows=0&start=0&end=1&columns=1&name=x",
+    ],
+    ids=lambda question: question[:60],
+)
+def test_a_bad_question_gets_a_short_refusal(server, question):
+    response = get(server[0], f"/{server[1]}/api/{question}")
+    assert response.status == 400
+    assert 0 < len(response.body) < 100
+
+
+def test_steps_beyond_the_tree_take_no_memory(server):
+    assert get(server[0], f"/{server[1]}/api/profile-across?metric=0&steps=2.9999999999.9999999998").status == 200
+
+
+@pytest.mark.full
+def test_idle_connections_get_few_threads(database):
+    with serving(database) as (address, _), contextlib.ExitStack() as cleanup:
+        for _ in range(MOST_CONNECTIONS + 1):
+            last = cleanup.enter_context(socket.create_connection(("127.0.0.1", urlsplit(address).port), timeout=30))
+        assert last.recv(1) == b""
 
 
 def test_a_port_that_is_taken(server, database):

@@ -35,7 +35,7 @@ def test_a_sleep_under_realtime_is_grey_and_as_long_as_pyprof_says(page, threads
     with serving(tmp_path / "m") as (address, _):
         view = Timeline(page, address)
         (name,) = (name for name in view.seconds if "sleep" in name)
-        assert view.colours[name] in {"rgb(154, 163, 173)", "rgb(123, 132, 144)", "rgb(185, 192, 200)"}
+        assert view.colours[name] in {"rgb(154, 163, 173)", "rgb(118, 126, 136)", "rgb(196, 201, 207)"}
         view.type("Colour by name", '"doze"')
         assert view.seconds["doze"] == pytest.approx(slept, rel=0.15)
 

@@ -25,6 +25,11 @@ function setText(node, text, wanted) {
   else if (firstChild.nodeValue !== text) firstChild.nodeValue = text;
 }
 
+/** In pixels. @param {Column} column */
+export function widthOf({ cost, spell }) {
+  return cost ? Math.max(112, 72 + Math.ceil(7.3 * spell(cost.total).length)) : 90;
+}
+
 export class Cell {
   #amount = element("span", { class: "amount" });
   #share = element("span", { class: "share" });
@@ -64,6 +69,7 @@ export class TableRow {
   constructor(scene) {
     this.scene = scene;
     this.cells = scene.columns.map(() => new Cell());
+    for (const [index, cell] of this.cells.entries()) cell.element.style.width = `${widthOf(scene.columns[index])}px`;
     this.element = element("div", { role: "row" }, this.#label, ...this.cells.map((cell) => cell.element));
   }
 

@@ -2,7 +2,6 @@
 
 import { ask, askOnce, isStandalone, Refusal } from "../api.js";
 import { digits } from "../units.js";
-import { NONE } from "./tree.js";
 
 /**
  * @typedef {import("./tree.js").Tree} Tree

@@ -5,11 +5,10 @@ import { askOnce, isStandalone, Refusal } from "../api.js";
 import { element, emptyState, fill } from "../dom.js";
 import { percent } from "../units.js";
 import { fillCallPath } from "./calls.js";
-import { Cell } from "./cells.js";
+import { Cell, widthOf } from "./cells.js";
 import { baseName, moduleOf } from "./labels.js";
 import { VirtualList } from "./list.js";
 import { rowsOfFile } from "./rows.js";
-import { widthOf } from "./table.js";
 import { callSite, FRAMES, LINE, NONE, nearest } from "./tree.js";
 
 /**

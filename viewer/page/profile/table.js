@@ -2,7 +2,7 @@
 
 import { go } from "../address.js";
 import { element, emptyState, fill } from "../dom.js";
-import { TableRow } from "./cells.js";
+import { TableRow, widthOf } from "./cells.js";
 import { VirtualList } from "./list.js";
 import { Outline } from "./outline.js";
 import { select, zoomTo } from "./scene.js";
@@ -17,11 +17,6 @@ const INDENT_SHARE = 0.4; // of the room for names
 const MOST_OPENED = 1_000_000;
 // The callers of a function, all the way up, grow with the square of the tree's depth.
 const MOST_CALLERS_OPENED = 20_000;
-
-/** In pixels. @param {Column} column */
-export function widthOf({ cost, spell }) {
-  return cost ? Math.max(112, 72 + Math.ceil(7.3 * spell(cost.total).length)) : 90;
-}
 
 /** The table scrolls sideways if it gets less. @param {Column[]} columns */
 export function leastWidth(columns) {

@@ -5,15 +5,15 @@ import { colour } from "../theme.js";
 /** @typedef {import("./source.js").Frames} Frames */
 /** @typedef {{name: string, colour: number, family: number, isFaded: boolean}} Entry One line of the legend */
 
-// From the palettes of Okabe and Ito and of Paul Tol. Work is cool and MPI is warm, which every kind of colour vision
-// tells apart, and neighbours in a family differ in lightness.
+// Work is blue and MPI is warm, which every kind of colour vision tells apart. Without red and green, the other three
+// families are dark, grey and olive. The first three colours of each stay apart from all the others' first three.
 /** @type {Record<string, string[]>} */
 const PALETTES = {
-  compute: ["blue", "sky", "#5544aa", "#44aa99", "#bbccee", "#225577", "#9988dd", "#99ddcc", "#6699cc", "#336b66"],
+  compute: ["blue", "sky", "#34309a", "#c3ddff", "#4450e6", "#1c4a6e", "#9988dd", "#6699cc"],
   mpi: ["orange", "vermilion", "yellow", "#8c510a", "#f7c59f", "#999933", "#ee8866"],
-  idle: ["grey", "#7b8490", "#b9c0c8"],
-  "gpu call": ["purple", "#882255", "#f2c4de", "#aa4499"],
-  gpu: ["green", "#a6dba0", "#115c2e", "#bbcc33", "#5aae61"],
+  idle: ["#9aa3ad", "#767e88", "#c4c9cf"],
+  "gpu call": ["#c8285a", "#8e1420", "#ffcfc4", "#d6506a"],
+  gpu: ["#3fae6a", "#b0f090", "#2f7a2a", "#bbcc33"],
 };
 const LIGHTS = ["vermilion", "blue", "green", "yellow", "purple", "sky", "orange"];
 const FADING = 0.85;

@@ -21,6 +21,7 @@ export function withPixels(pen, width, height, paint) {
   if (!width || !height) return;
   const image = new ImageData(width, height);
   paint(new Uint32Array(image.data.buffer));
+  if (devicePixelRatio === 1) return pen.putImageData(image, 0, 0);
   const buffer = new OffscreenCanvas(width, height);
   buffer.getContext("2d")?.putImageData(image, 0, 0);
   pen.imageSmoothingEnabled = false;

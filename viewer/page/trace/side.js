@@ -13,6 +13,8 @@ import { shorterNames } from "./drawing.js";
 const MOST_LISTED = 40;
 const MOST_FRAMES = 300;
 const LONGEST_NAME = 20;
+// What is left from an earlier visit could hide the frame.
+const WHOLE_PROFILE = { zoom: null, find: null, rank: null, thread: null, up: null, site: null };
 
 /** @param {number} colour */
 export function swatch(colour) {
@@ -96,7 +98,8 @@ export function showStack(box, state, picture) {
   const items = stack.slice(0, MOST_FRAMES).map((frame) => {
     const [name, file, line] = [nameOf(frames, frame), frames.files[frames.file[frame - 1]], frames.line[frame - 1]];
     const site = file && line ? `, ${frames.is_inlined[frame - 1] ? "inlined" : "called"} at ${file}:${line}` : "";
-    const toProfile = () => go({ view: "profile", tab: "top-down", context: frames.context[frame - 1] });
+    const toProfile = () =>
+      go({ view: "profile", tab: "top-down", context: frames.context[frame - 1], ...WHOLE_PROFILE });
     return element(
       "li",
       { "aria-current": frame === shown[cells[0]] && "true" },
