@@ -40,8 +40,9 @@ def script() -> str:
         return _EXPORT.sub("", _IMPORT.sub(link, code))
 
     bodies = {module: body(module, code) for module, code in _files(".js").items()}
+    names = {module: ", ".join(sorted(set(gives[module]))) for module in bodies}
     return "const modules = {};\n" + "".join(
-        f'modules["{module}"] = (() => {{\n{bodies[module]}return {{ {", ".join(sorted({*gives[module]}))} }};\n}})();\n'
+        f'modules["{module}"] = (() => {{\n{bodies[module]}return {{ {names[module]} }};\n}})();\n'
         for module in TopologicalSorter(needs).static_order()
     )
 

@@ -1,4 +1,4 @@
-"""The views, and their routes. A view is imported when it is first wanted, so that none waits for another's analyses."""
+"""The views, and their routes. Each is imported when first wanted, so that none waits for another's analyses."""
 
 import importlib
 import re

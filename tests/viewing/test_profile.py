@@ -7,8 +7,7 @@ from typing import NamedTuple
 from urllib.parse import parse_qsl, urlencode
 
 import pytest
-from analysis import synthetic
-from analysis.synthetic import CPUTIME, MILLISECOND, Frame, Process, Sample, Sum, calls, make_database
+from analysis.synthetic import CPUTIME, MILLISECOND, Frame, Process, Sample, Sum, _structure, calls, make_database
 from analysis.test_derive_cases import CASES, TOTALS, VALUES
 from playwright.sync_api import expect
 
@@ -370,8 +369,7 @@ def test_the_loops_of_a_real_run(page, tmp_path):
 
 @pytest.mark.full
 def test_the_hot_path_ends_at_a_line_of_gpu_code(page, tmp_path, monkeypatch):
-    usual = synthetic._structure
-    monkeypatch.setattr(synthetic, "_structure", lambda *parts: replace(usual(*parts), kernels=["kernel"]))
+    monkeypatch.setattr("analysis.synthetic._structure", lambda *parts: replace(_structure(*parts), kernels=[0]))
     (file := tmp_path / "kernel.cu").write_text("one\ntwo\nthree\n")
     samples = [Sample(((Frame("kernel", line),),), ms * MILLISECOND) for line, ms in ((1, 1), (2, 2), (3, 7))]
     source = make_database(tmp_path / "database", [Process(samples)], file=file).path

@@ -147,6 +147,15 @@ def test_the_mouse_and_the_address(page, served):
     assert view.address["context"].isdigit()
 
 
+@pytest.mark.full
+def test_enter_needs_no_focus_and_an_old_search_does_not_hide_a_frame(page, served):
+    view = Timeline(page, served, "find=nothing&zoom=1")
+    page.keyboard.press("Enter")
+    page.locator(".trace-stack button", has_text="Profile").first.click()
+    assert view.address["view"] == "profile"
+    assert not {"find", "zoom"} & view.address.keys()
+
+
 def test_the_keyboard_and_depths(page, served):
     view = Timeline(page, served)
     page.focus(".trace-rows")

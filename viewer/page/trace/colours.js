@@ -5,8 +5,8 @@ import { colour } from "../theme.js";
 /** @typedef {import("./source.js").Frames} Frames */
 /** @typedef {{name: string, colour: number, family: number, isFaded: boolean}} Entry One line of the legend */
 
-// Work is blue and MPI is warm, which every kind of colour vision tells apart. Without red and green, the other three
-// families are dark, grey and olive. The first three colours of each stay apart from all the others' first three.
+// Work is blue and MPI is warm, which every kind of colour vision tells apart. The first three colours of the
+// families all stay apart without red and green.
 /** @type {Record<string, string[]>} */
 const PALETTES = {
   compute: ["blue", "sky", "#34309a", "#c3ddff", "#4450e6", "#1c4a6e", "#9988dd", "#6699cc"],

@@ -132,7 +132,8 @@ export function followKeys(panel, rows, state, deepen) {
     // AltGr, which types brackets on many keyboards, counts as Ctrl and Alt.
     const isShortcut = (event.ctrlKey || event.metaKey || event.altKey) && !"[]".includes(event.key);
     if (panel.hidden || isTyping || isShortcut || event.metaKey || !state.listed.length) return;
-    if (!Object.hasOwn(actions, event.key) || (event.key === "Enter" && event.target !== rows)) return;
+    const pressesControl = event.key === "Enter" && event.target !== rows && event.target !== document.body;
+    if (!Object.hasOwn(actions, event.key) || pressesControl) return;
     if (event.key !== "Escape") event.preventDefault();
     actions[event.key](event);
   });
