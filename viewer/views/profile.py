@@ -32,8 +32,9 @@ def _narrow(column: Ids) -> np.ndarray[Any, Any]:
 
 
 def _sparse(values: Amounts) -> Answer:
+    """Each step leads from the last context with a value to the next."""
     contexts = np.flatnonzero(values)
-    return {"context": _narrow(contexts), "value": values[contexts]}
+    return {"step": _narrow(np.diff(contexts, prepend=0)), "value": values[contexts]}
 
 
 def _columns(rows: list[Any], *fields: str) -> Answer:
@@ -49,9 +50,13 @@ def _kinds(database: Database) -> list[str]:
 def _tree(session: Session, _: Question) -> Answer:
     database, whole = session.database, session.whole
     contexts = database.contexts._asdict()
+    del contexts["parent"]
+    end = contexts.pop("end")
+    # It tells the same as those two, in an eighth of the room.
+    contexts["depth"] = np.arange(len(end)) - np.cumsum(np.bincount(end))[: len(end)]
     metrics = database.metrics or [whole.metric]
     return {
-        "contexts": {name: _narrow(column) for name, column in contexts.items() if name != "parent"},
+        "contexts": {name: _narrow(column) for name, column in contexts.items()},
         "functions": _columns(database.functions, "name", "module") | {"kind": _kinds(database)},
         "loops": [{"name": row.name, "vectors": describe_vectors(row.vector_bits)} for row in database.loops],
         "files": [{"path": row.path, "state": row.state} for row in database.files],

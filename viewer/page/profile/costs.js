@@ -6,6 +6,7 @@ import { digits } from "../units.js";
 /**
  * @typedef {import("./tree.js").Tree} Tree
  * @typedef {import("./rows.js").Row} Row
+ * @typedef {{step: Int32Array, value: Float64Array}} Values Each step leads from the last value's context to the next.
  * @typedef {{rank?: string, thread?: string}} Choice Lists such as "0,4-7".
  */
 
@@ -14,12 +15,13 @@ const [INCLUSIVE, EXCLUSIVE, LEVELS] = [1, 2, 3];
 // The server takes addresses of 64 KiB.
 const STEPS_AT_ONCE = 5000;
 
-/** Gives the total. @param {{context: Int32Array, value: Float64Array}} found @param {Uint8Array | null} within @param {Float64Array} own */
-function spread({ context, value }, within, own) {
+/** Gives the total. @param {Values} found @param {Uint8Array | null} within @param {Float64Array} own */
+function spread({ step, value }, within, own) {
   let total = 0;
-  for (let row = 0; row < value.length; row++) {
+  for (let row = 0, context = 0; row < value.length; row++) {
+    context += step[row];
     total += value[row];
-    if (!within || within[context[row]]) own[context[row]] += value[row];
+    if (!within || within[context]) own[context] += value[row];
   }
   return total;
 }
@@ -31,7 +33,7 @@ function accumulate(own, running) {
 
 export class Cost {
   /**
-   * @param {Tree} tree @param {number} index Of the metric. @param {{context: Int32Array, value: Float64Array}} found
+   * @param {Tree} tree @param {number} index Of the metric. @param {Values} found
    * @param {Row | null} zoom Only what lies within it counts, but shares stay those of the whole.
    */
   constructor(tree, index, found, zoom) {
@@ -131,7 +133,7 @@ async function eachStored(metric, visit) {
     if (stored.metric[row] === metric) visit(stored.profile[row], stored.context[row], stored.value[row]);
 }
 
-/** @param {Tree} tree @param {number} metric @param {Choice} choice @returns {Promise<{context: Int32Array, value: Float64Array}>} */
+/** @param {Tree} tree @param {number} metric @param {Choice} choice @returns {Promise<Values>} */
 export async function loadValues(tree, metric, choice) {
   const chosen = chosenProfiles(tree, choice);
   if (!chosen.includes(false))
@@ -144,7 +146,10 @@ export async function loadValues(tree, metric, choice) {
     contexts.push(context);
     values.push(value);
   });
-  return { context: Int32Array.from(contexts), value: Float64Array.from(values) };
+  return {
+    step: Int32Array.from(contexts, (context, row) => context - (contexts[row - 1] ?? 0)),
+    value: Float64Array.from(values),
+  };
 }
 
 /** @param {Uint8Array} levels */

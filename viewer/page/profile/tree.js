@@ -16,21 +16,28 @@ export const [FUNCTION, INLINED, LINE, LOOP] = [0, 1, 2, 3];
  *   profiles: {rank: (number | null)[], thread: number[], process: number[], node: string[]},
  *   metrics: Metric[],
  *   default_metric: number,
- *   default_values: {context: Int32Array, value: Float64Array},
+ *   default_values: import("./costs.js").Values,
  * }} Tree The columns may be narrower than 32 bits.
  */
+
+/** @param {Int32Array} depth */
+function shapeOf(depth) {
+  const size = depth.length;
+  const [parent, end] = [new Int32Array(size), new Int32Array(size).fill(size)];
+  for (let context = 0; context < size; context++) {
+    let above = context - 1;
+    for (; above !== NONE && depth[above] >= depth[context]; above = parent[above]) end[above] = context;
+    parent[context] = above;
+  }
+  return { parent, end };
+}
 
 /** @returns {Promise<Tree>} */
 export async function loadTree() {
   const { contexts, ...tables } = await ask("profile-tree");
-  const { end, kind, function: func, file, line, loop } = contexts;
-  const size = end.length;
-  const parent = new Int32Array(size);
-  for (let context = 0; context < size; context++) {
-    let above = context - 1;
-    while (above !== NONE && end[above] <= context) above = parent[above];
-    parent[context] = above;
-  }
+  const { depth, kind, function: func, file, line, loop } = contexts;
+  const size = depth.length;
+  const { parent, end } = shapeOf(depth);
   return { ...tables, size, parent, end, kind, func, file, line, loop };
 }
 
