@@ -54,9 +54,12 @@ def test_installs_and_measures(package, repository, tmp_path):
 
     program = Machine().build(tmp_path / "lives", "shim/lives.c", flags=["-rdynamic", "-ldl", "-lrt"])
     options = {"cwd": tmp_path, "env": {"PATH": f"{environment}/bin:{os.defpath}"}}
-    assert str(environment) in call("pyrun", "sh", "-c", "cat /proc/$$/maps; ./lives in_child", **options)
+    assert str(environment) in call("pyrun", "-t", "sh", "-c", "cat /proc/$$/maps; ./lives in_child", **options)
     call("pystruct", "hpcscope-sh-measurements", **options)
     assert f"{program.name}.c" in call("pyprof", "top", "--by", "line", "hpcscope-sh-measurements", **options)
+    assert "What if" in call("pyprof", "path", "--what-if-balanced", "hpcscope-sh-measurements", **options)
+    call("pyviewer", "--html", "run.html", "hpcscope-sh-measurements", **options)
+    assert all(word in (tmp_path / "run.html").read_text() for word in ("<noscript>", "#overview", "openTrace"))
 
     assert "waits" in call("pyrun", "-e", "REALTIME", "grep", "libhpcscope", "/proc/self/maps", **options)
     assert os.listdir(call("pyrun", "--include-dir", **options).strip()) == ["hpcscope.h"]

@@ -2,8 +2,9 @@
 
 import pytest
 
+from harm.corpus import pyprof
 from mpi.libraries import each_mpi
-from support.commands import pyprof_json, run
+from support.commands import pyprof_json
 from support.lammps import lammps_command
 
 from .checks import FULL, findings, shown_by
@@ -77,8 +78,9 @@ def test_small_messages_are_counted(mpi, tmp_path, options):
 
 
 @FULL
-def test_a_summary_leaves_a_large_trace_unread_and_says_so(mpi, tmp_path):
-    shown = run("pyprof", measurement := measure(mpi, tmp_path, "small_messages")).stdout
+def test_a_summary_leaves_a_large_trace_unread_and_says_so(mpi, tmp_path, monkeypatch):
+    monkeypatch.setattr("hpcscope.analysis.report.summary.MOST_TRACE_RECORDS", 100_000)
+    shown = pyprof(measurement := measure(mpi, tmp_path, "small_messages"))
     assert "Many small messages" in shown
     assert f"large trace: pyprof findings {measurement}" in shown
 
