@@ -31,6 +31,7 @@ def test_agrees_with_the_timing_table(tmp_path):
     assert summary["partial_unwinds"] <= 0.001 * summary["samples"]
 
 
+@pytest.mark.full
 def test_ranks_can_be_selected(tmp_path):
     measure(tmp_path / "m", 200, launcher=[need("mpirun.openmpi"), "--oversubscribe", "-n", "2"])
     assert pyprof_json("summary", tmp_path / "m")["ranks"] == 2

@@ -207,6 +207,7 @@ def test_idle_time_is_charged_to_what_the_cpu_did(work, tmp_path, options):
         assert seconds_under(folded(tmp_path / "m"), "main", "work_on_device") > 0.3
 
 
+@pytest.mark.full
 def test_what_runs_inside_a_call_is_under_it_and_nothing_else(tmp_path, monkeypatch):
     program = build(tmp_path / "w", "gpu/opencl_work.c", flags=[*FLAGS, "-foptimize-sibling-calls", "-lOpenCL"])
     measure(tmp_path / "waits", program, "finishes", options=REALTIME)

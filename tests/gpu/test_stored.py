@@ -28,6 +28,7 @@ def test_version_1_opens_whole(tmp_path, stored):
     assert pq.read_table(dependencies)["operation"].to_pylist() == [0, 1, 3]
 
 
+@pytest.mark.full
 def test_damaged_files_reach_every_report(tmp_path):
     measurement = shutil.copytree(MEASUREMENT, tmp_path / "m")
     (original,) = (path.read_bytes() for path in measurement.glob("processes/*"))

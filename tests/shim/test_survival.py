@@ -66,17 +66,18 @@ def check_whole(measurement, worked_seconds):
     return worked_seconds - process.values.total[main].sum() / 1e9
 
 
-def test_hundreds_of_kills_at_random_moments(growing, tmp_path):
+@pytest.mark.parametrize("kills", [100, pytest.param(300, marks=pytest.mark.full)])
+def test_hundreds_of_kills_at_random_moments(growing, tmp_path, kills):
     chooser = random.Random(3)
     missing = []
-    for _ in range(300):
+    for _ in range(kills):
         job = Job(tmp_path, growing, *FAST)
         time.sleep(chooser.uniform(0, 0.06))
         job.kill(chooser.choice([signal.SIGKILL] * 3 + [signal.SIGTERM, signal.SIGSEGV]))
         missing.append(check_whole(job.output, job.seconds_worked()))
         shutil.rmtree(job.output)
     # Only the time since the last sample may be missing. Without perf events that is a tick or, under load, several.
-    assert sorted(missing)[270] < 0.015
+    assert sorted(missing)[kills * 9 // 10] < 0.015
 
 
 def test_a_running_job_reads_cleanly_and_a_killed_one_is_named(growing, tmp_path):
@@ -150,6 +151,7 @@ def test_the_directory_may_vanish(growing, tmp_path):
     assert run("pyrun", *FAST, "-o", tmp_path / "m", "sh", "-c", script).stdout == "done\n"
 
 
+@pytest.mark.full
 def test_a_long_trace_is_whole_and_leaves_memory(tmp_path):
     """Every wait is a sample here, which makes a long trace quickly."""
     script = (
@@ -227,6 +229,7 @@ def test_a_live_process_in_a_container_keeps_its_scratch_file(growing, tmp_path)
     assert summary["metrics"]["CPUTIME"] > 0.3
 
 
+@pytest.mark.full
 def test_every_lost_page_is_noticed(growing, tmp_path):
     """As after a node's death, when some pages had not been written back."""
     run("pyrun", *FAST, "-o", tmp_path / "m", growing, 1.5)

@@ -354,6 +354,7 @@ def test_the_page_has_the_grammar_of_pyprof(pages):
     assert results == [pytest.approx(expected) for _, expected in CASES]
 
 
+@pytest.mark.full
 def test_the_loops_of_a_real_run(page, tmp_path):
     source = tmp_path / "heat.c"
     source.write_text((ROOT / "examples/heat.c").read_text().replace("STEPS = 300", "STEPS = 40"))

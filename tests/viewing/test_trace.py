@@ -208,6 +208,7 @@ def fine_grained(tmp_path_factory):
     return job.save(tmp_path_factory.mktemp("fine") / "database")
 
 
+@pytest.mark.full
 def test_steps_between_samples_and_too_many_arrows(page, fine_grained):
     with serving(fine_grained) as (address, _):
         view = Timeline(page, address, "arrows=1")

@@ -18,6 +18,7 @@ def threads(tmp_path_factory):
     return build_openmp(tmp_path_factory.mktemp("threads") / "threads", "causes/threads.c", runtime="libgomp")
 
 
+@pytest.mark.full
 def test_openmp_waits_are_those_of_pyprof(page, threads, tmp_path):
     run("pyrun", "-t", "-e", "REALTIME", "-o", "m", threads, "barriers", cwd=tmp_path)
     report = path_of(tmp_path / "m")
