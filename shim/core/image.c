@@ -78,6 +78,7 @@ uintptr_t image_start(uintptr_t bias, uintptr_t dynamic) {
     enum { MOST_PAGES = 65536 };
     Elf64_Ehdr header = {0};
     if (read_elf_header(bias, &header)) return bias;
+    if (!memory_copy(&header, dynamic, sizeof(Elf64_Dyn))) return bias; /* it has been unloaded */
     /* It was linked for an address other than 0. */
     uintptr_t page = dynamic & -page_bytes;
     for (int tried = 0; page && tried < MOST_PAGES; tried++, page -= page_bytes)

@@ -83,8 +83,11 @@ static void copy_lists(const uintptr_t *heads, size_t count) {
     uint32_t total = 0;
     for (size_t i = 0; i < count; i++) {
         struct link_map entry = {0};
+        uintptr_t previous = 0;
         for (uintptr_t address = heads[i]; address && total < MOST_LOADED; address = (uintptr_t)entry.l_next) {
-            if (!memory_copy(&entry, address, sizeof entry)) break;
+            /* Another thread may have freed the entry, and what is there now may lead anywhere, or in a circle. */
+            if (!memory_copy(&entry, address, sizeof entry) || (uintptr_t)entry.l_prev != previous) break;
+            previous = address;
             struct listing found = {
                 entry.l_addr, (uintptr_t)entry.l_ld, (uintptr_t)entry.l_name, entry.l_addr, NULL, 0};
             struct listing *listing = &listings[total++];

@@ -2,9 +2,10 @@
 
 import pytest
 
-from support.commands import folded, pyprof_json
+from support.commands import folded, pyprof_json, run
 from support.machines import Machine, build_probe
 from support.profiles import between, seconds_under, share_under
+from support.tools import build
 
 SCENARIO_SECONDS = 0.25
 NO_TABLES = ["-shared", "-fPIC", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
@@ -115,3 +116,9 @@ def test_nonsense_does_no_harm(machine, tmp_path):
     entries_found, stacks_walked = run_against_probe(machine, tmp_path, "shim/wild_input.c", flags)
     assert entries_found > 10000
     assert stacks_walked > 10
+
+
+def test_a_freed_entry_in_the_loaders_list_is_not_followed(tmp_path):
+    program = build(tmp_path / "freed", "shim/freed_entry.c", flags=["-O2", "-g", "-ldl"])
+    assert run("pyrun", "-o", tmp_path / "m", program, timeout=20).stdout == "done\n"
+    assert seconds_under(folded(tmp_path / "m"), "main", "spin") > 0.1
