@@ -8,10 +8,10 @@ import numpy as np
 
 from hpcscope.analysis.database.reader import Database
 from hpcscope.analysis.database.schema import ProcessRow
-from hpcscope.analysis.database.trees import NONE, Mask, follow, sum_by
+from hpcscope.analysis.database.trees import NONE, Mask, follow, group_rows, sum_by
 from hpcscope.analysis.diagnosis.causes.analysis import Causes
 from hpcscope.analysis.diagnosis.causes.graph import WAIT_STATES, Wait
-from hpcscope.analysis.diagnosis.causes.keys import dense, largest_in_runs, pack, run_starts, totals
+from hpcscope.analysis.diagnosis.causes.keys import largest_in_runs, pack, run_starts, totals
 from hpcscope.analysis.diagnosis.causes.places import NOT_STARTED
 from hpcscope.analysis.diagnosis.causes.regions import rate_regions
 from hpcscope.analysis.report.costs import Place, place_at
@@ -114,7 +114,7 @@ def wait_sites_table(database: Database, causes: Causes, names: list[str], is_ch
     call = places.frame[waits.place]
     line = np.where(places.parent[call] == NONE, NONE, places.shown[places.parent[call]])
     where = (follow(column, line) for column in (contexts.function, contexts.file, contexts.line))
-    site, first = dense(pack(waits.kind, places.answering_function[call], *where))
+    site, first = group_rows(pack(waits.kind, places.answering_function[call], *where))
 
     def foremost(lane: Any) -> list[str]:
         (of_site, lanes), ns = totals(waits.ns, site, lane)

@@ -7,7 +7,7 @@ import numpy as np
 from hpcscope.analysis.database import views
 from hpcscope.analysis.database.schema import Values
 from hpcscope.analysis.database.selection import Selection
-from hpcscope.analysis.database.trees import sum_by
+from hpcscope.analysis.database.trees import Mask, sum_by
 from hpcscope.analysis.diagnosis import balance, events, gpu, sampling, trust
 from hpcscope.analysis.diagnosis.findings.evidence import LEAST_SHARE, has_longer_trace
 from hpcscope.analysis.report.costs import cost_rows
@@ -22,7 +22,7 @@ MOST_FUNCTIONS = 8
 def _overview(session: Session, _: Question) -> Answer:
     selection = session.whole
     manifest = session.database.manifest
-    split = balance.assess(selection)
+    split, in_library = balance.assess(selection), balance.under_mpi_calls(session.database)
     return {
         "elapsed": selection.elapsed_ns,
         "started": "" if manifest.imported_from else manifest.run.started,
@@ -36,8 +36,8 @@ def _overview(session: Session, _: Question) -> Answer:
         "efficiency": split and split.efficiency and split.efficiency._asdict(),
         "gpu": {"headline": headline(selection), "uses": [use._asdict() for use in gpu.GpuWork(selection).uses]},
         "balance": _by_rank(split) if split and len(split.ranks) > 1 else _by_thread(selection),
-        "functions": _functions(selection),
-        "trust": _trust(selection),
+        "functions": _functions(selection, in_library),
+        "trust": _trust(selection, in_library),
     }
 
 
@@ -67,9 +67,9 @@ def _by_thread(selection: Selection) -> dict[str, Any]:
     return {"of": "thread", "numbers": names, "compute": totals[used], "mpi": None}
 
 
-def _functions(selection: Selection) -> list[dict[str, Any]]:
+def _functions(selection: Selection, in_library: Mask) -> list[dict[str, Any]]:
     """As in the summary, which stops at MPI's calls."""
-    costs = views.by_function(selection, balance.under_mpi_calls(selection.database))
+    costs = views.by_function(selection, in_library)
     costs = costs.take(np.flatnonzero(costs.exclusive)[:MOST_FUNCTIONS])
     in_mpi = balance.in_mpi_calls(selection.database)
     return [
@@ -79,10 +79,10 @@ def _functions(selection: Selection) -> list[dict[str, Any]]:
     ]
 
 
-def _trust(selection: Selection) -> dict[str, Any]:
+def _trust(selection: Selection, in_library: Mask) -> dict[str, Any]:
     manifest = selection.database.manifest
     verdict, sampled = trust.assess(selection), sampling.assess(selection)
-    gaps = trust.missing_lines_outside(selection, balance.under_mpi_calls(selection.database))
+    gaps = trust.missing_lines_outside(selection, in_library)
     warnings = trust.collapse([*trust.warnings(selection), *(gap.warning for gap in gaps)])
     return {
         "imported_from": manifest.imported_from,

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from hpcscope.analysis.database.gpu.intervals import Intervals
-from hpcscope.analysis.database.trees import NONE, Amounts, Ids, latest, sum_by
+from hpcscope.analysis.database.trees import NONE, Amounts, Ids, group_rows, latest, sum_by
 from hpcscope.analysis.diagnosis.causes.graph import WAIT_STATES, Gates, Wait
-from hpcscope.analysis.diagnosis.causes.keys import Column, dense, pack, places_in_runs, run_starts, totals
+from hpcscope.analysis.diagnosis.causes.keys import Column, pack, places_in_runs, run_starts, totals
 from hpcscope.analysis.diagnosis.causes.lanes import Lanes
 from hpcscope.analysis.diagnosis.causes.places import Places
 from hpcscope.analysis.diagnosis.causes.timeline import Timeline
@@ -52,7 +52,7 @@ def assign_blame(timeline: Timeline, places: Places, gates: Gates, waits: Gates,
     """`waits` are those of the gates at which a lane did wait."""
     lanes = timeline.lanes
     cause_lane = lanes.of(waits.cause)
-    group, first = dense(pack(cause_lane, wait_place, waits.kind))
+    group, first = group_rows(pack(cause_lane, wait_place, waits.kind))
     waited_ns = waits.release - waits.begin
     counted_ns = sum_by(group, waited_ns * np.isin(waits.kind, WAIT_STATES), len(first))
     budget = min(max(POINTS_FOR_A_WAIT * len(group), POINTS.start), POINTS.stop)
@@ -145,7 +145,7 @@ def _spread(windows: _Windows, counts: Ids) -> _Points:
 
 def _shares_of_excess(late: _Points, early: _Points, activity: Ids, groups: int) -> Amounts:
     """For each of the latecomers' points, its share of its group's waiting. `activity` is for both sets of points."""
-    number, first = dense(pack(np.append(late.group, early.group), activity))
+    number, first = group_rows(pack(np.append(late.group, early.group), activity))
     of_late, of_early = number[: len(late.group)], number[len(late.group) :]
     late_ns, early_ns = sum_by(of_late, late.ns, len(first)), sum_by(of_early, early.ns, len(first))
     weight = late.ns * np.maximum(late_ns - early_ns, 0)[of_late] / late_ns[of_late]

@@ -5,9 +5,9 @@ import re
 import numpy as np
 
 from hpcscope.analysis.database.schema import CommunicatorRow
-from hpcscope.analysis.database.trees import NONE, Ids, Mask, follow, latest
+from hpcscope.analysis.database.trees import NONE, Ids, Mask, follow, group_rows, latest
 from hpcscope.analysis.diagnosis.causes.graph import USUAL_SKEW_NS, Arrivals, Wait, seems_awaited
-from hpcscope.analysis.diagnosis.causes.keys import dense, pack, places_in_runs, run_starts, sorted_by
+from hpcscope.analysis.diagnosis.causes.keys import pack, places_in_runs, run_starts, sorted_by
 from hpcscope.analysis.diagnosis.causes.mpi import LEAST_EAGER_BYTES, CallNeeds, Mpi
 from hpcscope.runtime.mpi.model import Message
 from hpcscope.runtime.traces import take
@@ -125,7 +125,7 @@ def _since_all_last_met(mpi: Mpi, meeting: Ids, entry: Ids) -> Ids:
     lanes = mpi.records.lanes
     lane = lanes.of(entry)
     threads = np.flatnonzero(np.bincount(lane))
-    ranks = np.bincount(mpi.launch[threads[dense(lanes.process[threads])[1]]])  # of each launch
+    ranks = np.bincount(mpi.launch[threads[group_rows(lanes.process[threads])[1]]])  # of each launch
     rows = np.flatnonzero(np.bincount(meeting)[meeting] >= ranks[mpi.launch[lane]])
     rows = rows[np.argsort(entry[rows], kind="stable")]
     since = np.full(len(entry), NONE)

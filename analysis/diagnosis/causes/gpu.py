@@ -4,9 +4,9 @@ import numpy as np
 
 from hpcscope.analysis.database import schema
 from hpcscope.analysis.database.schema import DependencyKind
-from hpcscope.analysis.database.trees import NONE, Ids, Mask, follow, latest
+from hpcscope.analysis.database.trees import NONE, Ids, Mask, follow, group_rows, latest
 from hpcscope.analysis.diagnosis.causes.graph import USUAL_SKEW_NS, Needs, Wait, seems_awaited
-from hpcscope.analysis.diagnosis.causes.keys import dense, run_starts
+from hpcscope.analysis.diagnosis.causes.keys import run_starts
 from hpcscope.analysis.diagnosis.causes.records import Records, Spans
 from hpcscope.runtime.gpu.model import Kind
 from hpcscope.runtime.traces import take
@@ -96,7 +96,7 @@ class Gpu:
     def _with_indirect(self, call: Ids, awaited: Ids, since: Ids) -> tuple[Ids, Ids]:
         """The trace names no work that a call waits for through an event or the default stream, but the times do."""
         calls, lanes = self._records.calls, self._lanes
-        number, first = dense(call)
+        number, first = group_rows(call)
         distinct = call[first]
         explained_ns, exit_ns = lanes.time(since[distinct]), lanes.time(calls.end[distinct])
         np.maximum.at(explained_ns, number, follow(self._end_ns, awaited))

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hpcscope.analysis.database.trees import Amounts, Ids, Mask, sum_by
+from hpcscope.analysis.database.trees import Amounts, Ids, Mask, group_rows, sum_by
 
 Column = NDArray[Any]
 
@@ -19,22 +19,13 @@ def pack(*columns: Column) -> Ids:
         least = int(column.min())
         values = int(column.max()) - least + 1
         if size * values > _MOST_KEYS:
-            key, column, least = dense(key)[0], dense(column)[0], 0
+            key, column, least = group_rows(key)[0], group_rows(column)[0], 0
             size, values = int(key.max()) + 1, int(column.max()) + 1
         key *= values
         key += column
         key -= least
         size *= values
     return key
-
-
-def dense(key: Column) -> tuple[Ids, Ids]:
-    """Numbers the distinct keys in order: the number of each row, and the first row of each number."""
-    order = np.argsort(key, kind="stable")
-    starts = run_starts(key[order])
-    number = np.empty(len(key), np.int64)
-    number[order] = np.cumsum(starts) - 1
-    return number, order[starts]
 
 
 def run_starts(*columns: Column) -> Mask:
@@ -69,5 +60,5 @@ def largest_in_runs(starts: Mask, amounts: Column) -> Ids:
 
 def totals(amounts: Column, *columns: Column) -> tuple[list[Ids], Amounts]:
     """The distinct rows of the columns, and the sum for each."""
-    number, first = dense(pack(*columns))
+    number, first = group_rows(pack(*columns))
     return [column[first].astype(np.int64) for column in columns], sum_by(number, amounts, len(first))

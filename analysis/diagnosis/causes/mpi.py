@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hpcscope.analysis.database import schema
-from hpcscope.analysis.database.trees import NONE, Ids, Mask
+from hpcscope.analysis.database.trees import NONE, Ids, Mask, group_rows
 from hpcscope.analysis.diagnosis.causes.graph import Needs, Wait
-from hpcscope.analysis.diagnosis.causes.keys import Column, dense, pack
+from hpcscope.analysis.diagnosis.causes.keys import Column, pack
 from hpcscope.analysis.diagnosis.causes.records import Records, joined
 from hpcscope.runtime.mpi.model import Message
 
@@ -91,7 +91,7 @@ class Mpi:
         uses_mpi = np.zeros(len(lanes), bool)
         uses_mpi[1:][self.messages.profile] = True
         threads = np.flatnonzero(uses_mpi)
-        first = threads[dense(lanes.process[threads])[1]]
+        first = threads[group_rows(lanes.process[threads])[1]]
         of_process = np.zeros(len(self.records.database.processes) + 1, np.int64)
         if len(np.unique(lanes.rank[first])) < len(first):
             launch = lanes.generations(lanes.main_threads()[lanes.process[first]])

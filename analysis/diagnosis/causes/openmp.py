@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from hpcscope.analysis.database.trees import NONE, Ids, follow, latest
+from hpcscope.analysis.database.trees import NONE, Ids, follow, group_rows, latest
 from hpcscope.analysis.diagnosis.causes.graph import Arrivals, Needs, Wait
-from hpcscope.analysis.diagnosis.causes.keys import dense, largest_in_runs, pack, run_starts
+from hpcscope.analysis.diagnosis.causes.keys import largest_in_runs, pack, run_starts
 from hpcscope.analysis.diagnosis.causes.records import Records, Spans
 from hpcscope.runtime.openmp import Event
 
@@ -40,7 +40,7 @@ class Openmp:
         """A thread that runs tasks in a barrier arrives when it has finished its last one."""
         events, position = self._events, self._position
         exits = self._ending_with(Event.BARRIER_EXIT)
-        meeting, _ = dense(pack(events.region[exits], events.barrier[exits]))
+        meeting, _ = group_rows(pack(events.region[exits], events.barrier[exits]))
         order = np.argsort(meeting, kind="stable")
         exits, meeting = exits[order], meeting[order]
         starts_work = np.isin(events.kind, (*BOUNDS_OF_REGIONS, Event.BARRIER_EXIT)) | self._is_first
@@ -63,7 +63,7 @@ class Openmp:
         events, position = self._events, self._position
         entries, found = np.flatnonzero(events.kind == Event.BARRIER_ENTER), self._ending_with(Event.TASK_BEGIN)
         rows = np.append(entries, found)
-        meeting, first = dense(pack(events.region[rows], events.barrier[rows]))
+        meeting, first = group_rows(pack(events.region[rows], events.barrier[rows]))
         order = np.argsort(meeting[: len(entries)], kind="stable")
         last = order[largest_in_runs(run_starts(meeting[order]), events.time_ns[entries[order]])]
         last_entry = np.full(len(first), NONE)

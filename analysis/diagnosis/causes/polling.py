@@ -5,8 +5,8 @@ import numpy as np
 from hpcscope.analysis.database import trees
 from hpcscope.analysis.database.gpu.intervals import Intervals
 from hpcscope.analysis.database.schema import ContextKind
-from hpcscope.analysis.database.trees import NONE, Ids, Mask, follow, sum_by
-from hpcscope.analysis.diagnosis.causes.keys import dense, run_starts
+from hpcscope.analysis.database.trees import NONE, Ids, Mask, follow, group_rows, sum_by
+from hpcscope.analysis.diagnosis.causes.keys import run_starts
 from hpcscope.analysis.diagnosis.causes.places import Places
 from hpcscope.analysis.diagnosis.causes.records import Records
 from hpcscope.analysis.diagnosis.causes.timeline import Timeline
@@ -32,7 +32,7 @@ def waiting_since(records: Records, places: Places, timeline: Timeline, failed: 
 
     # Each chain is judged with all others from its line, since one alone may have no sample.
     chains = Intervals(calls.begin[first], calls.begin[answer])
-    site, site_row = dense(calls.context[first])
+    site, site_row = group_rows(calls.context[first])
     work_ns = _work(records, places, timeline, chains, site, calls.context[first[site_row]])
     is_wait = (work_ns < MOST_WORK_IN_A_WAIT * sum_by(site, chains.end - chains.start, len(site_row)))[site]
     since = calls.begin.copy()

@@ -6,9 +6,8 @@ import numpy as np
 
 from hpcscope.analysis.database import trees
 from hpcscope.analysis.database.schema import ContextKind
-from hpcscope.analysis.database.trees import NONE, Ids, Mask, follow, sum_by
+from hpcscope.analysis.database.trees import NONE, Ids, Mask, follow, group_rows, sum_by
 from hpcscope.analysis.diagnosis.causes.analysis import Causes
-from hpcscope.analysis.diagnosis.causes.keys import dense
 from hpcscope.analysis.diagnosis.causes.places import Places
 from hpcscope.runtime.gpu.model import GPU_KERNEL
 
@@ -39,7 +38,7 @@ def _members(places: Places, by: str) -> tuple[Ids, Ids]:
 def rate_regions(causes: Causes, by: str, is_chosen: Mask) -> list[Region]:
     """Best first. Only the time on the chosen lanes counts, but the shares are of the whole run."""
     member, key = _members(causes.places, by)
-    number, first = dense(key)
+    number, first = group_rows(key)
     path_ns, blame_ns = (
         sum_by(number[rows.place], rows.ns * is_chosen[rows.lane], len(first))
         for rows in (causes.on_path, causes.blame)

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from hpcscope.analysis.database.gpu.intervals import Intervals
-from hpcscope.analysis.database.trees import NONE, Amounts, Ids, Mask
-from hpcscope.analysis.diagnosis.causes.keys import Column, dense, pack, run_starts, sorted_by, totals
+from hpcscope.analysis.database.trees import NONE, Amounts, Ids, Mask, group_rows
+from hpcscope.analysis.diagnosis.causes.keys import Column, pack, run_starts, sorted_by, totals
 from hpcscope.analysis.diagnosis.causes.lanes import Lanes
 from hpcscope.analysis.diagnosis.causes.places import NOT_MEASURED, NOT_STARTED, Places
 from hpcscope.analysis.diagnosis.causes.records import Points, Records, Spans, joined
@@ -75,7 +75,7 @@ def build_timeline(records: Records, places: Places, known: list[Spans], signs: 
         samples = take(samples, np.arange(0))
     spans = _in_order(known, lanes)
     gaps = Intervals(spans.end[:-1], spans.begin[1:])
-    kind, first_of_kind = dense(pack(lanes.of(gaps.start), spans.context[:-1], spans.context[1:]))
+    kind, first_of_kind = group_rows(pack(lanes.of(gaps.start), spans.context[:-1], spans.context[1:]))
 
     # Where there is no sample, all that is known is the code that makes both calls.
     before, after = (_around(take(spans, first_of_kind + side), places) for side in (0, 1))
