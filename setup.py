@@ -13,7 +13,7 @@ PACKAGE = "hpcscope._native"
 
 # Each header is free of includes, guards and attributes, which cffi cannot parse.
 CFFI_MODULES = {
-    "records_ffi": "shim/records.h",
+    "records_ffi": "shim/**/records.h",
     "dwarf_ffi": "structure/native/api.h",
     "graph_ffi": "analysis/native/api.h",
 }
@@ -45,8 +45,13 @@ def c_files(folder: str) -> set[Path]:
     return set(Path(folder).rglob("*.c"))
 
 
-def back_ends() -> set[Path]:
-    return set(Path("shim/gpu").glob("*/*.c"))
+def core_files() -> set[Path]:
+    """What lies a level deeper has a library of its own: GPUs' back ends, and wrappers that are not free."""
+    return set(Path("shim").glob("*/*.c")) - c_files("shim/waits")
+
+
+def wrappers(name: str, folder: str) -> Extension:
+    return library(name, "shim", c_files(folder) | {Path("shim/core/real.c")}, flags(f"{folder}/link.flags"))
 
 
 class BuildNative(build_ext):
@@ -66,16 +71,17 @@ class BuildNative(build_ext):
     def run(self) -> None:
         super().run()
         folder = Path(self.get_ext_fullpath(self.extensions[0].name)).parent
-        for name, header in CFFI_MODULES.items():
+        for name, headers in CFFI_MODULES.items():
             ffi = FFI()
-            ffi.cdef(Path(header).read_text())
+            for header in sorted(Path().glob(headers)):
+                ffi.cdef(header.read_text())
             ffi.set_source(f"{PACKAGE}.{name}", None)
             ffi.emit_python_code(str(folder / f"{name}.py"))
 
 
 setup(
     ext_modules=[
-        library("libhpcscope", "shim", c_files("shim") - c_files("shim/waits") - back_ends(), flags("shim/link.flags")),
+        library("libhpcscope", "shim", core_files(), flags("shim/link.flags")),
         library("libhpcscope-nvidia", "shim", c_files("shim/gpu/nvidia"), ["-ldl"], *nvidia_headers()),
         library(
             "libhpcscope-amd", "shim", c_files("shim/gpu/amd") | c_files("shim/gpu/interpose"), ["-ldl", "-lpthread"]
@@ -86,12 +92,9 @@ setup(
             c_files("shim/gpu/opencl") | c_files("shim/gpu/interpose"),
             ["-ldl", "-lpthread"],
         ),
-        library(
-            "libhpcscope-waits",
-            "shim",
-            c_files("shim/waits") | {Path("shim/core/real.c")},
-            flags("shim/waits/link.flags"),
-        ),
+        wrappers("libhpcscope-waits", "shim/waits"),
+        wrappers("libhpcscope-io", "shim/io/wrappers"),
+        wrappers("libhpcscope-memory", "shim/memory/wrappers"),
         library("libhpcscope_dwarf", "structure/native", c_files("structure/native"), []),
         library("libhpcscope_graph", "analysis/native", c_files("analysis/native"), []),
     ],

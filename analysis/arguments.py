@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, NoReturn
 from hpcscope import __version__
 from hpcscope.analysis.spelling import parse_numbers, suggestion
 from hpcscope.command import say
+from hpcscope.runtime.quantities import seconds_in
 from hpcscope.structure import remap
 
 DEFAULT_VERB = "summary"
@@ -58,6 +59,14 @@ def _numbers(text: str) -> list[range]:
         raise argparse.ArgumentTypeError(error) from None
 
 
+def _instant(text: str) -> int:
+    """Nanoseconds."""
+    seconds = seconds_in(text)
+    if seconds is None:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a time; write seconds, or as in 500ms, 10m or 2h")
+    return round(seconds * 1e9)
+
+
 def _what_if(text: str) -> tuple[str, float]:
     name, _, number = text.rpartition("=")
     try:
@@ -81,10 +90,23 @@ def _one_of(*choices: str) -> dict[str, Any]:
     return {"type": parse, "metavar": "|".join(choices)}
 
 
+def _tables(*names: str) -> Option:
+    return _option("--table", **_one_of(*names), help=f"only this table (default: all; for --csv, {names[0]})")
+
+
 _COMMON = (
     _option("--metric", metavar="M", help="the metric to report (default: CPUTIME, else REALTIME)"),
     _option("--rank", type=_numbers, action="extend", metavar="LIST", help="only these ranks, such as 0,4-7"),
     _option("--thread", type=_numbers, action="extend", metavar="LIST", help="only these threads; 0 is the main one"),
+    _option("--region", metavar="NAME", help="only what was done inside this named region"),
+    _option(
+        "--from",
+        dest="start",
+        type=_instant,
+        metavar="TIME",
+        help="only from this time into the run, such as 2.5 or 300ms",
+    ),
+    _option("--to", dest="end", type=_instant, metavar="TIME", help="only up to this time; these two need `pyrun -t`"),
     _option("-j", "--jobs", type=_whole_number(1), metavar="N", help="work with at most N processes"),
     _option(
         "-S",
@@ -104,6 +126,8 @@ _TABLE = (
 )
 _LEAST = _option("--min", type=_percentage, default=1.0, metavar="PERCENT", help="hide smaller rows (default: 1)")
 _DEPTH = _option("--depth", type=_whole_number(0), metavar="N", help="follow at most N levels of calls")
+_ROWS = _option("-n", "--limit", type=_whole_number(0), default=20, metavar="N", help="rows to show; 0 for all")
+_FEW_ROWS = _option("-n", "--limit", type=_whole_number(0), default=8, metavar="N", help="rows to show; 0 for all")
 _DERIVE = _option("--derive", action="append", metavar="NAME=EXPRESSION", help="add a computed column (repeatable)")
 
 VERBS = {
@@ -113,7 +137,7 @@ VERBS = {
         "functions or lines, by their own cost",
         (
             _option("--by", **_one_of("function", "loop", "line"), default="function", help="what a row stands for"),
-            _option("-n", "--limit", type=_whole_number(0), default=20, metavar="N", help="rows to show; 0 for all"),
+            _ROWS,
             _DERIVE,
             *_TABLE,
         ),
@@ -150,27 +174,28 @@ VERBS = {
     "mpi": Verb(
         "MPI calls by site, each rank's time, message sizes, who sends to whom",
         (
-            _option(
-                "--table",
-                **_one_of("sites", "functions", "ranks", "sizes", "matrix"),
-                help="only this table (default: all; for --csv, sites)",
-            ),
-            _option("-n", "--limit", type=_whole_number(0), default=8, metavar="N", help="rows to show; 0 for all"),
+            _tables("sites", "functions", "ranks", "sizes", "matrix"),
+            _FEW_ROWS,
             *_TABLE,
         ),
     ),
     "gpu": Verb(
         "kernels, copies, API calls, use of each GPU, stalls and idle time",
         (
-            _option(
-                "--table",
-                **_one_of("kernels", "ranks", "copies", "api", "devices", "stalls", "idle"),
-                help="only this table (default: all; for --csv, kernels)",
-            ),
-            _option("-n", "--limit", type=_whole_number(0), default=8, metavar="N", help="rows to show; 0 for all"),
+            _tables("kernels", "ranks", "copies", "api", "devices", "stalls", "idle"),
+            _FEW_ROWS,
             *_TABLE,
         ),
     ),
+    "io": Verb(
+        "bytes, calls, time and bandwidth, by file and by call path",
+        (_tables("files", "sites", "sizes"), _FEW_ROWS, *_TABLE),
+    ),
+    "memory": Verb(
+        "bytes allocated, live at the peak and never freed; the heap over time",
+        (_tables("sites", "processes", "heap"), _FEW_ROWS, *_TABLE),
+    ),
+    "regions": Verb("named regions and phases: visits, elapsed time and cost", (_ROWS, *_TABLE)),
     "path": Verb(
         "what to fix first: waits, their causes, the critical path, what-if",
         (
@@ -190,12 +215,8 @@ VERBS = {
             _option(
                 "--what-if-balanced", action="store_true", help="predict it if ranks and threads shared work evenly"
             ),
-            _option(
-                "--table",
-                **_one_of("regions", "wait_sites", "lanes"),
-                help="only this table (default: all; for --csv, regions)",
-            ),
-            _option("-n", "--limit", type=_whole_number(0), default=8, metavar="N", help="rows to show; 0 for all"),
+            _tables("regions", "wait_sites", "lanes"),
+            _FEW_ROWS,
             *_TABLE,
         ),
     ),
@@ -239,6 +260,8 @@ def parse_arguments(arguments: Sequence[str]) -> argparse.Namespace:
         parser.error(f"{extra[0]} is one argument too many")
     if getattr(options, "json", False) and options.csv:
         parser.error("--json and --csv exclude each other")
+    if options.end is not None and options.end <= (options.start or 0):
+        parser.error("--to must be later than --from")
     if name == "export" and options.format is None:
         parser.error("export needs a format; add --format folded")
 

@@ -30,7 +30,7 @@ from hpcscope.runtime.measurement import is_measurement
 _tell = partial(say, "pyprof")
 
 
-# These three import late, since their analyses would add a tenth to the start of every other verb.
+# These import late, since their analyses would add a tenth to the start of every other verb.
 def _summary(selection: Selection, options: Namespace) -> Report:
     from hpcscope.analysis.report.summary import summary_report
 
@@ -50,6 +50,24 @@ def _path(selection: Selection, options: Namespace) -> Report:
     return path_report(selection, question, options.table, options.limit, is_csv=options.csv)
 
 
+def _io(selection: Selection, options: Namespace) -> Report:
+    from hpcscope.analysis.report.io import io_report
+
+    return io_report(selection, options.table, options.limit, is_csv=options.csv)
+
+
+def _memory(selection: Selection, options: Namespace) -> Report:
+    from hpcscope.analysis.report.memory import memory_report
+
+    return memory_report(selection, options.table, options.limit, is_csv=options.csv)
+
+
+def _regions(selection: Selection, options: Namespace) -> Report:
+    from hpcscope.analysis.report.regions import regions_report
+
+    return regions_report(selection, options.limit)
+
+
 _REPORTS: dict[str, Callable[[Selection, Namespace], Report]] = {
     "summary": _summary,
     "findings": _findings,
@@ -65,6 +83,9 @@ _REPORTS: dict[str, Callable[[Selection, Namespace], Report]] = {
     ),
     "mpi": lambda selection, options: mpi_report(selection, options.table, options.limit, is_csv=options.csv),
     "gpu": lambda selection, options: gpu_report(selection, options.table, options.limit, is_csv=options.csv),
+    "io": _io,
+    "memory": _memory,
+    "regions": _regions,
     "path": _path,
     "where": lambda selection, options: where_report(
         selection, limit=options.limit, live=is_measurement(options.source)

@@ -13,7 +13,7 @@ from hpcscope.runtime import records
 from hpcscope.runtime.blocks import TRACES, Block
 from hpcscope.runtime.clock import LONGEST_RUN_NS
 from hpcscope.runtime.gpu.model import GPU_CALL, GPU_CODE, GPU_KERNEL
-from hpcscope.runtime.model import Label, Metric, Module
+from hpcscope.runtime.model import PATH, PYTHON, REGION, Label, Metric, Module
 from hpcscope.runtime.mpi.model import MPI_CALL, Communicator
 
 UNITS: dict[int, Literal["count", "nanoseconds", "bytes"]] = {
@@ -27,6 +27,9 @@ LABEL_KINDS = {
     records.constant("LABEL_GPU_KERNEL"): GPU_KERNEL,
     records.constant("LABEL_GPU_CODE"): GPU_CODE,
     records.constant("LABEL_MPI_CALL"): MPI_CALL,
+    records.constant("LABEL_PYTHON"): PYTHON,
+    records.constant("LABEL_REGION"): REGION,
+    records.constant("LABEL_PATH"): PATH,
 }
 # The blocks that are kept as they are, each kind in the field of its name.
 SERIES = (
@@ -40,6 +43,12 @@ SERIES = (
     "BINS",
     "MESSAGES",
     "OPENMP_EVENTS",
+    "REGION_EVENTS",
+    "IO_SUMS",
+    "IO_CALLS",
+    "HEAP_SITES",
+    "HEAP_ACCOUNT",
+    "HEAP_CHANGES",
 )
 BLOCK_KINDS = {
     records.constant(f"BLOCK_{name}"): name
@@ -74,8 +83,8 @@ def _module(data: bytes) -> Module:
 
 def _label(data: bytes) -> Label:
     record, rest = records.split_record(data, records.LABEL)
-    name, file = _strings(rest)
-    return Label(name, LABEL_KINDS[record["kind"]], file)
+    name, file, *line = _strings(rest)
+    return Label(name, LABEL_KINDS[record["kind"]], file, int(line[0]) % 2**31 if line else 0)
 
 
 def _metric(data: bytes) -> Metric:
@@ -114,6 +123,12 @@ class Contents:
     tallies: list[Block] = field(default_factory=list)
     calls: list[Block] = field(default_factory=list)
     openmp_events: list[Block] = field(default_factory=list)
+    region_events: list[Block] = field(default_factory=list)
+    io_sums: list[Block] = field(default_factory=list)
+    io_calls: list[Block] = field(default_factory=list)
+    heap_sites: list[Block] = field(default_factory=list)
+    heap_account: list[Block] = field(default_factory=list)
+    heap_changes: list[Block] = field(default_factory=list)
     gpu_links: list[Block] = field(default_factory=list)
     gpu_operations: list[Block] = field(default_factory=list)
     gpu_devices: dict[int, dict[str, Any]] = field(default_factory=dict)  # by id

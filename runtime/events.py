@@ -11,6 +11,11 @@ CLOCKS = {
     "REALTIME": "wall-clock time, split into running and waiting",
 }
 SWITCHES = ("context-switches", "cs")
+IO, MEMLEAK = "IO", "MEMLEAK"
+WRAPPED = {
+    IO: "bytes, calls and time of reads and writes, by file",
+    MEMLEAK: "bytes allocated, live at the peak and never freed; MEMLEAK@BYTES samples",
+}
 
 DEFAULT_HERTZ = 200
 DEFAULT_PERIOD_US = 10**6 // DEFAULT_HERTZ
@@ -22,7 +27,8 @@ CLOCK_MONOTONIC_COARSE = 6
 
 
 class Event:
-    """`period` is in microseconds for a clock and in events for a counter, which may have a `frequency` instead."""
+    """`period` is in microseconds for a clock, in bytes for MEMLEAK, and in events for a counter, which may have a
+    `frequency` instead."""
 
     def __init__(self, name: str, period: int = 0, frequency: int = 0, code: tuple[int, ...] = ()) -> None:
         self.name = name
@@ -59,6 +65,15 @@ def _clock_period(text: str) -> int:
     return round(period)
 
 
+def _bytes_per_sample(text: str) -> int:
+    """1 stands for every allocation."""
+    _, at, rate = text.partition("@")
+    number = plain_number(rate) if at else 1
+    if not number or number % 1 or number > LONGEST_COUNTER_PERIOD:
+        raise LaunchError(f"bad rate in {text}; give the mean bytes between samples, as in MEMLEAK@65536")
+    return int(number)
+
+
 def _unknown(name: str) -> LaunchError:
     import difflib
 
@@ -66,7 +81,7 @@ def _unknown(name: str) -> LaunchError:
 
     if name.startswith("PAPI_") and not difflib.get_close_matches(name, COUNTERS, cutoff=0.93):
         return LaunchError(f"{name} matches no perf event; use a raw code or libpfm4's name, or see `pyrun -L`")
-    known = {known.lower(): known for known in (*CLOCKS, *SWITCHES, *COUNTERS, *gpu_events.DESCRIPTIONS)}
+    known = {known.lower(): known for known in (*CLOCKS, *SWITCHES, *WRAPPED, *COUNTERS, *gpu_events.DESCRIPTIONS)}
     nearest = difflib.get_close_matches(name.lower(), known, n=1)
     hint = f"did you mean {known[nearest[0]]}? " if nearest else ""
     return LaunchError(f"unknown event '{name}'; {hint}`pyrun -L` lists the events")
@@ -98,7 +113,9 @@ def _parse(text: str) -> Event:
     name = text.partition("@")[0]
     if name in CLOCKS:
         return Event(name, _clock_period(text))
-    if name not in SWITCHES:
+    if name == MEMLEAK:
+        return Event(name, _bytes_per_sample(text))
+    if name not in (*SWITCHES, IO):
         return _counter_event(name, text)
     if name != text:
         raise LaunchError(f"{name} takes no rate, since every one is counted; leave out the @ in {text}")
@@ -143,6 +160,7 @@ def event_list() -> str:
     fastest = f"up to {10**6 // tick_us()} Hz, since {objection}" if objection else f"up to {MOST_HERTZ} Hz"
     rows = [(name, f"{description}; {fastest}", "ready") for name, description in CLOCKS.items()]
     rows.append((SWITCHES[0], "times that a thread waited or was preempted", "ready"))
+    rows += [(name, description, "ready") for name, description in WRAPPED.items()]
     objections = {vendor: gpu_events.objection(vendor) for vendor in gpu_events.VENDORS}
     rows += [
         (name, description, state(objections[name.removeprefix("gpu=").removesuffix(",pc")]))

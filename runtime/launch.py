@@ -14,7 +14,12 @@ from hpcscope.runtime.launchers.known import Launcher, table_setting
 from hpcscope.runtime.request import Request
 
 SHIM = "libhpcscope"
-WAITS = "libhpcscope-waits"
+# The libraries that are preloaded only on request, the last one first, and the settings that ask for each.
+WRAPPERS = {
+    "libhpcscope-waits": ("REALTIME", "SWITCHES"),
+    "libhpcscope-io": (events.IO,),
+    "libhpcscope-memory": (events.MEMLEAK,),
+}
 OTHER_FILES_BYTES = 8192  # the manifest, and the shim's count of the run's size
 
 
@@ -77,6 +82,8 @@ def _settings(
         "PERIOD_NS": events.clock_period_us(request.events) * 1000,
         "ABOVE_TICK": above_tick,
         "SWITCHES": next((name for name in names if name in events.SWITCHES), None),
+        events.IO: events.IO in names,
+        events.MEMLEAK: next((event.period for event in request.events if event.name == events.MEMLEAK), None),
         "COUNTERS": "".join(_counter_setting(event) for event in request.events if event.code),
         "QUIET": request.quiet,
         "GPU_VENDORS": sum(1 << VENDORS[gpu.vendor] for gpu in request.gpus),
@@ -99,8 +106,8 @@ def shim_environment(
     back_ends = {gpu.vendor: f"{SHIM}-{gpu.vendor}" for gpu in request.gpus}
     if injected := back_ends.pop("nvidia", None):
         environment["CUDA_INJECTION64_PATH"] = find_library(injected)
-    waits = [WAITS] if settings["REALTIME"] or settings["SWITCHES"] else []
-    for library in map(find_library, [*back_ends.values(), *waits, SHIM]):
+    wrappers = [library for library, names in WRAPPERS.items() if any(settings[name] for name in names)]
+    for library in map(find_library, [*back_ends.values(), *wrappers, SHIM]):
         if " " in library:  # LD_PRELOAD would split the path there
             folder, library = os.path.split(library)
             _prepend(environment, "LD_LIBRARY_PATH", folder)

@@ -4,7 +4,7 @@ import enum
 import hashlib
 import itertools
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -24,6 +24,11 @@ UNSAMPLED = "<unsampled>"
 DAMAGED = "<damaged>"
 OFF_CPU = "<off-cpu>"
 OUTSIDE_REGIONS = "<outside regions>"  # of an imported trace
+
+# Kinds of label, beside those of MPI and GPUs.
+PYTHON = "python"
+REGION = "region"
+PATH = "path"  # what I/O was done on
 
 # Wall-clock time, and the two parts that add up to it.
 REALTIME = "REALTIME"
@@ -143,6 +148,64 @@ class OpenmpEvents(NamedTuple):
     context: NDArray[np.int64]
 
 
+class Regions(NamedTuple):
+    """The traced visits to named regions, sorted by thread and then by time, the outer one first."""
+
+    thread: NDArray[np.int64]
+    time_ns: NDArray[np.int64]
+    duration_ns: NDArray[np.int64]
+    context: NDArray[np.int64]  # whose label is the region
+
+
+class IoSums(NamedTuple):
+    """Sorted by thread."""
+
+    thread: NDArray[np.int64]
+    context: NDArray[np.int64]
+    path: NDArray[np.int64]  # an index into `Recorded.paths`
+    kind: NDArray[np.int64]  # an io.Kind
+    size_bits: NDArray[np.int64]
+    calls: NDArray[np.int64]
+    bytes: NDArray[np.int64]
+    total_ns: NDArray[np.int64]
+
+
+class IoCalls(NamedTuple):
+    """Sorted by thread and then by time. A row may stand for a run of like calls."""
+
+    thread: NDArray[np.int64]
+    time_ns: NDArray[np.int64]
+    duration_ns: NDArray[np.int64]
+    context: NDArray[np.int64]
+    path: NDArray[np.int64]
+    kind: NDArray[np.int64]
+    calls: NDArray[np.int64]
+    bytes: NDArray[np.int64]
+    total_ns: NDArray[np.int64]  # inside the calls
+
+
+class HeapChanges(NamedTuple):
+    """What has become of a context's blocks since its row before. Sorted by thread and then by time."""
+
+    thread: NDArray[np.int64]  # that allocated them
+    time_ns: NDArray[np.int64]
+    context: NDArray[np.int64]
+    calls: NDArray[np.int64]
+    bytes: NDArray[np.int64]
+    freed_bytes: NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class Recorded:
+    """What one of the sources that most runs do without has recorded."""
+
+    metrics: Sequence[Metric] = ()
+    values: Values | None = None  # of these metrics
+    tables: Callable[[], Sequence[Regions | IoSums | IoCalls | HeapChanges]] = field(repr=False, default=tuple)
+    paths: Sequence[str] = ()
+    losses: Sequence[str] = ()  # each completes a sentence that starts with the process's name
+
+
 class Ending(enum.StrEnum):
     EXITED = "exited"
     EXEC = "exec"  # it became a program that could not be measured
@@ -181,6 +244,7 @@ class Process:
     openmp_events: Callable[[], OpenmpEvents] | None = field(repr=False, default=None)
     gpu: GpuWork | None = None
     mpi: MpiWork | None = None
+    others: Sequence[Recorded] = ()  # their values are among the process's
 
     def busy_threads(self) -> tuple[int, int]:
         """The most threads at once that had real work, and the CPU time of the busiest."""

@@ -2,7 +2,7 @@
 
 from hpcscope.runtime.failure import LaunchError
 
-SECONDS = {"": 1, "ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600}
+SECONDS = {"": 1, "us": 1e-6, "ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600}
 BYTES = {
     prefix + suffix: 1024**power
     for power, prefix in enumerate(["", "k", "m", "g", "t"])
@@ -24,9 +24,14 @@ def _with_unit(text: str, units: dict[str, float] | dict[str, int]) -> float | N
     return None if number is None or unit is None else number * unit
 
 
-def parse_seconds(option: str, text: str) -> float:
+def seconds_in(text: str) -> float | None:
     seconds = _with_unit(text, SECONDS)
-    if seconds is None or seconds > LONGEST_SECONDS:
+    return None if seconds is None or seconds > LONGEST_SECONDS else seconds
+
+
+def parse_seconds(option: str, text: str) -> float:
+    seconds = seconds_in(text)
+    if seconds is None:
         raise LaunchError(f"bad time in --{option} {text}; write up to a year in seconds, or as in 500ms, 10m or 2h")
     return seconds
 

@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from hpcscope.runtime import openmp, records
+from hpcscope.runtime import io, memory, openmp, records, regions
 from hpcscope.runtime.arrays import sorted_unique
 from hpcscope.runtime.blocks import BadHeaderError, Block, BlockScan, read_header
 from hpcscope.runtime.clock import LONGEST_RUN_NS, Clock
@@ -81,7 +81,16 @@ def _threads(contents: Contents, profile: Profile, clock: Clock, end_ns: int, en
         threads[index] = _after_exec(threads[index], thread) if index in threads else thread
 
     # A damaged file may have values or samples of a thread whose own record is lost.
-    blocks = contents.values + contents.samples + contents.tallies + contents.bins
+    blocks = (
+        contents.values
+        + contents.samples
+        + contents.tallies
+        + contents.bins
+        + contents.io_sums
+        + contents.heap_sites
+        + contents.region_events
+        + contents.io_calls
+    )
     owners = np.unique(profile.owner).tolist() if contents.tallies or contents.calls or contents.gpu_account else []
     for index in {*(block.thread for block in blocks), *owners} - {DEVICE_SIDE, *threads}:
         threads[index] = Thread(index, 0, "", clock.start, end_ns, ended, None, clock.start, 0, 0, 0)
@@ -156,11 +165,13 @@ def _read(path: Path, file: BinaryIO) -> Process:
     signs_of_life = [header["end_ns"], *(record[name] for _, record in contents.threads for name in times)]
     end_ns = max(map(clock.at, [*signs_of_life, time.monotonic_ns()] if ending is Ending.RUNNING else signs_of_life))
     threads = _threads(contents, profile, clock, end_ns, ending.by_itself)
+    found = (source.read(path, contents, profile, clock, threads) for source in (regions, io, memory))
+    others = [recorded for recorded in found if recorded]
     unended = {thread.index for thread in threads if not thread.ended}
     waiting = {index: record for index, record in contents.threads if index in unended}
     commands = [command for _, command in contents.programs]
     name = os.path.basename(commands[-1][0]) if commands else "?"
-    losses = [*_losses(header), *gpu_losses(contents, profile, gpu)]
+    losses = [*_losses(header), *gpu_losses(contents, profile, gpu), *(loss for one in others for loss in one.losses)]
     who = f"rank {header['rank']} ({name})" if header["rank"] >= 0 else f"process {header['pid']} ({name})"
     warnings = [f"{who} {loss}" for loss in losses]
     warnings += [f"{who}: {note}" for note in dict.fromkeys(contents.notes)]
@@ -177,6 +188,10 @@ def _read(path: Path, file: BinaryIO) -> Process:
     if mpi:
         values = Values.joined([values, mpi_reader.bin_values(mpi.bins, len(metrics))])
         metrics = [*metrics, *mpi_reader.METRICS]
+    for recorded in others:
+        if recorded.values:
+            values = Values.joined([values, recorded.values._replace(metric=recorded.values.metric + len(metrics))])
+        metrics = [*metrics, *recorded.metrics]
 
     return Process(
         path=path,
@@ -203,6 +218,7 @@ def _read(path: Path, file: BinaryIO) -> Process:
         openmp_events=(lambda: openmp.read_events(path, contents, profile, clock)) if contents.openmp_events else None,
         gpu=gpu,
         mpi=mpi,
+        others=others,
     )
 
 

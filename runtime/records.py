@@ -30,31 +30,31 @@ def _dtype(ctype: Any) -> np.dtype[Any]:
     return np.dtype(f"<{'u' if ctype.cname.startswith('u') else 'i'}{size}")
 
 
-def _struct(name: str) -> np.dtype[np.void]:
+def struct(name: str) -> np.dtype[np.void]:
     return _dtype(ffi.typeof(f"struct hs_{name}"))
 
 
-FILE_HEADER = _struct("file_header")
-BLOCK = _struct("block")
-PROGRAM = _struct("program")
-MODULE = _struct("module")
-LABEL = _struct("label")
-METRIC = _struct("metric")
-THREAD = _struct("thread")
-CONTEXT = _struct("context")
-VALUE = _struct("value")
-SAMPLE = _struct("sample")
-TALLY = _struct("tally")
-CALL = _struct("call")
-BIN = _struct("bin")
-COMMUNICATOR = _struct("communicator")
-RANK_RUN = _struct("rank_run")
-MESSAGE = _struct("message")
-OPENMP_EVENT = _struct("openmp_event")
-GPU_ACCOUNT = _struct("gpu_account")
-GPU_DEVICE = _struct("gpu_device")
-GPU_LINK = _struct("gpu_link")
-GPU_OPERATION = _struct("gpu_operation")
+FILE_HEADER = struct("file_header")
+BLOCK = struct("block")
+PROGRAM = struct("program")
+MODULE = struct("module")
+LABEL = struct("label")
+METRIC = struct("metric")
+THREAD = struct("thread")
+CONTEXT = struct("context")
+VALUE = struct("value")
+SAMPLE = struct("sample")
+TALLY = struct("tally")
+CALL = struct("call")
+BIN = struct("bin")
+COMMUNICATOR = struct("communicator")
+RANK_RUN = struct("rank_run")
+MESSAGE = struct("message")
+OPENMP_EVENT = struct("openmp_event")
+GPU_ACCOUNT = struct("gpu_account")
+GPU_DEVICE = struct("gpu_device")
+GPU_LINK = struct("gpu_link")
+GPU_OPERATION = struct("gpu_operation")
 
 
 def split_record(data: bytes, dtype: np.dtype[np.void]) -> tuple[dict[str, Any], bytes]:

@@ -3,7 +3,10 @@
 
 #include <stdint.h>
 
+#include "io/records.h"
+#include "memory/records.h"
 #include "records.h"
+#include "regions/records.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ && sizeof(void *) == 8, "64-bit little-endian only");
 _Static_assert(sizeof(struct hs_file_header) == 256, "stored layout");

@@ -1,7 +1,8 @@
 /* The layout of a process's measurement file. docs/formats.md explains it.
  *
- * cffi reads this file too, so it has no includes, guards or attributes: C code includes format.h.
- * Integers are little-endian. Times are CLOCK_MONOTONIC nanoseconds unless their name says otherwise. */
+ * Some sources have a records.h of their own. cffi reads them all, so they have no includes, guards or attributes: C
+ * code includes format.h. Integers are little-endian. Times are CLOCK_MONOTONIC nanoseconds unless their name says
+ * otherwise. */
 
 #define HS_FORMAT_VERSION 1
 #define HS_MAGIC 0x45504f4353435048 /* "HPCSCOPE" */
@@ -73,12 +74,19 @@ enum hs_block_kind {
     HS_BLOCK_COMMUNICATOR,   /* one hs_communicator, or more of its members; base is its number in the process */
     HS_BLOCK_OPENMP_EVENTS,  /* hs_openmp_event records */
     HS_BLOCK_CPUS,           /* a bit for each CPU that a rank's program could use when it started */
+    HS_BLOCK_REGION_EVENTS,  /* hs_region_event records */
+    HS_BLOCK_IO_SUMS,        /* hs_io_sum records */
+    HS_BLOCK_IO_CALLS,       /* hs_io_call records */
+    HS_BLOCK_HEAP_SITES,     /* hs_heap_site records */
+    HS_BLOCK_HEAP_ACCOUNT,   /* one hs_heap_account */
+    HS_BLOCK_HEAP_CHANGES,   /* hs_heap_change records */
 };
 
 /* A bit for each kind of block that holds a trace. Their records are packed, and `base` is as for samples. */
 enum hs_block_sets {
     HS_TRACE_BLOCKS = 1 << HS_BLOCK_SAMPLES | 1 << HS_BLOCK_CALLS | 1 << HS_BLOCK_GPU_LINKS |
-                      1 << HS_BLOCK_GPU_OPERATIONS | 1 << HS_BLOCK_MESSAGES | 1 << HS_BLOCK_OPENMP_EVENTS
+                      1 << HS_BLOCK_GPU_OPERATIONS | 1 << HS_BLOCK_MESSAGES | 1 << HS_BLOCK_OPENMP_EVENTS |
+                      1 << HS_BLOCK_REGION_EVENTS | 1 << HS_BLOCK_IO_CALLS | 1 << HS_BLOCK_HEAP_CHANGES
 };
 
 /* As a block's thread: work on GPUs. Its contexts hang from those of the calls that launched it. */
@@ -114,9 +122,13 @@ enum hs_label_kind {
     HS_LABEL_GPU_KERNEL, /* the name may be mangled */
     HS_LABEL_GPU_CODE,   /* a symbol, and a file in gpubins/; a context's address is an offset from that symbol */
     HS_LABEL_MPI_CALL,
+    HS_LABEL_PYTHON, /* a function */
+    HS_LABEL_REGION,
+    HS_LABEL_PATH, /* what I/O was done on; in no context */
 };
 
-/* A frame that is not machine code. Followed by its name and its source file, each closed by a zero byte. */
+/* A frame that is not machine code. Followed by its name, its source file and perhaps the line of its
+ * definition in decimal, each closed by a zero byte. */
 struct hs_label {
     uint32_t kind; /* enum hs_label_kind */
 };

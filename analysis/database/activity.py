@@ -1,8 +1,9 @@
-"""The tables about wrapped calls, GPUs and MPI. Each process's rows are parked during the merge, and written out once
-contexts and profiles have their ids."""
+"""The tables about wrapped calls, GPUs, MPI, regions, I/O and the heap. Each process's rows are parked during the
+merge, and written out once contexts and profiles have their ids."""
 
 import contextlib
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -18,20 +19,33 @@ from hpcscope.analysis.database.schema import (
     CommunicatorRow,
     Dependencies,
     DeviceRow,
+    HeapChanges,
+    IoCalls,
+    IoSums,
     Messages,
     OpenmpEvents,
     Operations,
+    PathRow,
+    Regions,
     StreamRow,
     Tallies,
 )
 from hpcscope.analysis.database.spool import Spool, Ticket
 from hpcscope.analysis.database.trees import NONE, Ids, Mask, follow
+from hpcscope.runtime import model
 from hpcscope.runtime.gpu.model import Device
 from hpcscope.runtime.model import Process
 from hpcscope.runtime.mpi.model import Communicator
 from hpcscope.runtime.traces import take
 
-TABLES = (Tallies, Bins, Calls, Operations, Dependencies, Messages, OpenmpEvents)
+# Those that are stored as the reader gives them.
+AS_READ: dict[type, Any] = {
+    model.Regions: Regions,
+    model.IoSums: IoSums,
+    model.IoCalls: IoCalls,
+    model.HeapChanges: HeapChanges,
+}
+TABLES: tuple[Any, ...] = (Tallies, Bins, Calls, Operations, Dependencies, Messages, OpenmpEvents, *AS_READ.values())
 # The columns that hold rows of another of these tables, which then has ids.
 REFERENCES: dict[str, type] = {"call": Calls, "operation": Operations, "opening": Messages, "region": OpenmpEvents}
 
@@ -45,11 +59,12 @@ class Activity(NamedTuple):
     streams: list[tuple[int, int]]  # device, handle
     communicators: list[Communicator]
     meetings: Ticket | None = None
+    paths: Sequence[str] = ()
 
 
 def park_activity(process: Process, seen: Mask, spool: Spool) -> Activity | None:
     """Marks the contexts that it refers to as `seen`."""
-    if not process.gpu and not process.mpi and not process.openmp_events:
+    if not process.gpu and not process.mpi and not process.openmp_events and not process.others:
         return None
     calls = Calls._make(process.calls())
     tables: list[Any] = [calls]
@@ -66,6 +81,9 @@ def park_activity(process: Process, seen: Mask, spool: Spool) -> Activity | None
         activity = activity._replace(communicators=mpi.communicators, meetings=spool.put(*meetings))
     if process.openmp_events:
         tables.append(OpenmpEvents._make(process.openmp_events()))
+    for recorded in process.others:
+        tables += [AS_READ[type(table)]._make(table) for table in recorded.tables()]
+        activity = activity._replace(paths=recorded.paths or activity.paths)
     for table in tables:
         if hasattr(table, "context"):
             seen[table.context[table.context != NONE]] = True
@@ -84,6 +102,7 @@ class ActivityWriter(contextlib.ExitStack):
         self._devices: list[DeviceRow] = []
         self._streams: list[StreamRow] = []
         self._communicators: dict[int, tuple[int, Communicator]] = {}  # by identity, each with its id
+        self._paths: dict[str, int] = {}
         self._rows = Counter[type]()
 
     def __enter__(self) -> Self:
@@ -102,6 +121,9 @@ class ActivityWriter(contextlib.ExitStack):
         known = self._communicators
         communicator_ids = [known.setdefault(one.identity, (len(known), one))[0] for one in activity.communicators]
         new_ids = {"context": context_ids, "communicator": np.array(communicator_ids, np.int64)}
+        new_ids["path"] = np.array(
+            [self._paths.setdefault(path, len(self._paths)) for path in activity.paths], np.int64
+        )
         for table in (table for table in TABLES if table in activity.tables):
             columns = dict(zip(table._fields, activity.tables[table].get(), strict=True))
             for name in first_of.keys() & columns.keys():
@@ -128,5 +150,6 @@ class ActivityWriter(contextlib.ExitStack):
     def write_rows(self) -> None:
         write_rows(self._directory, DeviceRow, self._devices)
         write_rows(self._directory, StreamRow, self._streams)
+        write_rows(self._directory, PathRow, list(map(PathRow, self._paths)))
         rows = [CommunicatorRow(one.size, list(map(list, one.runs))) for _, one in self._communicators.values()]
         write_rows(self._directory, CommunicatorRow, rows)

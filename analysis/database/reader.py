@@ -49,6 +49,10 @@ class Database:
     def communicators(self) -> list[schema.CommunicatorRow]:
         return self._rows(schema.CommunicatorRow)
 
+    @cached_property
+    def io_paths(self) -> list[schema.PathRow]:
+        return self._rows(schema.PathRow)
+
     def pieces(self, table: type[parquet.Table], profiles: Ids) -> Iterator[parquet.Table]:
         """Pieces of a table that cover these profiles, and perhaps their neighbours."""
         with self._reading(table):

@@ -136,6 +136,12 @@ class CommunicatorRow(NamedTuple):
     runs: list[list[int]]  # its members' ranks in order, as series: a first rank, a step and a count
 
 
+class PathRow(NamedTuple):
+    """What I/O was done on."""
+
+    path: str
+
+
 class WarningRow(NamedTuple):
     topic: str  # equal for warnings that may be shown as one
     text: str
@@ -266,7 +272,54 @@ class Messages(NamedTuple):
     polling_ns: Ids
 
 
-TRACES = (Trace, Calls, Operations, Dependencies, Messages, OpenmpEvents)
+class Regions(NamedTuple):
+    """Traced visits to named regions, sorted by profile, then by time, the outer one first."""
+
+    profile: Ids
+    time_ns: Ids
+    duration_ns: Ids
+    context: Ids  # whose function is the region
+
+
+class IoSums(NamedTuple):
+    """Sums over the I/O calls of one kind and size on one file at one context. Sorted by profile."""
+
+    profile: Ids
+    context: Ids
+    path: Ids
+    kind: Ids  # a runtime.io.Kind
+    size_bits: Ids  # how many bits it takes to write the size of each
+    calls: Ids
+    bytes: Ids
+    total_ns: Ids
+
+
+class IoCalls(NamedTuple):
+    """Traced I/O, sorted by profile, then by time. A row may stand for a run of like calls."""
+
+    profile: Ids
+    time_ns: Ids
+    duration_ns: Ids
+    context: Ids
+    path: Ids
+    kind: Ids
+    calls: Ids
+    bytes: Ids
+    total_ns: Ids  # inside the calls
+
+
+class HeapChanges(NamedTuple):
+    """What has become of a context's blocks since its row before. Sorted by profile, then by time."""
+
+    profile: Ids  # that allocated them
+    time_ns: Ids
+    context: Ids
+    calls: Ids
+    bytes: Ids
+    freed_bytes: Ids
+
+
+TRACES = (Trace, Calls, Operations, Dependencies, Messages, OpenmpEvents, Regions, IoCalls, HeapChanges)
 
 TABLE_NAMES: dict[type, str] = {
     MetricRow: "metrics",
@@ -290,6 +343,11 @@ TABLE_NAMES: dict[type, str] = {
     CommunicatorRow: "communicators",
     Bins: "bins",
     Messages: "messages",
+    Regions: "regions",
+    PathRow: "io_paths",
+    IoSums: "io",
+    IoCalls: "io_calls",
+    HeapChanges: "heap",
 }
 
 

@@ -21,8 +21,7 @@ static void run_errand(struct thread *thread, void (*function)(void *), void *ar
 
 static void unwind_errand(void *argument) {
     struct errand *errand = argument;
-    unwind_call(&errand->thread->unwinder, errand->registers, errand->address);
-    errand->context = tree_path(&errand->thread->tree, &errand->thread->unwinder);
+    errand->context = path_of_call(errand->thread, errand->registers, errand->address);
 }
 
 uint32_t call_unwind(struct thread *thread, const struct registers *here, const void *call_site) {

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "core/call.h"
+#include "core/path.h"
 #include "core/pause.h"
 #include "core/thread.h"
 
@@ -21,7 +22,7 @@ static inline uintptr_t call_seal(const struct call *call) { return ~(uintptr_t)
 static inline __attribute__((always_inline)) uint32_t call_context_here(struct thread *thread, const void *call_site) {
     struct registers here;
     machine_registers_here(&here);
-    uint32_t context = recall_find(&thread->unwinder.recall, &here, (uintptr_t)call_site);
+    uint32_t context = path_recall(thread, &here, call_site);
     return context ? context : call_unwind(thread, &here, call_site);
 }
 

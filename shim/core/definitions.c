@@ -52,8 +52,12 @@ static uint32_t define_label(struct label *label) {
     if (id) return id;
     struct hs_label record = {label->kind};
     const char *file = label->file ? label->file : "";
-    struct piece pieces[] = {{&record, sizeof record}, string_piece(label->name), string_piece(file)};
-    return define(&label->definition, HS_BLOCK_LABEL, pieces, COUNT(pieces));
+    char digits[16];
+    struct text line = TEXT_IN(digits);
+    text_add_number(&line, label->line, 10);
+    struct piece pieces[] = {
+        {&record, sizeof record}, string_piece(label->name), string_piece(file), string_piece(digits)};
+    return define(&label->definition, HS_BLOCK_LABEL, pieces, COUNT(pieces) - !label->line);
 }
 
 static uint32_t define_module(struct module *module) {

@@ -14,6 +14,7 @@ struct label {
     enum hs_label_kind kind;
     definition definition;
     const char *file; /* may be NULL */
+    uint32_t line;    /* of its definition, or 0 */
 };
 
 /* A module's number above a link-time address, or 0 above the address of a label. Never 0 as a whole. */

@@ -1,6 +1,7 @@
 #include "core/sample.h"
 
 #include "core/call.h"
+#include "core/path.h"
 #include "core/pause.h"
 #include "core/settings.h"
 #include "core/source.h"
@@ -23,8 +24,7 @@ void sample_trace(struct thread *thread, uint32_t context, uint64_t time_ns) {
 }
 
 static uint32_t record_interruption(struct thread *thread) {
-    unwind_interrupted(&thread->unwinder, thread->interruption.registers);
-    uint32_t context = tree_path(&thread->tree, &thread->unwinder);
+    uint32_t context = path_of_interruption(thread, thread->interruption.registers);
     if (!context) return 0;
     thread->record->last_context = context;
     thread->record->last_ns = thread->interruption.time_ns;

@@ -30,6 +30,13 @@ struct source {
      * which another call is interrupting. Very short calls are passed over. Signals are blocked. */
     void (*settle_call)(struct thread *thread, void *state);
 
+    /* For a source that adds frames to call paths, once it has set paths_are_amended (core/path.h). The first returns a
+     * number that differs whenever its frames would; it only looks things up, on the program's stack. The second
+     * changes `frames` and `count` in the thread's unwinder, with signals blocked. A graft must stay outermost. Sources
+     * take their turns in the order of their folders' names. */
+    uint64_t (*path_variant)(struct thread *thread, void *state);
+    void (*amend_path)(struct thread *thread, void *state);
+
     /* Called for each thread just before an exec, and again with `false` if that fails, as many do. */
     void (*on_exec)(struct thread *thread, void *state, bool starting);
 

@@ -99,13 +99,9 @@ uint32_t tree_path(struct tree *tree, struct unwinder *unwinder) {
     return context;
 }
 
-/* Stores a record of a context, to be found by its key. */
-static void *add_record(struct tree *tree, enum hs_block_kind kind, uint32_t context, uint64_t key, const void *record,
-                        size_t bytes) {
+void *tree_add_record(struct tree *tree, struct stream *stream, enum hs_block_kind kind, uint32_t context, uint64_t key,
+                      const void *record, size_t bytes) {
     struct tree_slot *slot = make_room(tree, context, key);
-    struct stream *stream = kind == HS_BLOCK_VALUES ? &tree->values
-                            : kind == HS_BLOCK_BINS ? &tree->bins
-                                                    : &tree->tallies;
     if (!slot || (block_room(stream->block) < bytes && !stream_advance(stream, kind, tree->thread, bytes))) return NULL;
     *slot = (struct tree_slot){key, context, 0, block_end(stream->block)};
     tree->slots_used++;
@@ -117,7 +113,9 @@ static void *add_record(struct tree *tree, enum hs_block_kind kind, uint32_t con
 __attribute__((noinline)) static struct hs_value *add_value(struct tree *tree, uint32_t context,
                                                             struct metric *metric) {
     struct hs_value record = {.context = context, .metric = define_metric(metric)};
-    return record.metric ? add_record(tree, HS_BLOCK_VALUES, context, (uintptr_t)metric, &record, sizeof record) : NULL;
+    return record.metric ? tree_add_record(tree, &tree->values, HS_BLOCK_VALUES, context, (uintptr_t)metric, &record,
+                                           sizeof record)
+                         : NULL;
 }
 
 bool tree_add(struct tree *tree, uint32_t context, struct metric *metric, uint64_t amount, uint64_t count) {
@@ -133,10 +131,11 @@ struct hs_tally *tree_tally(struct tree *tree, const struct hs_tally *blank) {
                               (uint64_t)blank->block_threads << 32 | blank->registers,
                               (uint64_t)blank->static_shared_bytes << 32 | blank->dynamic_shared_bytes);
     struct hs_tally *tally = tree_slot(tree, blank->context, key)->record;
-    return tally ? tally : add_record(tree, HS_BLOCK_TALLIES, blank->context, key, blank, sizeof *blank);
+    return tally ? tally
+                 : tree_add_record(tree, &tree->tallies, HS_BLOCK_TALLIES, blank->context, key, blank, sizeof *blank);
 }
 
 struct hs_bin *tree_new_bin(struct tree *tree, uint32_t context, enum hs_bin_kind kind, uint32_t key) {
     struct hs_bin blank = {context, kind, key, 0, 0};
-    return add_record(tree, HS_BLOCK_BINS, context, tree_bin_key(kind, key), &blank, sizeof blank);
+    return tree_add_record(tree, &tree->bins, HS_BLOCK_BINS, context, tree_bin_key(kind, key), &blank, sizeof blank);
 }

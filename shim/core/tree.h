@@ -62,8 +62,17 @@ static inline uint32_t tree_find_child(const struct tree *tree, uint32_t parent,
 /* Adds to a metric at a context, which must not be 0. Returns false if there is no room. */
 bool tree_add(struct tree *tree, uint32_t context, struct metric *metric, uint64_t amount, uint64_t count);
 
+/* A key for one of a context's records. `number` has at most 56 bits. */
+static inline uint64_t tree_record_key(enum hs_block_kind kind, uint64_t number) {
+    return (uint64_t)1 << 62 | (uint64_t)kind << 56 | number;
+}
+
+/* Stores a record, which tree_slot then finds by its context and key. Returns NULL if there is no room. */
+void *tree_add_record(struct tree *tree, struct stream *stream, enum hs_block_kind kind, uint32_t context, uint64_t key,
+                      const void *record, size_t bytes);
+
 static inline uint64_t tree_bin_key(enum hs_bin_kind kind, uint32_t key) {
-    return (uint64_t)1 << 62 | (uint64_t)kind << 32 | key;
+    return tree_record_key(HS_BLOCK_BINS, (uint64_t)kind << 32 | key);
 }
 
 struct hs_bin *tree_new_bin(struct tree *tree, uint32_t context, enum hs_bin_kind kind, uint32_t key);

@@ -1,4 +1,5 @@
 /* The GPU core as a source of events, and its face to the back ends. The source's hooks may run in a signal handler. */
+#include "core/labels.h"
 #include "core/process.h"
 #include "core/settings.h"
 #include "gpu/parts.h"
@@ -8,7 +9,7 @@ static uint64_t wanted_vendors; /* a bit for each */
 void gpu_complain(const char *text) {
     enum { MOST_COMPLAINTS = 32 };
     static const struct label *said[MOST_COMPLAINTS];
-    const struct label *complaint = gpu_label(HS_LABEL_PLACEHOLDER, text, NULL), *found = complaint;
+    const struct label *complaint = label_for(HS_LABEL_PLACEHOLDER, text, NULL, 0), *found = complaint;
     for (size_t i = 0; found && i < MOST_COMPLAINTS; i++) {
         found = NULL;
         __atomic_compare_exchange_n(&said[i], &found, complaint, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE);
@@ -17,7 +18,9 @@ void gpu_complain(const char *text) {
     if (!found && process_has_file()) complain(text);
 }
 
-static struct label *kernel_label(const char *name) { return name ? gpu_label(HS_LABEL_GPU_KERNEL, name, NULL) : NULL; }
+static struct label *kernel_label(const char *name) {
+    return name ? label_for(HS_LABEL_GPU_KERNEL, name, NULL, 0) : NULL;
+}
 
 static void describe_device(uint32_t id, const struct hs_gpu_device *device, const char *name, const char *identity) {
     if (process_has_file()) define_gpu_device(id, device, name, identity);
@@ -56,7 +59,6 @@ static void start_thread(struct thread *thread, void *state) {
     (void)state;
     bool is_forked_child = thread->index == 0 && store_epoch > 1;
     if (!is_forked_child) return;
-    gpu_names_reset();
     gpu_operations_reset();
     gpu_launches_reset();
     gpu_watches_reset();

@@ -1,4 +1,5 @@
 /* The device's side: one tree and one trace for all streams, under the contexts of the launching calls. */
+#include "core/labels.h"
 #include "core/lock.h"
 #include "core/pause.h"
 #include "core/process.h"
@@ -127,7 +128,7 @@ void gpu_record_samples(uint32_t id, const char *file, const char *symbol, uint6
                         const uint64_t counts[STALL_KINDS]) {
     struct gpu_launch launch = {0};
     bool is_wanted = gpu_find_launch(id, &launch) ? launch.time_ns != 0 : is_measuring(now_ns());
-    struct label *label = gpu_label(HS_LABEL_GPU_CODE, symbol, file);
+    struct label *label = label_for(HS_LABEL_GPU_CODE, symbol, file, 0);
     if (!is_wanted || !acquire()) return;
     uint32_t parent = launch_context(launch, &unknown_launch);
     uint32_t context = parent && label ? tree_child_at(side.tree, parent, label, offset) : 0;

@@ -14,10 +14,6 @@ bool gpu_enter(struct gpu_call *call, struct gpu_function *function, const void 
 void gpu_link(const struct gpu_call *call, enum hs_gpu_link_kind kind, struct gpu_stream stream, uint64_t event);
 void gpu_leave(struct gpu_call *call, uint64_t allocated_bytes);
 
-/* names.c: a label that lives for ever, the same for the same texts; or NULL. `file` may be NULL. */
-struct label *gpu_label(enum hs_label_kind kind, const char *name, const char *file);
-void gpu_names_reset(void);
-
 /* operations.c */
 void gpu_record(struct gpu_launch launch, const struct gpu_operation *operation);
 void gpu_record_samples(uint32_t id, const char *file, const char *symbol, uint64_t offset,

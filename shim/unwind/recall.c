@@ -20,6 +20,7 @@ void recall_store(struct recall *recall, struct known_stack *home, struct known_
     while (entry < home + KNOWN_STACK_PROBES && entry->context) entry++;
     if (entry == home + KNOWN_STACK_PROBES) entry = home + recall->evictions++ % KNOWN_STACK_PROBES;
     stack.graft = recall->graft;
+    stack.variant = recall->variant;
     stack.first_read = (uint16_t)recall->read_count;
     recall->read_count += stack.read_count;
     *entry = stack;

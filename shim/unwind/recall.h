@@ -15,6 +15,7 @@ struct stack_read {
 
 struct known_stack {
     uintptr_t pc, sp, fp;
+    uint64_t variant;
     uint32_t context; /* 0 if the entry is free */
     uint32_t graft;
     uint16_t first_read, read_count;
@@ -28,6 +29,7 @@ enum { KNOWN_STACKS = 512, KNOWN_STACK_PROBES = 8, KNOWN_READS = 8192, MOST_READ
 struct recall {
     uint32_t generation; /* of the modules */
     uint32_t graft;      /* see struct unwinder: under another, the same stack is another path */
+    uint64_t variant;    /* see core/path.h: so it is with other frames added */
     uint32_t read_count;
     uint32_t evictions;
     struct known_stack stacks[KNOWN_STACKS + KNOWN_STACK_PROBES];
@@ -36,7 +38,7 @@ struct recall {
 
 /* `hint` is any number that is the same whenever the stack is, and that helps to tell stacks apart. */
 static inline struct known_stack *recall_home(struct recall *recall, const struct registers *from, uintptr_t hint) {
-    uint64_t key = from->pc + from->value[REGISTER_SP] * 31 + hint + recall->graft;
+    uint64_t key = from->pc + from->value[REGISTER_SP] * 31 + hint + recall->graft + recall->variant;
     return &recall->stacks[(key * 0x9e3779b97f4a7c15 >> 40) % KNOWN_STACKS];
 }
 
@@ -46,6 +48,7 @@ static inline uint32_t recall_find(struct recall *recall, const struct registers
     const struct known_stack *known = recall_home(recall, from, hint), *end = known + KNOWN_STACK_PROBES;
     for (; known < end && known->context; known++) {
         if (known->pc != from->pc || known->sp != from->value[REGISTER_SP] || known->graft != recall->graft) continue;
+        if (known->variant != recall->variant) continue;
         if (known->fp != ANY_FP && known->fp != from->value[REGISTER_FP]) continue;
         const struct stack_read *read = recall->reads + known->first_read, *reads_end = read + known->read_count;
         while (read < reads_end && stack_word(read->address) == read->word) read++;

@@ -171,7 +171,8 @@ static void graft_root(struct unwinder *unwinder) {
     unwinder->memorable_count = unwinder->memorable_count < replaced ? 0 : unwinder->memorable_count - (replaced - 1);
 }
 
-static void unwind_from(struct unwinder *unwinder, const struct registers *start, struct known_stack *home) {
+static void unwind_from(struct unwinder *unwinder, const struct registers *start, struct known_stack *home,
+                        bool recalls_caller) {
     if (unwinder->stand_in) {
         unwinder->known_context = unwinder->stand_in;
         unwinder->count = 0;
@@ -186,7 +187,7 @@ static void unwind_from(struct unwinder *unwinder, const struct registers *start
     do {
         struct position position = {.registers = *start};
         begin_path(unwinder, &position);
-        if (!home && !exact_steps && recall_from_caller(unwinder, &position)) return;
+        if (recalls_caller && !exact_steps && recall_from_caller(unwinder, &position)) return;
         outcome = walk_up(unwinder, &position, &exact_steps);
     } while (outcome == STEP_LACKS_REGISTER);
 
@@ -197,14 +198,14 @@ static void unwind_from(struct unwinder *unwinder, const struct registers *start
     if (unwinder->recall.graft) graft_root(unwinder);
 }
 
-void unwind_interrupted(struct unwinder *unwinder, const ucontext_t *context) {
+void unwind_interrupted(struct unwinder *unwinder, const ucontext_t *context, bool may_recall) {
     struct registers start;
     machine_registers(context, &start);
-    unwind_from(unwinder, &start, NULL);
+    unwind_from(unwinder, &start, NULL, may_recall);
 }
 
 void unwind_call(struct unwinder *unwinder, const struct registers *here, const void *call_site) {
-    unwind_from(unwinder, here, recall_home(&unwinder->recall, here, (uintptr_t)call_site));
+    unwind_from(unwinder, here, recall_home(&unwinder->recall, here, (uintptr_t)call_site), false);
 }
 
 void unwind_learn_root(struct unwinder *unwinder, const struct registers *here) {

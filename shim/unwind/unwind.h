@@ -36,7 +36,8 @@ struct unwinder {
 
 void unwind_init(void);
 
-void unwind_interrupted(struct unwinder *unwinder, const ucontext_t *context);
+/* Without `may_recall`, the result is the whole path, and is not remembered. */
+void unwind_interrupted(struct unwinder *unwinder, const ucontext_t *context, bool may_recall);
 
 /* From machine_registers_here in a function that has not returned. recall_find will know the stack afterwards, by the
  * same registers and `call_site`. */

@@ -17,7 +17,7 @@ __attribute__((constructor)) static void prepare(void) {
 }
 
 int probe_unwind(const ucontext_t *context, uintptr_t *addresses, int capacity) {
-    unwind_interrupted(&unwinder, context);
+    unwind_interrupted(&unwinder, context, true);
     int count = (int)min_u64(unwinder.count, (uint64_t)capacity);
     for (int i = 0; i < count; i++) {
         uint32_t number = frame_module_number(unwinder.frames[i]);

@@ -1,0 +1,24 @@
+/* The records of -e IO. Like shim/records.h, cffi reads this file too. */
+
+enum hs_io_kind { HS_IO_READ, HS_IO_WRITE, HS_IO_OTHER, HS_IO_KINDS };
+
+/* Sums up the calls of one kind and size on one file at one context. */
+struct hs_io_sum {
+    uint32_t context;
+    uint32_t path;      /* definition id of a label */
+    uint32_t kind;      /* enum hs_io_kind */
+    uint32_t size_bits; /* how many bits it takes to write the size of each */
+    uint64_t calls;
+    uint64_t bytes;
+    uint64_t total_ns;
+};
+
+struct hs_io_call {
+    uint64_t start_ns;
+    uint64_t duration_ns;
+    uint64_t context;
+    uint64_t path;
+    uint64_t kind;
+    uint64_t calls;
+    uint64_t bytes;
+};
