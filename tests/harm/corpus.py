@@ -28,8 +28,10 @@ EVENTS = {
     "default": [],
     "realtime": ["-e", "REALTIME"],
     "counters": ["-e", "CPUTIME@f10000", "-e", "page-faults", "-e", "context-switches"],
+    "wrapped": ["-e", "IO", "-e", "MEMLEAK"],
+    "all-wrapped": ["-e", "REALTIME", "-e", "IO", "-e", "MEMLEAK@4096"],
 }
-METRICS = {"default": "CPUTIME", "realtime": "REALTIME", "counters": "CPUTIME"}
+METRICS = {mode: "REALTIME" if "REALTIME" in events else "CPUTIME" for mode, events in EVENTS.items()}
 
 # Their work comes in pieces shorter than the kernel's tick, or is not in a function that a binary has.
 WITHOUT_VISIBLE_WORK = {"exec_chain", "short_threads", "shell_script"}

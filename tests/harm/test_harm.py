@@ -33,7 +33,7 @@ def case(request, tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    "mode", ["default", *(pytest.param(mode, marks=pytest.mark.full) for mode in ("realtime", "counters"))]
+    "mode", ["default", *(pytest.param(mode, marks=pytest.mark.full) for mode in list(EVENTS)[1:])]
 )
 def test_case_is_unharmed_and_measured(case, mode, tmp_path):
     if mode == "counters" and not counters_are_ready():
@@ -55,7 +55,8 @@ def test_case_is_unharmed_on_the_other_architecture(emulated, name, tmp_path):
     program = build_case(name, tmp_path, emulated.compiler, [*emulated.link_flags, "-DCASE_EMULATED"])
     alone = run_apart([*emulated.emulator, program], tmp_path / "alone")
     assert alone.output.endswith("done\n"), alone
-    for mode, preload in {"default": emulated.shim, "realtime": f"{emulated.shim}:{emulated.waits}"}.items():
+    for mode in ("default", "realtime", "wrapped"):
+        preload = emulated.preload(EVENTS[mode])
         measurements = tmp_path / f"{mode}-measurements"
         command = ["env", "-u", "LD_PRELOAD", *emulated.emulator, "-E", f"LD_PRELOAD={preload}", program]
         measured = run_apart([BIN / "pyrun", "-t", *EVENTS[mode], "-o", measurements, *command], tmp_path / mode)

@@ -124,7 +124,7 @@ def test_wrappers_have_every_version_that_glibc_has(machine):
     libc = subprocess.run([machine.compiler, "-print-file-name=libc.so.6"], capture_output=True, text=True, check=True)
     theirs = exported(libc.stdout.strip())
     ours = exported(machine.shim or library_path("libhpcscope")) | exported(
-        machine.waits or library_path("libhpcscope-waits")
+        machine.wrappers("REALTIME") if machine.shim else library_path("libhpcscope-waits")
     )
     assert len(ours.keys() & theirs.keys()) > 150
     assert {name: theirs[name] - versions for name, versions in ours.items() if theirs[name] - versions} == {}

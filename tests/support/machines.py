@@ -13,6 +13,7 @@ SHIM = ROOT / "shim"
 OTHER_ARCHITECTURE = {"x86_64": "aarch64", "aarch64": "x86_64"}[platform.machine()]
 LOADERS = {"x86_64": "ld-linux-x86-64.so.2", "aarch64": "ld-linux-aarch64.so.1"}
 C_LIBRARIES = {"x86_64": "libc6-dev-amd64-cross", "aarch64": "libc6-dev-arm64-cross"}
+WRAPPERS = {"MEMLEAK": "memory/wrappers", "IO": "io/wrappers", "REALTIME": "waits"}  # as pyrun orders them
 OPTIMISED = ("-O2", "-g", "-fomit-frame-pointer", "-pthread")
 
 
@@ -26,13 +27,13 @@ def _build_library(output, sources, compiler, flags):
 
 
 def build_shim(output, *extra_sources, compiler="gcc", flags=()):
-    sources = {*SHIM.rglob("*.c"), *extra_sources} - {*SHIM.glob("waits/*.c"), *SHIM.glob("gpu/*/*.c")}
+    sources = {*SHIM.glob("*/*.c"), *extra_sources} - {*SHIM.glob("waits/*.c")}
     return _build_library(output, sources, compiler, [*flags, *read_flags("shim/link.flags")])
 
 
-def build_waits(output, compiler="gcc", flags=()):
-    sources = {*SHIM.glob("waits/*.c"), SHIM / "core/real.c"}
-    return _build_library(output, sources, compiler, [*flags, *read_flags("shim/waits/link.flags")])
+def build_wrappers(output, folder, compiler="gcc", flags=()):
+    sources = {*(SHIM / folder).glob("*.c"), SHIM / "core/real.c"}
+    return _build_library(output, sources, compiler, [*flags, *read_flags(f"shim/{folder}/link.flags")])
 
 
 def build_probe(output, compiler="gcc", flags=()):
@@ -47,7 +48,17 @@ class Machine:
     link_flags: tuple = ()
     emulator: tuple = ()
     shim: Path | None = None
-    waits: Path | None = None
+
+    def wrappers(self, event):
+        """Built when first wanted."""
+        library = self.shim.with_name(f"libhpcscope-{Path(WRAPPERS[event]).parts[0]}.so")
+        if not library.exists():
+            build_wrappers(library, WRAPPERS[event], self.compiler, self.link_flags)
+        return library
+
+    def preload(self, options):
+        events = [str(option).partition("@")[0] for option in options]
+        return ":".join(map(str, [self.shim, *(self.wrappers(event) for event in WRAPPERS if event in events)]))
 
     def build(self, output, *sources, flags=()):
         return build(output, *sources, compiler=self.compiler, flags=[*OPTIMISED, *self.link_flags, *flags])
@@ -57,7 +68,7 @@ class Machine:
 
     def measure(self, output, *command, options=(), environment=(), **run_options):
         if self.emulator:
-            preload = f"{self.shim}:{self.waits}" if "REALTIME" in options else self.shim
+            preload = self.preload(options)
             settings = [word for setting in (f"LD_PRELOAD={preload}", *environment) for word in ("-E", setting)]
             command = ["env", "-u", "LD_PRELOAD", *self.emulator, *settings, *command]
         elif environment:
@@ -76,5 +87,4 @@ def emulated_machine(folder):
     search = ("-Wl,--disable-new-dtags", f"-Wl,-rpath,{libraries}")
     loader = f"-Wl,--dynamic-linker={libraries / LOADERS[OTHER_ARCHITECTURE]}"
     shim = build_shim(folder / "libhpcscope.so", compiler=compiler, flags=search)
-    waits = build_waits(folder / "libhpcscope-waits.so", compiler, search)
-    return Machine(compiler, (*search, loader), (emulator,), shim, waits)
+    return Machine(compiler, (*search, loader), (emulator,), shim)
