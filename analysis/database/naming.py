@@ -8,11 +8,12 @@ from numpy.typing import NDArray
 
 from hpcscope.analysis.database.gpu.frames import without_vendor_frames
 from hpcscope.analysis.database.merge import AddressTree, Numbering
+from hpcscope.analysis.database.python_names import PythonNames
 from hpcscope.analysis.database.schema import ContextKind, Contexts, FunctionRow, LoopRow, ModuleRow
 from hpcscope.analysis.database.trees import NONE, Ids, depth_first, follow, group_rows, merge_paths, nearest
 from hpcscope.analysis.database.wrapped import as_mpi_calls, under_their_calls, without_bindings
 from hpcscope.runtime.gpu.model import GPU_CODE, GPU_KERNEL
-from hpcscope.runtime.model import Label, Module
+from hpcscope.runtime.model import PYTHON, Label, Module
 from hpcscope.structure.model import UNKNOWN, ScopeKind, Structure
 
 NATIVE = "native"
@@ -77,6 +78,7 @@ class _Namer:
         self.loops = Numbering[LoopRow]()
         self.files = Numbering[str]()
         self.modules: list[ModuleRow] = []
+        self._python = PythonNames()
         self._module_ids: dict[str, int] = {}
         self._pieces = [_Frames._make(np.empty((len(_Frames._fields), 0), np.int64))]  # inner frames come first
 
@@ -87,6 +89,7 @@ class _Namer:
         return _Frames._make(column[order] for column in frames)
 
     def add_label(self, label: Label, sites: Ids, lines: Ids) -> None:
+        label = self._python.completed(label) if label.kind == PYTHON else label
         file = self.files[label.file] if label.file else NONE
         name = _kernel_name(label.name) if label.kind == GPU_KERNEL else label.name
         function = self.functions[FunctionRow(name, label.kind, NONE, file, label.line)]

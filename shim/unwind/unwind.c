@@ -21,22 +21,40 @@ void unwind_init(void) {
 
 /* Of the frames beyond the inner ones, keeps the last `kept`. */
 static void cut_middle(struct unwinder *unwinder, size_t kept) {
-    frame *outer = unwinder->frames + INNER_FRAMES + 1;
-    const frame *source = unwinder->frames + unwinder->count - kept;
-    for (size_t i = 0; i < kept; i++) outer[i] = source[i];
-    outer[-1] = frame_of_label(&cut_label);
+    for (size_t to = INNER_FRAMES + 1, from = unwinder->count - kept; from < unwinder->count; to++, from++) {
+        unwinder->frames[to] = unwinder->frames[from];
+        unwinder->stack_pointers[to] = unwinder->stack_pointers[from];
+    }
+    unwinder->frames[INNER_FRAMES] = frame_of_label(&cut_label);
     unwinder->count = INNER_FRAMES + 1 + kept;
     unwinder->was_cut = true;
 }
 
-static void add_frame(struct unwinder *unwinder, frame code) {
+frame unwind_cut_frame(void) { return frame_of_label(&cut_label); }
+
+bool unwind_is_partial(const struct unwinder *unwinder) {
+    return unwinder->frames[unwinder->count - 1] == frame_of_label(&partial_label);
+}
+
+void unwind_add_frame(struct unwinder *unwinder, frame code) {
     if (unwinder->count == MOST_FRAMES) cut_middle(unwinder, OUTER_FRAMES);
     unwinder->frames[unwinder->count++] = code;
 }
 
-static inline void add_rule(struct unwinder *unwinder, struct rule rule) {
+/* A fixed number of outer frames, so that stacks of different depths share their contexts. */
+void unwind_trim(struct unwinder *unwinder) {
+    if (unwinder->was_cut && unwinder->count > INNER_FRAMES + 1 + OUTER_FRAMES) cut_middle(unwinder, OUTER_FRAMES);
+}
+
+static void add_frame(struct unwinder *unwinder, frame code, const struct position *position) {
+    unwind_add_frame(unwinder, code);
+    unwinder->stack_pointers[unwinder->count - 1] = position->registers.value[REGISTER_SP];
+}
+
+static inline void add_rule(struct unwinder *unwinder, const struct position *position) {
+    struct rule rule = position->rule;
     if (rule.code && (rule_function(rule) != unwinder->last_function || !unwinder->fold_recursion))
-        add_frame(unwinder, rule.code);
+        add_frame(unwinder, rule.code, position);
     unwinder->last_function = rule_function(rule);
 }
 
@@ -83,6 +101,7 @@ static size_t follow_cached_rules(struct unwinder *unwinder, struct position *po
         if (saved_fp_at) fp_at = saved_fp_at;
         sp = cfa;
         *end = rule.code;
+        unwinder->stack_pointers[end - unwinder->frames] = sp;
         if (__builtin_expect(rule.code && (rule_function(rule) != callee || !unwinder->fold_recursion), 1)) end++;
     }
     if (steps) {
@@ -108,7 +127,7 @@ static bool skip_to_base(struct unwinder *unwinder, struct position *position) {
     if (unwinder->count > INNER_FRAMES) {
         cut_middle(unwinder, 0);
     } else {
-        add_frame(unwinder, frame_of_label(&cut_label));
+        add_frame(unwinder, frame_of_label(&cut_label), position);
         unwinder->last_function = 0;
     }
     return true;
@@ -120,7 +139,7 @@ static enum step walk_up(struct unwinder *unwinder, struct position *position, s
     struct walk *walk = &unwinder->walk;
     const size_t inner_count = unwinder->count;
     for (size_t steps = 0;; steps++) {
-        add_rule(unwinder, position->rule);
+        add_rule(unwinder, position);
         bool exact = steps < *exact_steps;
         size_t quick_steps =
             exact ? 0 : follow_cached_rules(unwinder, position, MOST_STEPS - min_u64(steps, MOST_STEPS));
@@ -131,7 +150,7 @@ static enum step walk_up(struct unwinder *unwinder, struct position *position, s
         steps += quick_steps;
         if (steps == MOST_STEPS) {
             if (!skip_to_base(unwinder, position)) return STEP_FAILED;
-            add_rule(unwinder, position->rule);
+            add_rule(unwinder, position);
         }
         enum step outcome = step_to_caller(walk, position, exact);
         if (outcome == STEPPED) continue;
@@ -157,7 +176,7 @@ static bool recall_from_caller(struct unwinder *unwinder, struct position *posit
     if (rule_kind(caller.rule) > RULE_LINK_REGISTER || step_to_caller(&unwinder->walk, &caller, false) != STEPPED ||
         rule_function(caller.rule) == rule_function(position->rule))
         return false;
-    add_rule(unwinder, position->rule);
+    add_rule(unwinder, position);
     *position = caller;
     unwinder->memorable_home = recall_home(&unwinder->recall, &caller.registers, 0);
     return (unwinder->known_context = recall_find(&unwinder->recall, &caller.registers, 0));
@@ -191,9 +210,9 @@ static void unwind_from(struct unwinder *unwinder, const struct registers *start
         outcome = walk_up(unwinder, &position, &exact_steps);
     } while (outcome == STEP_LACKS_REGISTER);
 
-    if (outcome != STEP_AT_ROOT || !unwinder->count) add_frame(unwinder, frame_of_label(&partial_label));
-    /* A fixed number of outer frames, so that stacks of different depths share their contexts. */
-    if (unwinder->was_cut && unwinder->count > INNER_FRAMES + 1 + OUTER_FRAMES) cut_middle(unwinder, OUTER_FRAMES);
+    if (outcome != STEP_AT_ROOT || !unwinder->count)
+        add_frame(unwinder, frame_of_label(&partial_label), &(struct position){0});
+    unwind_trim(unwinder);
     if (!unwinder->memorable_home) unwinder->memorable_count = 0;
     if (unwinder->recall.graft) graft_root(unwinder);
 }
@@ -211,7 +230,7 @@ void unwind_call(struct unwinder *unwinder, const struct registers *here, const 
 void unwind_learn_root(struct unwinder *unwinder, const struct registers *here) {
     unwind_call(unwinder, here, NULL);
     unwinder->root = unwinder->frames[unwinder->count - 1];
-    unwinder->root_frames = unwinder->root == frame_of_label(&partial_label) ? 0 : unwinder->count;
+    unwinder->root_frames = unwind_is_partial(unwinder) ? 0 : unwinder->count;
 }
 
 void unwind_remember(struct unwinder *unwinder, uint32_t context) {

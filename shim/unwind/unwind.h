@@ -31,6 +31,8 @@ struct unwinder {
     struct known_stack memorable, *memorable_home;
     struct walk walk;
     frame frames[MOST_FRAMES]; /* innermost first */
+    /* Each frame's own, as the walk left them: they do not follow later changes to `frames`. */
+    uintptr_t stack_pointers[MOST_FRAMES];
     struct recall recall;
 };
 
@@ -45,5 +47,12 @@ void unwind_call(struct unwinder *unwinder, const struct registers *here, const 
 
 /* Takes all the frames that the thread has now to be its root. `here` is as for unwind_call. */
 void unwind_learn_root(struct unwinder *unwinder, const struct registers *here);
+
+/* For a source that builds the path anew: it adds each frame, and trims the result. */
+void unwind_add_frame(struct unwinder *unwinder, frame code);
+void unwind_trim(struct unwinder *unwinder);
+frame unwind_cut_frame(void);
+
+bool unwind_is_partial(const struct unwinder *unwinder);
 
 void unwind_remember(struct unwinder *unwinder, uint32_t context);
