@@ -89,10 +89,7 @@ static bool read_to_entry_frames(struct reading *reading, uintptr_t address) {
 }
 
 /* The list ends with a cframe inside the thread's state, which has no run. */
-static bool is_root(uintptr_t cframe, uintptr_t thread_state) {
-    enum { LARGEST_STATE_BYTES = 512 };
-    return cframe - thread_state < LARGEST_STATE_BYTES;
-}
+static bool is_root(uintptr_t cframe, uintptr_t thread_state) { return cframe - thread_state < LARGEST_THREAD_STATE; }
 
 static bool read_runs_of_cframes(struct reading *reading, uintptr_t cframe, uintptr_t thread_state) {
     for (uintptr_t outer; !is_root(cframe, thread_state); cframe = outer) {

@@ -16,6 +16,9 @@ enum {
 /* The bits of a string's state. */
 enum { STRING_WIDTH_SHIFT = 2, STRING_IS_COMPACT = 1 << 5, STRING_IS_ASCII = 1 << 6 };
 
+/* Of those that hold a cframe. */
+enum { LARGEST_THREAD_STATE = 512 };
+
 /* An owner from here up marks an entry frame. */
 enum { FIRST_ENTRY_OWNER = 3 };
 
