@@ -1,8 +1,7 @@
-/* Lets a C or C++ program choose which part of its run hpcscope measures. BSD-3-Clause.
+/* Lets a C or C++ program name its regions, and choose which part of its run hpcscope measures. BSD-3-Clause.
  *
- * There is nothing to link with, and without pyrun the calls do nothing. They act on the whole process, do not nest,
- * and may be made from any thread. With `pyrun -ds`, nothing is measured until the first hpcscope_start().
- * `pyrun --include-dir` prints where this file is; you may also copy it into your project. */
+ * There is nothing to link with, and without pyrun the calls do nothing. `pyrun --include-dir` prints where this file
+ * is; you may also copy it into your project. */
 #ifndef HPCSCOPE_H
 #define HPCSCOPE_H
 
@@ -18,6 +17,8 @@
 #define HPCSCOPE_FIND_(name, function) (function) = 0
 #endif
 
+/* These two act on the whole process, do not nest, and may be called from any thread. With `pyrun -ds`, nothing is
+ * measured until the first hpcscope_start(). */
 static __inline__ void hpcscope_start(void) {
     void (*function)(void);
     HPCSCOPE_FIND_("hpcscope_measurement_start", function);
@@ -28,6 +29,22 @@ static __inline__ void hpcscope_stop(void) {
     void (*function)(void);
     HPCSCOPE_FIND_("hpcscope_measurement_stop", function);
     if (function) function();
+}
+
+/* These two put the name into the calling thread's call paths. Regions nest, and the name is copied. */
+static __inline__ void hpcscope_region_begin(const char *name) {
+    void (*function)(const char *);
+    HPCSCOPE_FIND_("hpcscope_measurement_region_begin", function);
+    if (function) function(name);
+}
+
+static __inline__ void hpcscope_region_end(const char *name) {
+    void (*function)(const char *);
+    HPCSCOPE_FIND_("hpcscope_measurement_region_end", function);
+    if (function) function(name);
+#ifdef __GNUC__
+    __asm__ __volatile__(""); /* a tail call would take the caller off the stack */
+#endif
 }
 
 #undef HPCSCOPE_FIND_
