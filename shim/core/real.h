@@ -20,6 +20,14 @@ struct real_function {
 /* The next definition of a wrapped function. May run in a signal handler once real_resolve_all has run. */
 #define REAL(name) ((__typeof__(name) *)real_address(&real_##name))
 
+/* Most functions have up to six arguments and a result, all in integer registers, so one form fits them. */
+typedef long plain_function(long, long, long, long, long, long);
+#define PLAIN_PARAMETERS long a, long b, long c, long d, long e, long f
+#define PLAIN_CALL(name) ((plain_function *)real_address(&real_##name))(a, b, c, d, e, f)
+
+/* Takes the parentheses off a list of parameters. */
+#define UNPACK(...) __VA_ARGS__
+
 void *real_resolve(struct real_function *function);
 
 static inline void *real_address(struct real_function *function) {

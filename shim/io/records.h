@@ -1,6 +1,16 @@
 /* The records of -e IO. Like shim/records.h, cffi reads this file too. */
 
-enum hs_io_kind { HS_IO_READ, HS_IO_WRITE, HS_IO_OTHER, HS_IO_KINDS };
+enum hs_io_kind {
+    HS_IO_READ,
+    HS_IO_WRITE,
+    HS_IO_OTHER,         /* opening, closing, seeking, syncing: time without bytes */
+    HS_IO_BUFFERED_READ, /* stdio calls that share their system calls with others */
+    HS_IO_BUFFERED_WRITE,
+    HS_IO_FLUSH, /* has the size of what the buffer held, but those bytes are counted already */
+};
+
+/* A process names so many files. The rest share one name. */
+enum hs_io_limits { HS_IO_MOST_FILES = 10000 };
 
 /* Sums up the calls of one kind and size on one file at one context. */
 struct hs_io_sum {
@@ -13,6 +23,7 @@ struct hs_io_sum {
     uint64_t total_ns;
 };
 
+/* One call, or a run of short ones that went into the same sum. Runs may overlap. */
 struct hs_io_call {
     uint64_t start_ns;
     uint64_t duration_ns;
@@ -21,4 +32,5 @@ struct hs_io_call {
     uint64_t kind;
     uint64_t calls;
     uint64_t bytes;
+    uint64_t total_ns; /* inside the calls */
 };

@@ -3,20 +3,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "core/stdio_buffer.h"
 #include "waits/wrapper.h"
-
-/* These read the fields that glibc's own getc_unlocked and putc_unlocked do. A wrong answer only misplaces a wait. */
-static bool has_input(long stream, size_t bytes) {
-    const FILE *file = (const FILE *)stream;
-    return file && file->_IO_read_ptr < file->_IO_read_end &&
-           (size_t)(file->_IO_read_end - file->_IO_read_ptr) >= bytes;
-}
-
-static bool has_room(long stream, size_t bytes) {
-    const FILE *file = (const FILE *)stream;
-    return file && file->_IO_write_ptr < file->_IO_write_end &&
-           (size_t)(file->_IO_write_end - file->_IO_write_ptr) >= bytes;
-}
 
 #define SIZE(count, each) ((size_t)(count) * (size_t)(each))
 
@@ -65,7 +53,6 @@ BLOCKS(fgetwc) BLOCKS(getwc) BLOCKS(fgetws) BLOCKS(fputwc) BLOCKS(putwc) BLOCKS(
         va_end(rest);                                                                                                  \
         return result;                                                                                                 \
     }
-#define UNPACK(...) __VA_ARGS__
 #define FORMATS_1(name, twin) FORMATS(name, twin, (long a), a, a)
 #define FORMATS_2(name, twin) FORMATS(name, twin, (long a, long b), b, a, b)
 #define FORMATS_3(name, twin) FORMATS(name, twin, (long a, long b, long c), c, a, b, c)

@@ -10,11 +10,6 @@
 #pragma weak hpcscope_call_enter
 #pragma weak hpcscope_call_leave
 
-/* Most of the functions have up to six arguments and a result, all in integer registers, so one form fits them. */
-typedef long plain_function(long, long, long, long, long, long);
-#define PLAIN_PARAMETERS long a, long b, long c, long d, long e, long f
-#define PLAIN_CALL(name) ((plain_function *)real_address(&real_##name))(a, b, c, d, e, f)
-
 /* Evaluates an expression as the call of the wrapped function `name`. */
 #define INSIDE(name, expression)                                                                                       \
     ({                                                                                                                 \
