@@ -2,12 +2,12 @@
 
 from hpcscope.analysis.database.selection import Selection
 from hpcscope.analysis.database.trees import NONE
-from hpcscope.analysis.diagnosis.findings import gpu, loops, messages, openmp, ranks, stalls
+from hpcscope.analysis.diagnosis.findings import gpu, io, loops, messages, openmp, ranks, stalls
 from hpcscope.analysis.diagnosis.findings.devices import Devices
 from hpcscope.analysis.diagnosis.findings.evidence import Evidence
 from hpcscope.analysis.diagnosis.findings.finding import Finding
 
-RULES = (ranks.imbalance, messages.late_senders, messages.small_messages, openmp.imbalance)
+RULES = (ranks.imbalance, messages.late_senders, messages.small_messages, openmp.imbalance, io.tiny_calls)
 GPU_RULES = (
     gpu.idle,
     gpu.redundant_synchronisation,
