@@ -15,6 +15,7 @@
 #include "core/source.h"
 
 THREAD_LOCAL struct thread *current_thread;
+THREAD_LOCAL bool thread_is_shims;
 
 /* Where the main thread's stack began. */
 extern void *main_stack_base __asm__("__libc_stack_end");

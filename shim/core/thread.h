@@ -37,6 +37,8 @@ struct thread {
 
 /* NULL on a thread that is not measured. */
 extern THREAD_LOCAL struct thread *current_thread;
+/* Set on those of thread_spawn_unmeasured. */
+extern THREAD_LOCAL bool thread_is_shims;
 
 enum { CLAIM_UNINTERRUPTIBLE = 1 };
 

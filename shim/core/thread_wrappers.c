@@ -41,11 +41,16 @@ EXPORT int pthread_create(pthread_t *handle, const pthread_attr_t *attributes, v
     return error;
 }
 
+static void *run_shims_thread(void *routine) {
+    thread_is_shims = true;
+    return ((void *(*)(void *))routine)(NULL);
+}
+
 int thread_spawn_unmeasured(void *(*routine)(void *)) {
     pthread_t handle;
     /* setuid and its kin wait until every thread has handled that signal. */
     signal_mask mask = signals_change(SIG_SETMASK, ~signal_bit(SAMPLE_SIGNAL));
-    int error = REAL(pthread_create)(&handle, NULL, routine, NULL);
+    int error = REAL(pthread_create)(&handle, NULL, run_shims_thread, routine);
     signals_restore(mask);
     if (!error) pthread_detach(handle);
     sample_signal_reclaim();
