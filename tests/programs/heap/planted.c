@@ -40,7 +40,7 @@ SITE leaks_asprintf(void) {
 }
 SITE leaks_after_failed_realloc(void) {
     held = malloc(907);
-    if (realloc(held, too_much) || errno != ENOMEM || reallocarray(held, too_much, 4)) abort();
+    if (realloc(held, too_much) || reallocarray(held, too_much, 4) || errno != ENOMEM) abort();
 }
 
 SITE frees_at_peak(void) {
