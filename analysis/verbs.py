@@ -16,6 +16,7 @@ from hpcscope.analysis.formats.importers import IMPORTERS
 from hpcscope.analysis.formats.output import text_output
 from hpcscope.analysis.report.gpu import gpu_report
 from hpcscope.analysis.report.mpi import mpi_report
+from hpcscope.analysis.report.scope import scope_lines, scope_options
 from hpcscope.analysis.report.screen import Screen
 from hpcscope.analysis.report.source import source_report
 from hpcscope.analysis.report.table import Report, write_csv, write_json
@@ -34,13 +35,13 @@ _tell = partial(say, "pyprof")
 def _summary(selection: Selection, options: Namespace) -> Report:
     from hpcscope.analysis.report.summary import summary_report
 
-    return summary_report(selection, _same_data(options))
+    return summary_report(selection, _same_data(selection, options))
 
 
 def _findings(selection: Selection, options: Namespace) -> Report:
     from hpcscope.analysis.report.findings import findings_report
 
-    return findings_report(selection, _same_data(options))
+    return findings_report(selection, _same_data(selection, options))
 
 
 def _path(selection: Selection, options: Namespace) -> Report:
@@ -124,8 +125,19 @@ def _run(options: Namespace, team: Team | None) -> None:
         _tell(message)
 
 
+def _restricted(database: Database, options: Namespace) -> Database:
+    if options.region is None and options.start is None and options.end is None:
+        return database
+    if options.verb == "where":
+        raise HpcscopeError("where shows only the last place of each thread; leave out --region, --from and --to")
+    from hpcscope.analysis.database.restriction import restricted
+
+    return restricted(database, options.region, options.start, options.end)
+
+
 def _answer(database: Database, options: Namespace) -> list[str]:
     """Prints the report or writes the export, and returns what belongs on stderr."""
+    database = _restricted(database, options)
     wanted = getattr(options, "derive", None) or (), options.metric, options.rank, options.thread
     selection, options.derived = select_derived(database, *wanted, can_order=options.verb == "top")
     # The summary holds its own.
@@ -136,23 +148,27 @@ def _answer(database: Database, options: Namespace) -> list[str]:
             write_folded(selection, output)
     else:
         report = _REPORTS[options.verb](selection, options)
-        _print(report, options)
+        _print(report, database, options)
         notes = report.notes
         warnings = [warning for warning in warnings if warning.topic not in report.needless_warnings]
+    if options.verb == "export" or options.json or options.csv:
+        notes = [*notes, *database.caveats()]
     return [*(f"warning: {warning}" for warning in trust.collapse(warnings)), *notes]
 
 
-def _print(report: Report, options: Namespace) -> None:
+def _print(report: Report, database: Database, options: Namespace) -> None:
     if options.json:
         write_json(report)
     elif options.csv:
         write_csv(report)
     else:
         screen = Screen()
+        # The summary has to make room for them.
+        screen.show([] if options.verb == "summary" else scope_lines(database, screen))
         screen.show(report.text(screen))
 
 
-def _same_data(options: Namespace) -> list[str]:
+def _same_data(selection: Selection, options: Namespace) -> list[str]:
     path = str(options.output or options.source)
     arguments = [f"./{path}" if path.startswith("-") else path]
     for file in () if options.output else options.structure or ():
@@ -162,4 +178,4 @@ def _same_data(options: Namespace) -> list[str]:
     for flag, ranges in (("--rank", options.rank), ("--thread", options.thread)):
         if ranges:
             arguments += [flag, spell_ranges(ranges)]
-    return arguments
+    return [*arguments, *scope_options(selection.database.scope)]

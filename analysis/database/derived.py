@@ -10,7 +10,7 @@ from hpcscope.analysis.database import trees
 from hpcscope.analysis.database.formulas import Formula, evaluate, parse_formulas
 from hpcscope.analysis.database.reader import Database
 from hpcscope.analysis.database.schema import NANOSECONDS
-from hpcscope.analysis.database.selection import Numbers, Selection, select
+from hpcscope.analysis.database.selection import Numbers, Selection, refuse_left_out, select
 from hpcscope.analysis.database.trees import Amounts, sum_by
 from hpcscope.analysis.database.views import Costs, CostTree
 from hpcscope.errors import HpcscopeError
@@ -78,6 +78,7 @@ def select_derived(
     can_order: bool,
 ) -> tuple[Selection, Derived]:
     """If `metric` is a derived one, the selection is of the first metric in its formula."""
+    refuse_left_out(database, " ".join(definitions))
     formulas = parse_formulas(definitions, [row.name for row in database.metrics])
     order = next((index for index, one in enumerate(formulas) if one.name.upper() == (metric or "").upper()), None)
     if order is not None:

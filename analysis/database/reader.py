@@ -2,14 +2,18 @@
 
 import contextlib
 import mmap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 
+import numpy as np
+
 from hpcscope.analysis.database import parquet, schema
+from hpcscope.analysis.database.gpu.intervals import Intervals
 from hpcscope.analysis.database.manifest import DamagedDatabaseError, read_manifest
 from hpcscope.analysis.database.schema import file_name
-from hpcscope.analysis.database.trees import Ids
+from hpcscope.analysis.database.scope import Scope
+from hpcscope.analysis.database.trees import Amounts, Ids
 from hpcscope.errors import HpcscopeError
 
 SOURCES = "sources"
@@ -22,6 +26,10 @@ def map_file(path: Path) -> memoryview:
 
 class Database:
     """Maps every table at once, so that it stays whole if another pyprof replaces the directory."""
+
+    # These two are set in a restricted view.
+    scope: Scope | None = None
+    left_out: Sequence[str] = ()  # the metrics that it lacks
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -36,6 +44,27 @@ class Database:
         self.profiles = self._rows(schema.ProfileRow)
         self.devices = self._rows(schema.DeviceRow)
         self.warnings = self._rows(schema.WarningRow)
+
+    @property
+    def whole(self) -> "Database":
+        """Without any restriction. Contexts, profiles, processes and streams have the same ids in both."""
+        return self
+
+    @cached_property
+    def process_ns(self) -> Amounts:
+        """How long each process lasted."""
+        return np.array([row.end_ns - row.start_ns for row in self.processes], np.float64)
+
+    def elapsed_ns(self, processes: Sequence[schema.ProcessRow]) -> int:
+        return max((row.end_ns for row in processes), default=0) - min((row.start_ns for row in processes), default=0)
+
+    def watched(self, device: schema.DeviceRow) -> Intervals:
+        """When the trace shows all that a process had on a GPU."""
+        return Intervals.covered(np.array([device.start_ns]), np.array([device.end_ns]))
+
+    def caveats(self) -> list[str]:
+        """What a restricted view has left out or estimated."""
+        return []
 
     @cached_property
     def contexts(self) -> schema.Contexts:
@@ -56,11 +85,11 @@ class Database:
     def pieces(self, table: type[parquet.Table], profiles: Ids) -> Iterator[parquet.Table]:
         """Pieces of a table that cover these profiles, and perhaps their neighbours."""
         with self._reading(table):
-            yield from parquet.read_pieces(self._contents[table], table, profiles)
+            yield from parquet.read_pieces(self._stored(table), table, profiles)
 
     def lookup(self, table: type, columns: type[parquet.Table]) -> parquet.Lookup[parquet.Table]:
         """For reading one thread's or stream's rows at a time."""
-        return parquet.Lookup(self._contents[table], columns, partial(self._reading, table))
+        return parquet.Lookup(self._stored(table), columns, partial(self._reading, table))
 
     def source_text(self, file: int) -> str | None:
         """The stored copy of a source file."""
@@ -83,6 +112,9 @@ class Database:
                 f"{self.path / file_name(table)} is damaged; copy the database again, "
                 "or remove it and run pyprof on its measurements"
             ) from None
+
+    def _stored(self, table: type) -> memoryview:
+        return self._contents[table]
 
     def _rows(self, table: type[parquet.Table]) -> list[parquet.Table]:
         return parquet.read_rows(self._contents[table], table)

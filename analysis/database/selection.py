@@ -1,5 +1,6 @@
 """Chooses profiles and a metric, and sums their values."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -69,17 +70,16 @@ class Selection:
     def sampled_name(self) -> str:
         return _sampled_name(self.metric)
 
-    @property
+    @cached_property
     def elapsed_ns(self) -> int:
-        start_ns = min((process.start_ns for process in self.processes), default=0)
-        return max((process.end_ns for process in self.processes), default=0) - start_ns
+        return self.database.elapsed_ns(self.processes)
 
     @property
     def overhead_ns(self) -> int:
         return sum(profile.overhead_ns for profile in self.profiles)
 
     def with_metric(self, name: str) -> "Selection":
-        return _sum_values(self.database, self.processes, self.is_chosen, _choose_metric(self.database.metrics, name))
+        return _sum_values(self.database, self.processes, self.is_chosen, _choose_metric(self.database, name))
 
     def of_rank(self, rank: int) -> "Selection":
         processes = [process for process in self.processes if process.rank == rank]
@@ -107,7 +107,7 @@ def _sampled_name(metric: MetricRow) -> str:
 def select(
     database: Database, metric_name: str | None = None, ranks: Numbers | None = None, threads: Numbers | None = None
 ) -> Selection:
-    metric = _choose_metric(database.metrics, metric_name)
+    metric = _choose_metric(database, metric_name)
     profile_ids = _choose_profiles(database.profiles, ranks, threads)
     chosen = np.zeros(len(database.profiles), bool)
     chosen[profile_ids] = True
@@ -143,7 +143,16 @@ def _sum_values(database: Database, processes: list[ProcessRow], chosen: Mask, m
     return Selection(database, processes, profiles, chosen, metric, value, off_cpu, samples, by_metric)
 
 
-def _choose_metric(metrics: list[MetricRow], name: str | None) -> MetricRow:
+def refuse_left_out(database: Database, text: str) -> None:
+    """`text` is a metric's name, or a formula."""
+    for name in database.left_out:
+        if re.search(rf"(?<![\w:]){re.escape(name)}(?![\w:])", text, re.IGNORECASE):
+            raise HpcscopeError(f"{name} cannot be placed in time; leave out --from and --to, or use --region")
+
+
+def _choose_metric(database: Database, name: str | None) -> MetricRow:
+    refuse_left_out(database, name or "")
+    metrics = database.metrics
     by_name = {metric.name.upper(): metric for metric in metrics}
     if name is None:
         candidates = [*(by_name[default] for default in DEFAULT_METRICS if default in by_name), *metrics]

@@ -4,6 +4,7 @@ docs/mpi-reports.md has the definitions. Times are nanoseconds.
 """
 
 from collections import defaultdict
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -93,8 +94,10 @@ def assess(selection: Selection) -> Balance | None:
     if database.manifest.run.measures_part or not names & {MPI_TIME, OMP_TIME}:
         return None
     times = _thread_times(selection)
+    # A rank is one also in a phase without any call.
+    ever = _thread_times(replace(selection, database=database.whole)) if database.scope else times
     threads_of = defaultdict(list)
-    for profile in np.flatnonzero(sum(times)).tolist():
+    for profile in np.flatnonzero(sum(ever)).tolist():
         threads_of[database.profiles[profile].process].append(profile)
 
     total = 0.0
@@ -105,9 +108,9 @@ def assess(selection: Selection) -> Balance | None:
         others = [thread for thread in threads if thread != lead]
         start_and_end = float(times.start_and_end[threads].sum())
         mpi = float(times.mpi[lead])
-        span = max(process.end_ns - process.start_ns - start_and_end, mpi)
+        span = max(float(database.process_ns[process_id]) - start_and_end, mpi)
         total += span + float(np.maximum(times.in_regions[others], times.mpi[others] + times.idle[others]).sum())
-        if process.rank is not None and (mpi or start_and_end):
+        if process.rank is not None and (ever.mpi[threads].any() or ever.start_and_end[threads].any()):
             # A script may run several MPI programs as one rank.
             known = ranks.get(process.rank, RankTime(process.rank, process.node, 0, 0))
             ranks[process.rank] = known._replace(compute=known.compute + span - mpi, mpi=known.mpi + mpi)

@@ -212,9 +212,10 @@ class GpuWork:
             processes = len({device.process for device in devices})
             use = Use(node, f"{vendor}:{devices[0].number}", devices[0].name, processes, kernel_ns, copy_ns)
             if all(device.end_ns > device.start_ns for device in devices):
-                rows = operations_on(indices)
-                spans = Intervals.covered(*np.array([(device.start_ns, device.end_ns) for device in devices]).T)
-                use = _with_trace(use, take(operations, rows), spans.length)
+                own = take(operations, operations_on(indices))
+                # What a region launches may run after it.
+                spans = [*map(database.watched, devices), (own.time_ns, own.time_ns + own.duration_ns)]
+                use = _with_trace(use, own, Intervals.covered(*map(np.concatenate, zip(*spans, strict=True))).length)
             found.append(use)
         return found
 
@@ -284,7 +285,7 @@ def _with_trace(use: Use, operations: Operations, span_ns: int) -> Use:
         streams=len(np.unique(operations.stream)),
         span=span_ns,
         busy=busy,
-        utilisation=busy / span_ns,
+        utilisation=_ratio(busy, span_ns),
         copy_overlap=covered(is_kernel) + covered(is_copy) - covered(is_kernel | is_copy),
         kernel_overlap=covered(is_kernel, times=2),
     )

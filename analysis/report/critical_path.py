@@ -69,7 +69,7 @@ def path_report(selection: Selection, question: Question, table: str | None, lim
         **parts,
         "warnings": warnings,
     }
-    prediction = _prediction(question, causes.span_ns, predicted_ns) if question.has_changes else ""
+    prediction = _prediction(database, question, causes.span_ns, predicted_ns) if question.has_changes else ""
 
     def text(screen: Screen) -> Iterator[Line]:
         if not table:
@@ -121,11 +121,12 @@ def _waiting(by_kind: list[float], causes: Causes) -> str:
     return f"{brief_time(total)} in all: {kinds}" + "; so little that the path matters more than the blame" * is_slight
 
 
-def _prediction(question: Question, span_ns: int, predicted_ns: float) -> str:
+def _prediction(database: Database, question: Question, span_ns: int, predicted_ns: float) -> str:
     changes = [
         f"{name} took {f'{factor:g} times as long' if factor else 'no time'}" for name, factor in question.what_if
     ]
     changes += ["work were shared evenly"] * question.balanced
     gain = 1 - predicted_ns / (span_ns or 1)
     effect = f"{abs(gain):.1%} {'less' if gain > 0 else 'more'}" if abs(gain) >= 0.0005 else "no change"
-    return f"{' and '.join(changes)}: the run would take {spell(predicted_ns, NANOSECONDS, span_ns)}, {effect}"
+    subject = "the run" if database.scope is None else "this part of the path"
+    return f"{' and '.join(changes)}: {subject} would take {spell(predicted_ns, NANOSECONDS, span_ns)}, {effect}"

@@ -14,6 +14,7 @@ from hpcscope.analysis.diagnosis.findings.rules import find
 from hpcscope.analysis.report.costs import Place, place_at
 from hpcscope.analysis.report.layout import WIDTH, height
 from hpcscope.analysis.report.names import shorten, without_templates
+from hpcscope.analysis.report.scope import scope_noun
 from hpcscope.analysis.report.screen import BOLD, COMMAND, Line, Screen, Span, cells
 from hpcscope.analysis.report.table import Report
 from hpcscope.analysis.report.units import brief_time, percent, spell_bytes
@@ -126,6 +127,7 @@ def findings_report(selection: Selection, again: Sequence[str]) -> Report:
 
     def text(screen: Screen) -> list[Line]:
         lines = [line for block in findings.lines(screen, in_full=True) for line in ([], *block)][1:]
-        return lines or [[Span(f"No rule found anything that could save {LEAST_SHARE:.0%} of the run.")]]
+        whole = scope_noun(selection.database)
+        return lines or [[Span(f"No rule found anything that could save {LEAST_SHARE:.0%} of {whole}.")]]
 
     return Report(KEYS, findings.rows, text)

@@ -19,6 +19,7 @@ from hpcscope.analysis.report.findings import KEYS, Findings
 from hpcscope.analysis.report.gpu import headline
 from hpcscope.analysis.report.layout import HEIGHT, LABEL_WIDTH, WIDTH, heading, height, label, paragraph
 from hpcscope.analysis.report.names import path_end, without_templates
+from hpcscope.analysis.report.scope import scope_lines
 from hpcscope.analysis.report.screen import COMMAND, DIM, WARNING, Line, Screen, Span
 from hpcscope.analysis.report.table import Report
 from hpcscope.analysis.report.units import count, exported, percent, spell
@@ -63,7 +64,7 @@ def summary_report(selection: Selection, again: Sequence[str]) -> Report:
     in_library = balance.under_mpi_calls(selection.database)
     gaps = trust.missing_lines_outside(selection, in_library)
     warnings = [*trust.warnings(selection), *(gap.warning for gap in gaps if not gap.from_system)]
-    reads_trace = not has_longer_trace(selection.database, MOST_TRACE_RECORDS)
+    reads_trace = not has_longer_trace(selection.database.whole, MOST_TRACE_RECORDS)
     findings = Findings(selection, again, reads_trace=reads_trace)
     document: dict[str, Any] = {
         "processes": len(selection.processes),
@@ -75,7 +76,7 @@ def summary_report(selection: Selection, again: Sequence[str]) -> Report:
         "dropped": verdict.dropped_samples,
         "sampling_rate": sampled.rate,
         "overhead": selection.overhead_ns / 1e9,
-        "whole_run": not run.measures_part,
+        "whole_run": not run.measures_part and selection.database.scope is None,
         "metrics": {metric.name: exported(total, metric) for metric, total in selection.totals.items()},
         **balance_document(split),
         "warnings": [warning.text for warning in warnings],
@@ -99,6 +100,7 @@ def summary_report(selection: Selection, again: Sequence[str]) -> Report:
         columns = CostColumns(selection, screen, inclusive_first=False)
         steps = _next_steps(selection, [row.place for row in top], again)
         facts_of_run = [*_what_ran(selection, screen, is_split=split is not None), *balance_lines(split, screen)]
+        only = scope_lines(selection.database, screen)
         culprits = [] if findings.name_a_waiter else culprit_lines(selection, split, screen)
         hot_path = _hot_path(selection, screen, in_library)
         facts = [
@@ -113,7 +115,7 @@ def summary_report(selection: Selection, again: Sequence[str]) -> Report:
         for listed, allowance in _attempts(len(blocks)):
             opening = [line for block in blocks[:listed] for line in block]
             opening += _other_findings(findings, listed, has_read_trace=reads_trace)
-            head = [*facts_of_run[:HEADING_LINES], *([[], *opening, []] if opening else [])]
+            head = [*facts_of_run[:HEADING_LINES], *only, *([[], *opening, []] if opening else [])]
             head += [*facts_of_run[HEADING_LINES:], *culprits * allowance.has_extras]
             foot = [*hot_path * (allowance.has_extras or (split is None and not blocks)), *facts]
             foot += [*_warnings(screen, trust.collapse(warnings), again, allowance.warning_lines)]
@@ -254,7 +256,7 @@ def _warnings(screen: Screen, warnings: list[str], again: Sequence[str], most_li
 
 def _next_steps(selection: Selection, top: list[Place], again: Sequence[str]) -> list[Line]:
     over = all(Ending(process.ending).by_itself for process in selection.processes)
-    steps = [] if over else [["where", *again]]
+    steps = [] if over or selection.database.scope else [["where", *again]]
     if selection.total_of(MPI_TIME):
         steps.append(["mpi", *again])
     if selection.total_of(GPU_TIME) and not gpu.is_gpu_metric(selection.metric.name):

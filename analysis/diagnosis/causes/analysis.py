@@ -17,6 +17,7 @@ from hpcscope.analysis.diagnosis.causes.collectives import collective_needs
 from hpcscope.analysis.diagnosis.causes.critical import critical_path
 from hpcscope.analysis.diagnosis.causes.gpu import Gpu
 from hpcscope.analysis.diagnosis.causes.graph import WAIT_STATES, Arrivals, Gates, Graph, Needs, Wait, build_graph
+from hpcscope.analysis.diagnosis.causes.inside import inside_of
 from hpcscope.analysis.diagnosis.causes.keys import Column, totals
 from hpcscope.analysis.diagnosis.causes.lives import Lives
 from hpcscope.analysis.diagnosis.causes.messages import Matching
@@ -26,7 +27,7 @@ from hpcscope.analysis.diagnosis.causes.places import Places
 from hpcscope.analysis.diagnosis.causes.polling import waiting_since
 from hpcscope.analysis.diagnosis.causes.records import Records, Spans, joined, unfinished_calls
 from hpcscope.analysis.diagnosis.causes.replay import Replay
-from hpcscope.analysis.diagnosis.causes.timeline import Charges, build_timeline
+from hpcscope.analysis.diagnosis.causes.timeline import Charges, build_timeline, painted
 from hpcscope.runtime.mpi.model import Message
 from hpcscope.runtime.traces import take
 
@@ -47,10 +48,15 @@ class Change(NamedTuple):
 
 
 class Causes:
-    """Each result is worked out when it is first asked for. Times are nanoseconds."""
+    """Each result is worked out when it is first asked for. Times are nanoseconds.
+
+    A restricted database is analysed whole. The results are the parts of the path and of the waits that lie in it, and
+    the blame for those waits, wherever that lies.
+    """
 
     def __init__(self, database: Database) -> None:
         """The run must have been traced, and have a thread."""
+        scope, database = database.scope, database.whole
         records = Records(database)
         self.lanes, self.places = records.lanes, Places(database)
         self.left_out = Counter[str]()  # by the names in mpi.py, messages.py and collectives.py
@@ -61,6 +67,7 @@ class Causes:
         known = [*_calls(records, runs_of_polls), unfinished_calls(database, self.lanes), *openmp.spans(), gpu.spans()]
         self.timeline, silences = build_timeline(records, self.places, known, lives.creations)
         del known
+        self._inside = None if scope is None else inside_of(scope, self.timeline, self.places)
 
         failed = runs_of_polls | gpu.calls_of_kind(DependencyKind.HOST_POLLS)
         answers = mpi.calls_with(Message.RECEIVE, Message.PROBE, Message.COMPLETE, Message.POST)
@@ -79,7 +86,7 @@ class Causes:
 
     @property
     def span_ns(self) -> int:
-        return self.lanes.span_ns
+        return self.lanes.span_ns if self._inside is None else self.path.length
 
     @cached_property
     def waited(self) -> Gates:
@@ -89,7 +96,7 @@ class Causes:
 
     @cached_property
     def path(self) -> Intervals:
-        return critical_path(self.lanes, self.waited)
+        return self._within(critical_path(self.lanes, self.waited))
 
     @cached_property
     def on_path(self) -> Charges:
@@ -99,14 +106,16 @@ class Causes:
     def waits(self) -> Waits:
         waited, needless, of = self.waited, self._needless, self.lanes.of
         rows = [
-            (of(waited.begin), self._place_of_wait, waited.kind, of(waited.cause), waited.release - waited.begin),
+            (of(waited.begin), self._place_of_wait, waited.kind, of(waited.cause), self._waited_ns),
             (needless.lane, needless.place, needless.kind, needless.lane, needless.ns),
         ]
-        return joined(Waits, ((*keys, ns) for keys, ns in (totals(ns, *keys) for *keys, ns in rows)))
+        waits = joined(Waits, ((*keys, ns) for keys, ns in (totals(ns, *keys) for *keys, ns in rows)))
+        return take(waits, waits.ns > 0)
 
     @cached_property
     def blame(self) -> Blame:
-        caused = assign_blame(self.timeline, self.places, self.graph.gates, self.waited, self._place_of_wait)
+        gates = self.graph.gates
+        caused = assign_blame(self.timeline, self.places, gates, self.waited, self._place_of_wait, self._waited_ns)
         return joined(Blame, [caused, self._needless])
 
     @property
@@ -123,8 +132,27 @@ class Causes:
         factor = np.ones(len(places))
         for change in changes:
             factor[trees.nearest(parent, change.places) != NONE] *= change.factor
-        replay = Replay(self.timeline, self.graph, places.in_mpi, self._first_openmp_meeting)
-        return replay.predict(factor, balance_threads=balance_threads, balance_ranks=balance_ranks)
+        timeline, is_fixed = self.timeline, places.in_mpi
+        if self._inside is not None:
+            # All outside is one more place, which neither changes nor is shared out.
+            outside = self._inside.gaps(0, int(self.lanes.edge[-1]) - 1)
+            timeline = painted(timeline, outside, np.full(len(outside.start), len(places)))
+            factor, is_fixed = np.append(factor, 1), np.append(is_fixed, True)
+        replay = Replay(timeline, self.graph, is_fixed, self._first_openmp_meeting, self._inside)
+        predicted_ns = replay.predict(factor, balance_threads=balance_threads, balance_ranks=balance_ranks)
+        return max(0.0, predicted_ns - (self.lanes.span_ns - self.span_ns))
+
+    def _within(self, intervals: Intervals) -> Intervals:
+        if self._inside is None:
+            return intervals
+        return Intervals.covered(*map(np.append, intervals, self._inside), times=2)
+
+    @cached_property
+    def _waited_ns(self) -> Ids:
+        begin, release = self.waited.begin, self.waited.release
+        if self._inside is None:
+            return release - begin
+        return self._inside.length_before(release) - self._inside.length_before(begin)
 
     @cached_property
     def _place_of_wait(self) -> Column:
@@ -137,7 +165,7 @@ class Causes:
     def _needless(self) -> Blame:
         """A synchronisation with nothing to wait for has only itself to blame."""
         gates = take(self.graph.gates, self.graph.gates.kind == Wait.GPU_NEEDLESS)
-        lane, place, ns = self.timeline.charges(Intervals(gates.begin, gates.end))
+        lane, place, ns = self.timeline.charges(self._within(Intervals(gates.begin, gates.end)))
         return Blame(lane, place, np.full(len(lane), Wait.GPU_NEEDLESS), ns)
 
 

@@ -48,12 +48,13 @@ class _Points(NamedTuple):
     ns: Amounts  # that each stands for
 
 
-def assign_blame(timeline: Timeline, places: Places, gates: Gates, waits: Gates, wait_place: Column) -> Blame:
-    """`waits` are those of the gates at which a lane did wait."""
+def assign_blame(
+    timeline: Timeline, places: Places, gates: Gates, waits: Gates, wait_place: Column, waited_ns: Ids
+) -> Blame:
+    """`waits` are those of the gates at which a lane did wait, and `waited_ns` is how much of each is to be blamed."""
     lanes = timeline.lanes
     cause_lane = lanes.of(waits.cause)
-    group, first = group_rows(pack(cause_lane, wait_place, waits.kind))
-    waited_ns = waits.release - waits.begin
+    group, first = group_rows(pack(cause_lane, wait_place, waits.kind, waited_ns > 0))
     counted_ns = sum_by(group, waited_ns * np.isin(waits.kind, WAIT_STATES), len(first))
     budget = min(max(POINTS_FOR_A_WAIT * len(group), POINTS.start), POINTS.stop)
     counts = LEAST_POINTS_IN_A_GROUP + (budget * counted_ns / max(counted_ns.sum(), 1)).astype(np.int64)

@@ -52,7 +52,8 @@ def _narrowed(column: Column) -> Column:
 
 class Records:
     def __init__(self, database: Database) -> None:
-        self.database = database
+        """Always of the whole run, since messages and collectives are matched by their order."""
+        self.database = database = database.whole
         self._everyone = np.arange(len(database.profiles))
         self.operations = self.whole(schema.Operations)
         self.openmp_events = self.whole(schema.OpenmpEvents)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hpcscope.analysis.database.gpu.intervals import Intervals
 from hpcscope.analysis.database.trees import NONE, Amounts, Ids, Mask, depths, follow, sum_by
 from hpcscope.analysis.diagnosis.causes import native
 from hpcscope.analysis.diagnosis.causes.graph import MPI_WAITS, Graph, Wait
@@ -29,8 +30,11 @@ class Phases(NamedTuple):
 
 
 class Replay:
-    def __init__(self, timeline: Timeline, graph: Graph, in_mpi: Mask, first_openmp_meeting: int) -> None:
-        self._timeline, self._graph, self._in_mpi = timeline, graph, in_mpi
+    def __init__(
+        self, timeline: Timeline, graph: Graph, is_fixed: Mask, first_openmp_meeting: int, inside: Intervals | None
+    ) -> None:
+        """Balancing leaves the fixed places, such as MPI's, as they are; and all that is not `inside`."""
+        self._timeline, self._graph, self._is_fixed, self._inside = timeline, graph, is_fixed, inside
         self._lanes = timeline.lanes
         self._among_threads = graph.arrivals.meeting >= first_openmp_meeting
 
@@ -101,7 +105,7 @@ class Replay:
 
     def _balanced(self, factor: Amounts, *, threads: bool, ranks: bool) -> Work:
         """First the threads of each team get equal work between barriers, and then the ranks between collectives."""
-        compute, communication = self._work(factor * ~self._in_mpi), self._work(factor * self._in_mpi)
+        compute, communication = self._work(factor * ~self._is_fixed), self._work(factor * self._is_fixed)
         arrivals, gates = self._graph.arrivals, self._graph.gates
         if threads:
             team = take(arrivals, self._among_threads)
@@ -111,6 +115,7 @@ class Replay:
             job = take(arrivals, ~self._among_threads & (arrivals.since != NONE))
             # What a rank waits for its own threads and GPU is part of its load.
             steps = np.diff(self._shifts(_sum(compute, communication)), prepend=0)
+            steps *= self._inside is None or self._inside.holds(gates.begin)
             own_waits = np.append(0, np.cumsum(steps * ~np.isin(gates.kind, (*MPI_WAITS, Wait.START))))
             load = compute(job.position) + own_waits[gates.before(job.position) + 1]
             load -= compute(job.since) + own_waits[gates.before(job.since) + 1]

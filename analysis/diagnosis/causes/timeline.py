@@ -100,10 +100,10 @@ def build_timeline(records: Records, places: Places, known: list[Spans], signs: 
     is_pause = is_long & _may_be_pause(records, silences)
     if is_pause.any():
         not_measured = places.add(NOT_MEASURED, np.full(np.count_nonzero(is_pause), NONE))
-        timeline = _painted(timeline, take(silences, is_pause), not_measured)
+        timeline = painted(timeline, take(silences, is_pause), not_measured)
     if all(metric.name != REALTIME for metric in records.database.metrics):
         asleep = is_long & ~is_pause
-        timeline = _painted(timeline, take(silences, asleep), places.add(OFF_CPU, around[kind[gap[asleep]]]))
+        timeline = painted(timeline, take(silences, asleep), places.add(OFF_CPU, around[kind[gap[asleep]]]))
     return timeline, take(silences, ~is_pause)
 
 
@@ -204,7 +204,7 @@ def _silences(records: Records, gaps: Intervals, signs: Ids) -> tuple[Intervals,
     return Intervals(start, end), np.searchsorted(gaps.start, start, "right") - 1
 
 
-def _painted(timeline: Timeline, intervals: Intervals, place: Ids) -> Timeline:
+def painted(timeline: Timeline, intervals: Intervals, place: Ids) -> Timeline:
     if not len(place):
         return timeline
     resumed = timeline.place[timeline.piece_at(intervals.end)]

@@ -8,6 +8,7 @@ import numpy as np
 
 from hpcscope.analysis.database.gpu.intervals import Intervals
 from hpcscope.analysis.database.schema import Calls, Dependencies, DependencyKind, Operations, Tallies
+from hpcscope.analysis.database.scope import Interval
 from hpcscope.analysis.database.trees import NONE, Amounts, Ids, Mask, follow, group_rows, members, sum_by
 from hpcscope.analysis.diagnosis.findings.evidence import Evidence
 from hpcscope.runtime.gpu.model import DEVICE_KINDS, HOST_KINDS, KERNEL_KINDS, Kind
@@ -25,6 +26,7 @@ class Timeline(NamedTuple):
 class Devices:
     def __init__(self, evidence: Evidence) -> None:
         self._evidence = evidence
+        self._interval = evidence.database.scope.interval if evidence.database.scope else Interval()
         self.tallies = evidence.selection.rows_of(Tallies)
 
     def of_kinds(self, kinds: Sequence[Kind]) -> Mask:
@@ -45,7 +47,8 @@ class Devices:
 
     @cached_property
     def timeline(self) -> Timeline | None:
-        database = self._evidence.database
+        """Of the whole run, since work from outside a region keeps a GPU busy too."""
+        database = self._evidence.database.whole
         if not (self._evidence.reads_trace and database.devices and all(one.end_ns for one in database.devices)):
             return None
         everyone = np.arange(len(database.profiles))
@@ -95,6 +98,7 @@ class Devices:
             np.append(kernels.time_ns, start[chosen]),
             np.append(kernels.time_ns + kernels.duration_ns, end[chosen]),
         )
+        start, end = self._interval.clip(start), self._interval.clip(end)
         delays = np.zeros(len(self._evidence.lifetimes))
         for rows in members(group_rows(process)):
             running = rows[rows < len(kernels.profile)]
@@ -110,7 +114,7 @@ class Devices:
         is_pending = (operations.time_ns + operations.duration_ns)[waits.operation] > calls.time_ns[waits.call]
         is_needless = np.isin(calls.context, contexts) & self._evidence.selection.is_chosen[calls.profile]
         is_needless[waits.call[is_pending]] = False
-        return take(calls, is_needless)
+        return take(calls, is_needless & self._interval.holds(calls.time_ns))
 
     def delay_of_calls(self, calls: Calls) -> Amounts:
         return self._without_kernels(calls.profile, calls.time_ns, calls.time_ns + calls.duration_ns)

@@ -53,7 +53,7 @@ class Evidence:
     @cached_property
     def lifetimes(self) -> Amounts:
         """For each process."""
-        return np.array([row.end_ns - row.start_ns for row in self.database.processes], np.float64)
+        return self.database.process_ns
 
     @cached_property
     def balance(self) -> Balance | None:

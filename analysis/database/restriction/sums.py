@@ -1,0 +1,133 @@
+"""The tables of sums, for one process: MPI's bins, GPUs' tallies and I/O. Each is split as its trace is.
+
+Time is cut at the edges of the interval. Counts and bytes go to where a call or an operation starts.
+"""
+
+import numpy as np
+
+from hpcscope.analysis.database.restriction.parts import Reader, Split, local
+from hpcscope.analysis.database.schema import Bins, Calls, IoCalls, IoSums, Messages, Operations, Tallies
+from hpcscope.analysis.database.scope import FOREVER_NS, Scope
+from hpcscope.analysis.database.trees import NONE, Ids, follow
+from hpcscope.runtime.mpi.model import Bin, Message
+from hpcscope.runtime.traces import take
+
+# The trace does not tell files from other collectives, but their contexts do.
+_AS_TRACED = np.array([Bin.COLLECTIVE if kind in (Bin.FILE_READ, Bin.FILE_WRITTEN) else kind for kind in Bin])
+_BINS = {
+    Message.SEND: Bin.SENT,
+    Message.RECEIVE: Bin.RECEIVED,
+    Message.COLLECTIVE: Bin.COLLECTIVE,
+    Message.ONE_SIDED: Bin.ONE_SIDED,
+    Message.POLLS: Bin.FAILED_POLLS,
+}
+_BIN_OF_MESSAGE = np.array([_BINS.get(kind, NONE) for kind in Message])
+
+
+def _bits(sizes: Ids) -> Ids:
+    return np.frexp(sizes)[1].astype(np.int64)
+
+
+def bins(reader: Reader, scope: Scope, process: int) -> Bins:
+    sums = reader.of(Bins, process)
+    sums = take(sums, scope.is_inside[sums.context] | (sums.kind == Bin.SENT_TO))
+    calls, messages = reader.of(Calls, process), reader.of(Messages, process)
+    call = local(messages.call, reader.first_id(Calls, process))
+    opening = local(messages.opening, reader.first_id(Messages, process))
+
+    # A receive's bytes are summed where it was posted.
+    context, posted = calls.context[call], follow(calls.context, follow(call, opening))
+    is_posted = (messages.kind == Message.RECEIVE) & np.isin(posted, sums.context[sums.kind == Bin.RECEIVED])
+    context, kind = np.where(is_posted, posted, context), _BIN_OF_MESSAGE[messages.kind]
+    is_polls, is_sent = kind == Bin.FAILED_POLLS, kind == Bin.SENT
+    is_plain = np.ones(len(calls.context), bool)
+    is_plain[call[is_polls]] = False
+
+    interval, start, end = scope.interval, calls.time_ns, calls.time_ns + calls.duration_ns
+    count, total = np.where(is_polls, messages.polls, 1), np.where(is_polls, messages.polling_ns, messages.bytes)
+    counted, summed = (interval.part(one, start[call], np.where(is_polls, end[call], 0)) for one in (count, total))
+    of_calls = calls.profile, calls.context, Bin.CALLS, 0, 1, interval.holds(start)
+    of_messages = messages.profile, context, kind, _bits(messages.bytes), count, counted, total, summed
+    is_ours = scope.is_inside[context]
+    by_partner = messages.profile, NONE, Bin.SENT_TO, messages.partner, 1, counted * is_ours, total, summed * is_ours
+    parts = (
+        ((*of_calls, calls.duration_ns, interval.clip(end) - interval.clip(start)), is_plain),
+        (of_messages, kind != NONE),
+        (by_partner, is_sent),
+    )
+    pieces = ([column[rows] for column in np.broadcast_arrays(*part)] for part, rows in parts)
+    *keys, count, counted, total, summed = map(np.concatenate, zip(*pieces, strict=True))
+
+    split = Split((sums.profile, sums.context, _AS_TRACED[sums.kind], sums.key), keys)
+    untraced = reader.share_of_life(interval, sums.profile) * scope.is_inside[sums.context]
+    of_count = split.share(counted, count, untraced)
+    of_total = split.share(summed, total, of_count)
+    sums = sums._replace(calls=split.scaled(sums.calls, of_count), total=split.scaled(sums.total, of_total))
+    return take(sums, (sums.calls > 0) | (sums.total > 0))
+
+
+def tallies(reader: Reader, scope: Scope, process: int) -> Tallies:
+    sums = reader.of(Tallies, process)
+    sums = take(sums, scope.is_inside[sums.context])
+    if not scope.has_interval or not len(sums.context):
+        return sums
+    calls, operations = reader.of(Calls, process), reader.of(Operations, process)
+    launch = local(operations.call, reader.first_id(Calls, process))
+    latency = np.where(launch == NONE, 0, operations.time_ns - follow(calls.time_ns, launch)).clip(0)
+    calls = take(calls, np.isin(calls.context, sums.context))
+    nothing = np.zeros(len(calls.context), np.int64)
+    profile, start, duration, context = (
+        np.append(getattr(calls, one), getattr(operations, one)) for one in Calls._fields
+    )
+    device = np.append(nothing + NONE, reader.device_of_stream[operations.stream])
+    size, latency = np.append(nothing, operations.bytes), np.append(nothing, latency)
+
+    interval = scope.interval
+    starts, clipped = interval.holds(start), interval.clip(start + duration) - interval.clip(start)
+    split = Split((sums.profile, sums.context, sums.device), (profile, context, device))
+    of_count = split.share(starts, None, reader.share_of_life(interval, sums.profile))
+    shares = dict.fromkeys(("calls", "timed", "blocks"), of_count)
+    shares["total_ns"] = split.share(clipped, duration, of_count)
+    shares["bytes"] = split.share(size * starts, size, of_count)
+    shares["latency_ns"] = split.share(latency * starts, latency, of_count)
+    shortest, longest = np.full(split.groups, FOREVER_NS), np.zeros(split.groups, np.int64)
+    np.minimum.at(shortest, split.of_record[starts], clipped[starts])
+    np.maximum.at(longest, split.of_record, clipped)
+    is_seen = split.total(starts) > 0
+    sums = sums._replace(
+        shortest_ns=np.where(is_seen, shortest[split.of_sum], sums.shortest_ns),
+        longest_ns=np.where(split.total(clipped) > 0, longest[split.of_sum], sums.longest_ns),
+        **{name: split.scaled(getattr(sums, name), share) for name, share in shares.items()},
+    )
+    return take(sums, (sums.calls > 0) | (sums.total_ns > 0))
+
+
+def io_sums(reader: Reader, scope: Scope, process: int) -> IoSums:
+    sums = reader.of(IoSums, process)
+    sums = take(sums, scope.is_inside[sums.context])
+    if not scope.has_interval or not len(sums.context):
+        return sums
+    calls = reader.of(IoCalls, process)
+    inside = io_within(calls, scope)
+    keys = calls.profile, calls.context, calls.path, calls.kind, _bits(calls.bytes // calls.calls.clip(1))
+    split = Split(sums[: len(keys)], keys)
+    share = reader.share_of_life(scope.interval, sums.profile)
+    parts = {}
+    for name in ("calls", "bytes", "total_ns"):
+        share = split.share(getattr(inside, name), getattr(calls, name), share)
+        parts[name] = split.scaled(getattr(sums, name), share)
+    sums = sums._replace(**parts)
+    return take(sums, (sums.calls > 0) | (sums.total_ns > 0))
+
+
+def io_within(calls: IoCalls, scope: Scope) -> IoCalls:
+    """Every row, with its part. The calls of a run are taken to be evenly spaced."""
+    interval, start, end = scope.interval, calls.time_ns, calls.time_ns + calls.duration_ns
+    count = interval.part(calls.calls, start, np.where(calls.calls > 1, end, start))
+    return calls._replace(
+        time_ns=interval.clip(start),
+        duration_ns=interval.clip(end) - interval.clip(start),
+        calls=count,
+        bytes=(calls.bytes * (count / calls.calls.clip(1))).round().astype(np.int64),
+        total_ns=interval.part(calls.total_ns, start, end),
+    )
