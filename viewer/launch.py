@@ -14,6 +14,8 @@ from argparse import Namespace
 from functools import partial
 from pathlib import Path
 
+from hpcscope.analysis.database.restriction import restricted
+from hpcscope.analysis.report.scope import scope_options
 from hpcscope.analysis.database.store import open_source
 from hpcscope.analysis.formats.importers import IMPORTERS
 from hpcscope.analysis.formats.output import text_output
@@ -33,7 +35,8 @@ def view(options: Namespace) -> None:
             signal.signal(number, lambda number, _: sys.exit(128 + number))
     with open_source(options.source, importers=IMPORTERS, tell=_tell) as database:
         path = str(options.source)
-        session = Session(database, f"./{path}" if path.startswith("-") else path)
+        part = restricted(database, options.region, options.start, options.end)
+        session = Session(part, [f"./{path}" if path.startswith("-") else path, *scope_options(part.scope)])
         if options.html:
             _write(session, options.html, force=options.force)
         else:

@@ -6,7 +6,7 @@ import re
 from hpcscope.viewer.session import Route, View
 
 # The first word of a route is the name of its view.
-VIEWS = ("run", "overview", "profile", "trace")
+VIEWS = ("run", "overview", "profile", "trace", "heap")
 
 
 def view_named(name: str) -> View:

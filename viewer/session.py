@@ -2,7 +2,7 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from hpcscope.analysis.database.reader import Database
@@ -16,9 +16,9 @@ Route = Callable[["Session", Question], Answer]
 
 
 class Session:
-    def __init__(self, database: Database, source: str) -> None:
+    def __init__(self, database: Database, arguments: Sequence[str]) -> None:
         self.database = database
-        self.source = source  # as pyprof would take it
+        self.arguments = arguments  # that give pyprof the same data
         self._results: dict[object, Any] = {}
         self._locks: dict[object, threading.Lock] = defaultdict(threading.Lock)
 

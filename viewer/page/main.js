@@ -86,7 +86,7 @@ onChange(update);
 onThemeChange(update);
 update();
 askOnce("run").then((run) => {
-  fill(command, run.command);
+  fill(command, run.scope && element("mark", {}, `Only ${run.scope}`), run.command);
   command.title = run.command;
   document.title = `${run.program} · hpcscope`;
 });

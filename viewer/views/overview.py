@@ -15,6 +15,7 @@ from hpcscope.analysis.report.findings import KEYS, Findings
 from hpcscope.analysis.report.gpu import headline
 from hpcscope.analysis.report.summary import MOST_TRACE_RECORDS
 from hpcscope.viewer.session import Answer, Question, Session, Stored, View
+from hpcscope.viewer.views.overview_tables import tables
 
 MOST_FUNCTIONS = 8
 
@@ -37,6 +38,7 @@ def _overview(session: Session, _: Question) -> Answer:
         "gpu": {"headline": headline(selection), "uses": [use._asdict() for use in gpu.GpuWork(selection).uses]},
         "balance": _by_rank(split) if split and len(split.ranks) > 1 else _by_thread(selection),
         "functions": _functions(selection, in_library),
+        "tables": list(tables(session)),
         "trust": _trust(selection, in_library),
     }
 
@@ -95,7 +97,7 @@ def _trust(selection: Selection, in_library: Mask) -> dict[str, Any]:
         "partial_unwinds": verdict.partial_unwinds,
         "dropped": verdict.dropped_samples,
         "overhead": selection.overhead_ns,
-        "warnings": warnings,
+        "warnings": [*warnings, *selection.database.caveats()],
     }
 
 
@@ -105,7 +107,7 @@ def _findings(session: Session, _: Question) -> Answer:
 
 def _find(session: Session) -> Answer:
     reads_trace = not has_longer_trace(session.database, MOST_TRACE_RECORDS)
-    rows = Findings(session.whole, [session.source], reads_trace=reads_trace).rows()
+    rows = Findings(session.whole, session.arguments, reads_trace=reads_trace).rows()
     return {
         "findings": [dict(zip(KEYS, row, strict=True)) for row in rows],
         "least_share": LEAST_SHARE,

@@ -3,6 +3,7 @@
 import os
 import shlex
 
+from hpcscope.analysis.report.scope import describe_scope
 from hpcscope.viewer.session import Answer, Question, Session, Stored, View
 
 
@@ -14,7 +15,7 @@ def _run(session: Session, _: Question) -> Answer:
     return {
         "command": shlex.join(run.command),
         "program": os.path.basename(program[0]) if program else "",
-        "source": session.source,
+        "scope": database.scope and describe_scope(database.scope),
         "has_trace": run.trace,
     }
 

@@ -16,6 +16,7 @@ const METRICS = {
   unoverlapped_copies: "GXCOPY",
   launch_bound: "GKER:COUNT",
   gpu_stall: "GINS",
+  tiny_io: "IO:COUNT",
 };
 const ABOUT_WAITS = ["load_imbalance", "late_sender", "serial_section", "openmp_imbalance"];
 const ABOUT_CODE_ALONE = ["scalar_loop", "gpu_stall"];

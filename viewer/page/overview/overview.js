@@ -6,6 +6,7 @@ import { count, spell, time } from "../units.js";
 import { balanceCard } from "./balance.js";
 import { card } from "./card.js";
 import { showFindings } from "./findings.js";
+import { tableCard } from "./tables.js";
 import { functionsCard, timeCard } from "./time.js";
 import { trustCard } from "./trust.js";
 
@@ -43,7 +44,7 @@ export async function openOverview(panel) {
     element(
       "div",
       { class: "columns" },
-      element("div", {}, card("What to fix first", findings), functionsCard(facts)),
+      element("div", {}, card("What to fix first", findings), functionsCard(facts), ...facts.tables.map(tableCard)),
       element("div", {}, timeCard(facts), balance?.card, trustCard(facts)),
     ),
   );

@@ -11,6 +11,8 @@ const MARKS = {
   "gpu call": ["GPU call", "gpu"],
   "gpu kernel": ["kernel", "gpu"],
   "gpu code": ["GPU", "gpu"],
+  python: ["Python", "compute"],
+  region: ["region", "compute"],
   placeholder: ["", "idle"],
 };
 

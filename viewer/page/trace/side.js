@@ -6,6 +6,7 @@ import { count, digits, percent, spell, time } from "../units.js";
 import { spellInstant } from "./bands.js";
 import { colouringOf, css, nameOf, stackOf } from "./colours.js";
 import { shorterNames } from "./drawing.js";
+import { nestOf } from "./regions.js";
 
 /** @typedef {import("./state.js").State} State */
 /** @typedef {import("./source.js").Picture} Picture */
@@ -147,10 +148,13 @@ export function describePoint(state, { window, cells, frames }, overlays, row, c
   const frame = cells[cell];
   const { name, colour } = entries[entry[frame]];
   const callers = stackOf(frames, shown[frame]).slice(-4, -1).reverse();
-  const [path, wait, blame] = [overlays.path, overlays.waiting, overlays.blame].map((overlay) =>
+  const [path, wait, blame, band] = [overlays.path, overlays.waiting, overlays.blame, overlays.regions].map((overlay) =>
     JSON.stringify(overlay?.window) === JSON.stringify(window) ? overlay?.cells?.[cell] : 0,
   );
   const facts = [path && "On the critical path"];
+  const { bands } = state.outline;
+  if (band && bands)
+    facts.push(`Region: ${nestOf(bands, band).map((one) => bands.names[one - 1].slice(0, 100)).join(" › ")}`);
   if (wait && overlays.waiting) {
     const { kinds } = overlays.waiting;
     const cause = state.names[Math.floor(wait / kinds.length) - 2]?.whole ?? "the run";

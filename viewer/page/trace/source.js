@@ -72,7 +72,7 @@ export async function overlayOf(name, window, mostLinks) {
   if (!isStandalone) return { window, ...(await ask("trace/overlay", { ...window, rows: window.rows.join(), name })) };
   const stored = await askOnce("trace/stored", { name });
   const cells = stored.steps && sample(stored.steps, window);
-  return { ...stored, window, cells, links: within(stored.links, window, mostLinks) };
+  return { ...stored, window, cells, links: stored.links && within(stored.links, window, mostLinks) };
 }
 
 /**

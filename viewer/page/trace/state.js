@@ -1,11 +1,13 @@
 // What the address says of the trace, and the ways to change it.
 
 import { adjust, get, getNumber, go } from "../address.js";
+import { Strips } from "./regions.js";
 import { filterRows, rowNames } from "./rows.js";
 
 /**
  * @typedef {{rows: import("./rows.js").Row[], surveyed: number[], span_ns: number, records: number, period_ns: number,
- *   has_waits: boolean, has_links: boolean, families: string[], most_links: number, refusal: string | null}} Outline
+ *   has_waits: boolean, has_links: boolean, families: string[], most_links: number, refusal: string | null,
+ *   bands: import("./regions.js").Bands | null, has_heap: boolean}} Outline
  */
 
 export const OVERLAYS = ["path", "waiting", "blame"];
@@ -43,6 +45,7 @@ export class State {
   constructor(outline) {
     this.outline = outline;
     this.names = rowNames(outline.rows);
+    this.strips = outline.bands && new Strips(outline.bands);
   }
 
   read() {

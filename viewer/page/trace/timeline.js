@@ -68,8 +68,9 @@ function reader(source, state, layout, width) {
 export function paintRows(canvas, state, layout, picture, overlays) {
   const { pen, width, height } = freshCanvas(canvas);
   const colouring = colouringOf(picture.frames, state);
-  const [readFrames, readPath, readWaits, readBlame] = [picture, overlays.path, overlays.waiting, overlays.blame].map(
-    (source) => reader(source, state, layout, width),
+  const sources = [picture, overlays.path, overlays.waiting, overlays.blame, overlays.regions];
+  const [readFrames, readPath, readWaits, readBlame, readBands] = sources.map((source) =>
+    reader(source, state, layout, width),
   );
   const [blank, ink, paper, hot] = ["panel", "text", "background", "vermilion"].map(pixel);
   const [colours, keys] = [new Uint32Array(width), new Uint32Array(width)];
@@ -88,7 +89,11 @@ export function paintRows(canvas, state, layout, picture, overlays) {
       for (let x = 0; path && !blame && x < width; x++) if (!path[x]) colours[x] = mix(colours[x], blank, 0.6);
 
       // The canvas may have shrunk since the rows were laid out.
-      const [top, bottom] = [layout.top(line), Math.min(layout.bottom(line), height)];
+      const bottom = Math.min(layout.bottom(line), height);
+      const room = (state.outline.rows[row].thread !== undefined && state.strips?.room(layout.pitch)) || 0;
+      const top = layout.top(line) + room;
+      const bands = room && readBands?.(row).slice();
+      if (bands) labels.push(() => state.strips?.paint(pen, bands, top - room, room));
       for (let y = top; y < bottom; y++) {
         const offset = y * width;
         pixels.set(colours, offset);
@@ -97,7 +102,7 @@ export function paintRows(canvas, state, layout, picture, overlays) {
         if (path && bottom - y <= Math.min(4, Math.ceil(layout.pitch / 4)))
           for (let x = 0; x < width; x++) if (path[x]) pixels[offset + x] = ink;
       }
-      if (layout.pitch < LABELLED_ROW) return;
+      if (layout.pitch - room < LABELLED_ROW) return;
       for (let x = 0; x < width; x++) keys[x] = colouring.entry[frames[x]];
       eachRun(keys, (from, to) => {
         const [{ name }, background] = [colouring.entries[keys[from]], colours[(from + to) >> 1]];

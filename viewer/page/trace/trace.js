@@ -3,10 +3,12 @@
 import { adjust } from "../address.js";
 import { ask, askOnce, isStandalone } from "../api.js";
 import { element, emptyState, fill } from "../dom.js";
+import { spell } from "../units.js";
 import { paintDepths, paintRuler, paintSummary, spellInstant } from "./bands.js";
 import { colouringOf } from "./colours.js";
 import { showNotes, Toolbar } from "./controls.js";
 import { followKeys, followPointer, placeIn, scrollWithWheel } from "./gestures.js";
+import { paintHeap } from "./heap.js";
 import { describePoint, showStack, showStatistics } from "./side.js";
 import { columnAt, instant, Latest, overlayOf, pictureOf } from "./source.js";
 import { clamp, OVERLAYS, State } from "./state.js";
@@ -41,6 +43,8 @@ function canvas(name, attributes = {}) {
 class TraceView {
   ruler = canvas("ruler");
   summary = canvas("summary", { role: "img", "aria-label": "What share of the rows does what" });
+  heap = canvas("heap", { role: "img", "aria-label": "The heap of the chosen row's process" });
+  heapTitle = element("span", { class: "dim" });
   names = canvas("names");
   rows = canvas("rows", { tabindex: 0, role: "application", "aria-label": "Timeline. Arrow keys move; + and − zoom." });
   levels = canvas("levels");
@@ -61,6 +65,7 @@ class TraceView {
   frameAt = null;
   /** @type {Promise<void> | null} */
   reading = null;
+  heapLevels = new Float64Array();
   notedOverlays = "";
   laidOutFor = "";
 
@@ -70,15 +75,16 @@ class TraceView {
     this.stored = stored;
     this.isRead = isStandalone || state.outline.records < MANY_RECORDS;
     this.layout = new Layout(state, 1);
-    this.overlays = [...OVERLAYS, "arrows"].map((name) => {
+    this.overlays = [...OVERLAYS, "arrows", "regions"].map((name) => {
       const fetch = (/** @type {import("./source.js").Window} */ at) => overlayOf(name, at, state.outline.most_links);
       return { name, latest: new Latest(fetch, () => this.paintTimeline()) };
     });
     this.toolbar = new Toolbar(state, (step) => this.deepen(step));
     this.chart = element(
       "div",
-      { class: "trace-chart" },
+      { class: `trace-chart${state.outline.has_heap ? " with-heap" : ""}` },
       ...[element("span"), this.ruler, element("span", { class: "dim" }, "Summary"), this.summary],
+      ...(state.outline.has_heap ? [this.heapTitle, this.heap] : []),
       ...[this.names, this.rows, this.depthTitle, this.levels, this.depths, this.cursor],
     );
     const main = element("div", { class: "trace-main" }, this.chart, this.nothing, this.notes);
@@ -96,6 +102,7 @@ class TraceView {
     const rowAt = (y) => this.layout.rows[this.layout.lineAt(y)];
     followPointer(this.ruler, state, { band, onClick, pans: true });
     followPointer(this.summary, state, { band, onClick });
+    followPointer(this.heap, state, { band, onClick });
     followPointer(this.depths, state, { band, onClick });
     followPointer(this.rows, state, {
       band,
@@ -123,6 +130,7 @@ class TraceView {
         ? [element("b", {}, found.name.slice(0, 300)), element("small", {}, `depth ${found.depth}`)]
         : [];
     });
+    this.withTip(this.heap, (x) => [element("b", {}, `${spell(this.heapLevels[Math.floor(x)] ?? 0, "bytes")} live`)]);
     // Through the address, so that the frame of the page knows that the view is at work.
     new ResizeObserver(() => {
       requestAnimationFrame(() => !this.rows.offsetParent || this.size === this.laidOutFor || adjust({}));
@@ -179,7 +187,7 @@ class TraceView {
     if (this.chart.hidden) return showNotes(this.notes, state, 0, false, {}, this.stored);
 
     const { start, end, cursor, outline } = state;
-    this.chart.style.setProperty("--rows", `${state.visible.length * TALLEST_ROW}px`);
+    this.chart.style.setProperty("--rows", `${state.visible.length * (TALLEST_ROW + (state.strips?.height ?? 0))}px`);
     if (this.notedOverlays !== state.overlays.join()) this.notes.style.minHeight = "";
     this.notedOverlays = state.overlays.join();
     this.layout = new Layout(state, this.rows.clientHeight);
@@ -192,12 +200,14 @@ class TraceView {
     const window = { rows, start, end, columns };
     const { isCoarse } = this;
 
-    const isWanted = (/** @type {string} */ name) => state.overlays.includes(name) && !outline.refusal;
+    const isWanted = (/** @type {string} */ name) =>
+      name === "regions" ? Boolean(outline.bands) : state.overlays.includes(name) && !outline.refusal;
     const answers = [
       this.picture.want(isCoarse ? { ...window, rows: outline.surveyed } : window),
       this.oneRow.want({ ...window, rows: [state.row] }),
       this.point.want(cursor === null ? null : { rows: [state.row], start: cursor, end: cursor, columns: 1 }),
       ...this.overlays.map(({ name, latest }) => latest.want(isWanted(name) ? window : null)),
+      outline.has_heap && this.showHeap(),
     ];
     // Until the answers come, the last ones are stretched to fit.
     paintRuler(this.ruler, state);
@@ -244,6 +254,15 @@ class TraceView {
   paintNotes() {
     showNotes(this.notes, this.state, this.layout.rows.length, this.isCoarse, this.overlayAnswers(), this.stored);
     this.notes.style.minHeight = `${this.notes.offsetHeight}px`;
+  }
+
+  async showHeap() {
+    const { state } = this;
+    const { row } = state;
+    const curve = await askOnce("heap", { process: state.outline.rows[row].process });
+    if (row !== state.row) return;
+    fill(this.heapTitle, `Heap ${state.names[row].owner && `of ${state.names[row].owner}`}`);
+    this.heapLevels = paintHeap(this.heap, curve, state.start, state.end);
   }
 
   paintOneRow() {

@@ -1,18 +1,22 @@
 """The trace view.
 
 `loading` makes a track (`tracks`) of each of the `rows`, and `pictures` samples them. `frames` names what is in a
-picture, and `overlays` adds the causes of waiting. An HTML file gets a `reduction` of all this, which the page samples.
+picture, `regions` adds bands, and `overlays` the causes of waiting. An HTML file gets a `reduction` of all this, which
+the page samples.
 """
 
 from collections.abc import Iterator
 
 from hpcscope.errors import HpcscopeError
 from hpcscope.viewer.session import Answer, Question, Session, Stored, View
+from hpcscope.viewer.views.heap import has_heap
 from hpcscope.viewer.views.trace.frames import FAMILIES
 from hpcscope.viewer.views.trace.overlays import MOST_LINKS_DRAWN, OVERLAYS, refusal
 from hpcscope.viewer.views.trace.pictures import Trace, Window, has_trace
 from hpcscope.viewer.views.trace.reduction import reduced
+from hpcscope.viewer.views.trace.regions import Bands, has_bands
 
+BANDS = "regions"
 MOST_STORED_RECORDS = 500_000  # of the trace, and of each overlay
 MOST_STORED_LINKS = 20_000
 
@@ -29,6 +33,8 @@ def _outline(session: Session, _: Question) -> Answer:
         "period_ns": 0 if session.database.manifest.imported_from else trace.loader.period_ns,
         "has_waits": trace.loader.has_waits,
         "has_links": trace.loader.has_links,
+        "bands": session.shared(Bands).described() if has_bands(session) else None,
+        "has_heap": has_heap(session),
         "families": FAMILIES,
         "most_links": MOST_LINKS_DRAWN,
         "refusal": refusal(session),
@@ -43,8 +49,10 @@ def _picture(session: Session, question: Question) -> Answer:
 
 def _overlay(session: Session, question: Question) -> Answer:
     window = Window.asked(question, session.shared(Trace).rows)
+    if question.get("name") == BANDS:
+        return {"cells": window.cells(session.shared(Bands).track)}
     if question.get("name") not in OVERLAYS:
-        raise HpcscopeError(f"name must be one of {', '.join(OVERLAYS)}")
+        raise HpcscopeError(f"name must be one of {', '.join([*OVERLAYS, BANDS])}")
     track_of, links, facts = session.shared(OVERLAYS[question["name"]])
     return facts | {"cells": track_of and window.cells(track_of), "links": links.within(window)}
 
@@ -62,6 +70,9 @@ def _store(session: Session) -> Iterator[Stored]:
     steps = reduced(trace.rows, trace.loader.track, MOST_STORED_RECORDS)
     steps["value"], frames = trace.frames.numbered(steps["value"])
     yield Stored("trace/stored", {}, {"steps": steps, "frames": frames, "most_records": MOST_STORED_RECORDS})
+    if has_bands(session):
+        steps = reduced(trace.rows, session.shared(Bands).track, MOST_STORED_RECORDS)
+        yield Stored("trace/stored", {"name": BANDS}, {"steps": steps})
     for name, make in () if refusal(session) else OVERLAYS.items():
         track_of, links, facts = session.shared(make)
         answer = {

@@ -45,6 +45,14 @@ class _Events(NamedTuple):
     context: Ids
 
 
+class _IoCalls(NamedTuple):
+    profile: Ids
+    time_ns: Ids
+    duration_ns: Ids
+    context: Ids
+    total_ns: Ids
+
+
 class _Operations(NamedTuple):
     stream: Ids
     time_ns: Ids
@@ -60,6 +68,7 @@ class Loader:
         self._messages = database.lookup(schema.Messages, _Messages)
         self._events = database.lookup(schema.OpenmpEvents, _Events)
         self._operations = database.lookup(schema.Operations, _Operations)
+        self._io_calls = database.lookup(schema.IoCalls, _IoCalls)
         self.exact_records = len(self._calls) + len(self._events) + len(self._operations)
         self.has_links = len(self._messages) + len(self._operations) > 0
 
@@ -120,6 +129,10 @@ class Loader:
         # A run of polls has the program's own code in it.
         calls = take(calls, ~np.isin(calls.id, messages.call[messages.kind == Message.POLLS]))
         parts = [Spans(calls.time_ns, calls.time_ns + calls.duration_ns, calls.context)]
+        io = self._io_calls.rows(profile)
+        # So has a run of I/O calls, which shows only if they take most of it.
+        if len((io := take(io, 2 * io.total_ns >= io.duration_ns)).time_ns):
+            parts.append(Spans(io.time_ns, io.time_ns + io.duration_ns, io.context))
         if thread.call_context != NONE:
             parts.append(Spans._make(np.array([[thread.call_start_ns], [thread.end_ns], [thread.call_context]])))
         _, time, kind, context = self._events.rows(profile)

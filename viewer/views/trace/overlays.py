@@ -89,7 +89,7 @@ def refusal(session: Session) -> str | None:
     return (
         f"Overlays and arrows are for traces of up to {MOST_EXACT_RECORDS:,} calls, GPU operations and OpenMP events, "
         f"and {MOST_SAMPLES:,} samples. This one has {loader.exact_records:,} and {len(loader.samples):,}. "
-        f"For its critical path, waits and blame, run: {shlex.join(['pyprof', 'path', session.source])}"
+        f"For its critical path, waits and blame, run: {shlex.join(['pyprof', 'path', *session.arguments])}"
     )
 
 

@@ -75,7 +75,7 @@ class Rows:
     def _active_threads(self) -> Mask:
         database = self._database
         is_active = np.array([one.rank is not None and one.thread == 0 for one in database.profiles], bool)
-        for table in (schema.Bins, schema.Tallies, schema.OpenmpEvents):
+        for table in (schema.Bins, schema.Tallies, schema.OpenmpEvents, schema.Regions):
             if not is_active.all():
                 is_active[database.lookup(table, _Owner).keys()] = True
         work = np.array([one.trace_records for one in database.profiles], np.float64)

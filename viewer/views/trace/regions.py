@@ -1,0 +1,59 @@
+"""The bands over the rows: which named regions a thread is in, from their exact visits."""
+
+import threading
+from functools import lru_cache
+
+import numpy as np
+
+from hpcscope.analysis.database import schema, trees
+from hpcscope.analysis.database.trees import NONE, follow
+from hpcscope.runtime.model import REGION
+from hpcscope.viewer.session import Answer, Session
+from hpcscope.viewer.views.trace.pictures import Trace
+from hpcscope.viewer.views.trace.tracks import Steps, with_ends
+
+MOST_ROWS_KEPT = 1024
+
+
+class Bands:
+    """A band is a region's name with those around it. They are numbered from 1."""
+
+    def __init__(self, session: Session) -> None:
+        database = session.database
+        self._rows = session.shared(Trace).rows
+        self._visits = database.lookup(schema.Regions, schema.Regions)
+        contexts = database.contexts
+        is_region = np.array([row.kind == REGION for row in database.functions], bool)[contexts.function]
+        is_region &= contexts.is_frame()
+        regions = np.flatnonzero(is_region)
+        place = follow(np.cumsum(is_region) - 1, trees.nearest(contexts.parent, is_region))
+        outer = follow(place, contexts.parent[regions])
+        band, first = trees.merge_paths(outer, contexts.function[regions])
+        self._of_context = follow(band, place)
+        self._outer = follow(band, outer[first])
+        self._depth = trees.depths(self._outer)
+        self._names = [database.functions[function].name for function in contexts.function[regions[first]].tolist()]
+        self._lock = threading.Lock()
+        self.track = lru_cache(MOST_ROWS_KEPT)(self._track)
+
+    def described(self) -> Answer:
+        return {"names": self._names, "outer": self._outer + 1}
+
+    def _track(self, row: int) -> Steps:
+        """The innermost band at each moment; 0 for none."""
+        with self._lock:
+            _, begin, duration, context = self._visits.rows(int(self._rows.source[row]))
+        begin, band = begin - self._rows.start_ns, self._of_context[context]
+        edge = np.unique(np.append(begin, begin + duration))
+        value = np.zeros(len(edge) + 1, np.uint32)
+        depth = follow(self._depth, band)
+        for level in np.unique(depth[depth != NONE]):
+            own = np.flatnonzero(depth == level)
+            last = begin[own].searchsorted(edge, "right") - 1
+            is_inside = (last >= 0) & (edge < (begin + duration)[own[last]])
+            value[1:][is_inside] = 1 + band[own[last[is_inside]]]
+        return Steps(with_ends(edge), value)
+
+
+def has_bands(session: Session) -> bool:
+    return len(session.database.lookup(schema.Regions, schema.Regions)) > 0
