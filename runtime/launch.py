@@ -103,9 +103,9 @@ def shim_environment(
         if value:
             environment[f"HPCSCOPE_{name}"] = "1" if value is True else str(value)
 
-    # NVTX opens this path, and the empty one stands for all that is loaded. The shim's own would load it late into a
-    # child that has dropped LD_PRELOAD.
-    environment.setdefault("NVTX_INJECTION64_PATH", "")
+    # By its soname: a path would load the shim late into a child that has dropped LD_PRELOAD.
+    if not environment.get("NVTX_INJECTION64_PATH"):
+        environment["NVTX_INJECTION64_PATH"] = f"{SHIM}.so"
     back_ends = {gpu.vendor: f"{SHIM}-{gpu.vendor}" for gpu in request.gpus}
     if injected := back_ends.pop("nvidia", None):
         environment["CUDA_INJECTION64_PATH"] = find_library(injected)

@@ -12,7 +12,9 @@ from hpcscope.analysis.database.schema import FunctionRow
 from hpcscope.analysis.database.trees import NONE, Ids, Mask, follow, nearest
 from hpcscope.runtime.model import REGION
 
-DECORATOR_FRAME = "hpcscope_in_region"  # in hpcscope/regions.py
+# Never shown as callers: the decorator of hpcscope/regions.py, and inlined functions of hpcscope.h, in which compilers
+# leave calls that have no line of their own.
+OWN_FRAMES = ("hpcscope_in_region", "hpcscope_region_begin", "hpcscope_region_end")
 
 
 def around_regions(caller: Ids, function: Ids, loop: Ids, length: Ids, functions: Sequence[FunctionRow]) -> Ids:
@@ -42,8 +44,8 @@ def around_regions(caller: Ids, function: Ids, loop: Ids, length: Ids, functions
     is_repeat = np.zeros(len(caller), bool)
     is_repeat[repeated[shared[caller[inner]] > 0]] = True
     tidied = np.where(is_region, _past(tidied, is_repeat), tidied)
-    is_decorator = np.array([row.name.endswith(DECORATOR_FRAME) for row in functions], bool)[function]
-    return _past(tidied, is_decorator)
+    is_own = np.array([row.name.endswith(OWN_FRAMES) for row in functions], bool)[function]
+    return _past(tidied, is_own)
 
 
 def _shared_steps(function: Ids, loop: Ids, end: Ids, one: Ids, other: Ids) -> Ids:

@@ -64,8 +64,12 @@ static inline uint64_t spot_key(uint32_t context, size_t index, const struct met
     return (uint64_t)context << 32 | index << 1 | (metric == &open_metric);
 }
 
+/* The entry that has the key, else a free one, else one to give up. */
 static inline struct spot *home_of(struct visits *self, uint64_t key) {
-    return &self->spots[(key * 0x9e3779b97f4a7c15 >> 40) % KNOWN_SPOTS];
+    struct spot *first = &self->spots[(hash_mix(hash_mix(0, key), 0) >> 32) % KNOWN_SPOTS];
+    for (struct spot *spot = first; spot < first + SPOT_PROBES; spot++)
+        if (spot->key == key || !spot->key) return spot;
+    return first;
 }
 
 static void spot_errand(void *argument) {

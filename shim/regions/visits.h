@@ -29,7 +29,7 @@ struct visit {
     bool began_measured;
 };
 
-enum { KNOWN_SPOTS = 1024 };
+enum { KNOWN_SPOTS = 1024, SPOT_PROBES = 8 };
 
 struct visits {
     size_t depth;
@@ -43,7 +43,7 @@ struct visits {
     struct trace events;
     struct level levels[HS_MOST_OPEN_REGIONS];
     struct visit open[HS_MOST_OPEN_REGIONS];
-    struct spot spots[KNOWN_SPOTS];
+    struct spot spots[KNOWN_SPOTS + SPOT_PROBES];
 };
 
 enum mistake { ENDED_UNOPENED, ENDED_OUT_OF_ORDER, TOO_DEEP };

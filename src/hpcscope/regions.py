@@ -18,7 +18,7 @@ _calls: "Calls | None" = None
 
 
 def _find_calls() -> "Calls":
-    global _calls  # noqa: PLW0603
+    global _calls
     _calls = len, len  # the cheapest way to do nothing with a name
     if "HPCSCOPE_DIRECTORY" in os.environ:
         try:
@@ -75,7 +75,7 @@ def _stepper(region: Region) -> "Callable[[Any], Generator[Any, Any, Any]]":
                 with region:
                     steps.close()
                 raise
-            except BaseException as error:  # noqa: BLE001
+            except BaseException as error:
                 resume, value = steps.throw, error
 
     return hpcscope_in_region
@@ -110,7 +110,7 @@ def _wrapper(region: Region, function: "Callable[..., Any]") -> "Callable[..., A
             except GeneratorExit:
                 await stepped(items.aclose())  # type: ignore[misc]
                 raise
-            except BaseException as error:  # noqa: BLE001
+            except BaseException as error:
                 step = items.athrow(error)
 
     kinds = (

@@ -96,6 +96,19 @@ static FRAME void paused(void) {
     END("partly");
 }
 
+static FRAME void recurse(int levels) {
+    static volatile int returns;
+    if (levels) recurse(levels - 1);
+    if (!levels) BEGIN("bottom"), exchange(), END("bottom");
+    returns++;
+}
+
+static FRAME void deep_stack(void) {
+    BEGIN("top");
+    recurse(4590);
+    END("top");
+}
+
 static FRAME void team(void) {
     BEGIN("phase");
 #pragma omp parallel num_threads(2)
@@ -113,7 +126,7 @@ int main(int count, char **arguments) {
         const char *name;
         void (*play)(void);
     } scenes[] = {{"nested", nested},       {"mistakes", mistakes}, {"names", names}, {"killed", killed},
-                  {"processes", processes}, {"paused", paused},     {"team", team}};
+                  {"processes", processes}, {"paused", paused},     {"team", team},   {"deep_stack", deep_stack}};
     for (size_t i = 0; count > 1 && i < sizeof scenes / sizeof *scenes; i++)
         if (!strcmp(arguments[1], scenes[i].name)) scenes[i].play();
     return 0;
