@@ -118,7 +118,7 @@ static int members_outside(const struct visits *self, const void *family, size_t
 int region_push(const void *family, struct label *name, const void *call_site) {
     struct call holder;
     struct thread *thread = claim(&holder);
-    if (!thread) return -1;
+    if (!thread) return REGIONS_NOT_TRACKED;
     struct visits *self = own_visits;
     int outside = members_outside(self, family, self->depth);
     if (self->unrecorded || self->depth == HS_MOST_OPEN_REGIONS) {
@@ -149,13 +149,13 @@ static inline int pop(struct thread *thread, const void *family, struct label *n
     }
     if (self->inherited) return (int)--self->inherited;
     visits_note(thread, ENDED_UNOPENED, name ? name : region_named(NULL));
-    return -1;
+    return NO_REGION_IS_OPEN;
 }
 
 int region_pop(const void *family, struct label *name, const void *call_site) {
     struct call holder;
     struct thread *thread = claim(&holder);
-    if (!thread) return -1;
+    if (!thread) return REGIONS_NOT_TRACKED;
     int outside = pop(thread, family, name, call_site);
     thread_unclaim(thread);
     return outside;

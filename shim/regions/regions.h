@@ -4,8 +4,11 @@
 
 #include "regions/names.h"
 
+/* As NVTX has them. */
+enum { NO_REGION_IS_OPEN = -1, REGIONS_NOT_TRACKED = -2 };
+
 /* A family of calls, such as one of NVTX's domains, has its own nesting. Any lasting address may stand for it. Both
- * return how many of the family's regions lie outside this one, or -1. Without a name, the innermost ends. */
+ * return how many of the family's regions lie outside this one. Without a name, the innermost ends. */
 int region_push(const void *family, struct label *name, const void *call_site);
 int region_pop(const void *family, struct label *name, const void *call_site);
 

@@ -40,6 +40,9 @@ class Region:
         self._name = name.encode(errors="backslashreplace")
         self._begin, self._end = _calls or _find_calls()
 
+    def __reduce__(self) -> "tuple[type[Region], tuple[str]]":
+        return Region, (self._name.decode(),)
+
     def __enter__(self) -> None:
         self._begin(self._name)
 
@@ -47,12 +50,14 @@ class Region:
         self._end(self._name)
 
     def __call__(self, function: "Function") -> "Function":
+        if isinstance(function, type):
+            raise TypeError(f"a region cannot decorate the class {function.__name__}; decorate its methods")
         if self._begin is len:
             return function
         import functools
 
         if isinstance(function, (staticmethod, classmethod)):
-            return type(function)(self(function.__func__))  # type: ignore[return-value]
+            return type(function)(self(function.__func__))
         return functools.wraps(function)(_wrapper(self, function))  # type: ignore[return-value]
 
 
@@ -120,7 +125,8 @@ def _wrapper(region: Region, function: "Callable[..., Any]") -> "Callable[..., A
     )
     wrapper = next((wrapper for is_of_kind, wrapper in kinds if is_of_kind(function)), plain)
     names = {key: "hpcscope_in_region" for key in ("co_name", "co_qualname") if hasattr(wrapper.__code__, key)}
-    wrapper.__code__ = wrapper.__code__.replace(**names)  # type: ignore[arg-type]
+    awaitable = getattr(getattr(function, "__code__", None), "co_flags", 0) & inspect.CO_ITERABLE_COROUTINE
+    wrapper.__code__ = wrapper.__code__.replace(co_flags=wrapper.__code__.co_flags | awaitable, **names)  # type: ignore[arg-type]
     return wrapper
 
 

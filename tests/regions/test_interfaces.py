@@ -7,7 +7,9 @@ import sys
 
 import pytest
 from structure.fetched import from_pypi
+from structure.gpu_binaries import from_wheel
 
+import hpcscope
 from gpu.cuda_machines import StandIn
 from gpu.cuda_standin import nvcc
 from regions.marking import INCLUDE, build_marked, measure, visits_of
@@ -47,11 +49,26 @@ def test_python_with_a_copy_of_the_module(tmp_path):
         "bare": 1,
         "bare;inner": 1,
         "between": 1,
+        "Model.pause": 2,
         "=raises": 1,
         "generator": 4,
         "coroutine": 4,
         "async generator": 4,
         "async generator;coroutine": 2,
+    }
+
+
+@pytest.mark.parametrize("wrong", [3, None, dict])
+def test_python_refuses_what_is_no_name_or_function(wrong):
+    with pytest.raises(TypeError, match="a region"):
+        hpcscope.region(wrong)
+
+
+def test_regions_among_python_frames(tmp_path):
+    source, _ = measure(tmp_path, sys.executable, PROGRAMS / "regions/training.py")
+    assert between(folded(source), "train", "work") == {
+        ("train", "step", "train", "decorated", "forward", "work"),
+        ("train", "step", "train", "backward", "work"),
     }
 
 
@@ -65,7 +82,7 @@ def test_importing_loads_nothing_else():
 
 def build_nvtx(folder, release):
     if release == "headers":
-        headers = from_pypi("nvidia-nvtx==13.0.85") / "nvidia/cu13/include/nvtx3"
+        headers = from_wheel("nvidia-nvtx", "cu13/include/nvtx3")
         return build_marked(folder, "nvtx.c", f"-I{headers}", "-ldl")
     old = from_pypi("nvidia-nvtx-cu11==11.8.86") / "nvidia/nvtx"
     return build_marked(folder, "nvtx.c", f"-I{old}/include", old / "lib/libnvToolsExt.so.1", f"-Wl,-rpath,{old}/lib")
@@ -110,7 +127,7 @@ def test_nvtx_for_python(tmp_path):
 @pytest.mark.full
 def test_gpu_work_inherits_regions(tmp_path):
     machine = StandIn(tmp_path)
-    headers = from_pypi("nvidia-nvtx==13.0.85") / "nvidia/cu13/include"
+    headers = from_wheel("nvidia-nvtx", "cu13/include/nvtx3").parent
     flags = "-g", f"-I{headers}", "-cudart", "shared", *machine.building()
     machine.measure(nvcc("launch", *flags, PROGRAMS / "regions/launch.cu"))
     kernels = folded(machine.measurement, "--metric", "GKER:COUNT")

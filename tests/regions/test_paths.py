@@ -93,6 +93,7 @@ def test_mistakes_are_named(scenes, tmp_path):
     assert ends["first"] < ends["second"] < ends["thread's"] < ends["jumped"] - 100_000_000
 
 
+@pytest.mark.full
 def test_a_killed_run_keeps_its_open_region(scenes, tmp_path):
     source, _ = measure(tmp_path, "-t", scenes, "killed", status=-signal.SIGKILL)
     rows = regions_of(source)
@@ -156,6 +157,14 @@ def test_mpi_calls_and_ranks(tmp_path):
     assert row["elapsed_min"] + row["elapsed_max"] == pytest.approx(row["elapsed"])
 
 
+@pytest.mark.full
+def test_writes_and_allocations(tmp_path):
+    source, _ = measure(tmp_path, "-e", "IO", "-e", "MEMLEAK", build_marked(tmp_path, "resources.c"))
+    assert regions_of(source, "--metric", "IO:WRITE")["first"]["inclusive"] == 2
+    assert regions_of(source, "--metric", "MEM:ALLOC")["first"]["inclusive"] == 1000
+
+
+@pytest.mark.full
 def test_a_run_without_regions_says_how_to_mark_them(scenes, tmp_path):
     source, _ = measure(tmp_path, scenes)
     assert "hpcscope_region_begin" in run("pyprof", "regions", source).stdout

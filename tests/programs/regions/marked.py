@@ -3,6 +3,8 @@
 import asyncio
 import contextlib
 import inspect
+import pickle
+import types
 
 from regions import region
 
@@ -37,14 +39,23 @@ async def counts():
     yield 2
 
 
+class Model:
+    @region
+    @staticmethod
+    @types.coroutine
+    def pause():
+        yield
+
+
 async def tasks():
+    await Model().pause()
     print(await asyncio.gather(waits(1), waits(2)), [number async for number in counts()])
 
 
 print(bare(1), bare.__doc__, inspect.iscoroutinefunction(waits), inspect.isgeneratorfunction(doubled))
 steps = doubled()
 print(next(steps), steps.send("sent"), steps.throw(KeyError()))
-with region("between"):
+with pickle.loads(pickle.dumps(region("between"))):
     pass
 steps.close()
 asyncio.run(tasks())
