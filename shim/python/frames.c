@@ -116,6 +116,7 @@ static bool read_beside_cframes(struct reading *reading, uintptr_t address, uint
     size_t frames = 0, cframes = count_cframes(reader, cframe, thread_state);
     for (uintptr_t next = address; next && may_step(reading); next = caller_of(next), frames++)
         if (!has_frame(reader, next)) return false;
+    if (cframes > frames + 1 && !reading->stack->is_cut) return false; /* a generator that has no caller yet */
     for (; frames && has_frame(reader, address); frames--, address = caller_of(address)) {
         if (!add_frame(reading, address)) return false;
         for (; cframe && cframes >= frames; cframes--, cframe = outer_cframe(reader, cframe))
@@ -130,6 +131,7 @@ static bool read_from(struct reader *reader, uintptr_t thread_state, uintptr_t c
     stack->count = stack->is_cut = 0;
     if (!layout->thread.frame && !cframe) return false;
     uintptr_t address = layout->thread.frame ? word_field(thread_state, layout->thread.frame) : frame_of_cframe(cframe);
+    if (!address && !layout->thread.frame) return is_root(cframe, thread_state);
     if (layout->marks == ENTRY_FRAMES) return read_to_entry_frames(&reading, address);
     if (layout->marks == CFRAME_FOR_EACH_RUN) return read_runs_of_cframes(&reading, cframe, thread_state);
     return read_beside_cframes(&reading, address, cframe, thread_state);

@@ -29,10 +29,20 @@ class Python:
     config: dict
 
 
+def _machine(program):
+    with open(program, "rb") as file:
+        return file.read(20)[18:]
+
+
+def listed(*, foreign=False):
+    """Those of HPCSCOPE_PYTHONS that are for this architecture, or for the other."""
+    paths = (Path(prefix, "bin/python3") for prefix in os.environ.get("HPCSCOPE_PYTHONS", "").split(":") if prefix)
+    return [path for path in paths if (_machine(path) != _machine(sys.executable)) == foreign]
+
+
 @functools.cache
 def pythons():
-    prefixes = filter(None, os.environ.get("HPCSCOPE_PYTHONS", "").split(":"))
-    paths = [Path(sys.executable), Path("/usr/bin/python3"), *(Path(prefix, "bin/python3") for prefix in prefixes)]
+    paths = [Path(sys.executable), Path("/usr/bin/python3"), *listed()]
     distinct = dict.fromkeys(path.resolve() for path in paths if path.exists())
     return [Python(path, *json.loads(subprocess.check_output([path, "-S", "-c", QUESTION]))) for path in distinct]
 

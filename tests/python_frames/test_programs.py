@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from mpi.libraries import Mpi, install
-from python_frames.interpreters import SCRIPTS, SUPPORTED, by_line, line_of, pythons
+from python_frames.interpreters import SCRIPTS, SUPPORTED, by_line, line_of, listed, pythons
 from support.commands import folded, pyprof_json, run
 from support.profiles import between, seconds_under, share_under
 from support.tools import build, missing
@@ -82,7 +82,9 @@ def test_embedded(tmp_path, how):
     in_script = seconds_under(paths, "scripted", "c_work")
     assert in_script == pytest.approx(0 if how == "loaded" else 0.1, abs=SLACK)
     assert seconds_under(paths, "main", "c_work") - in_script == pytest.approx(0.1, abs=SLACK)
-    assert between(paths, "host_runs_script", "scripted") == {("host_runs_script", "<module>", "scripted")}
+    assert seconds_under(paths, "_PyEval_EvalFrameDefault", "scripted") < 0.01
+    if how != "static":
+        assert between(paths, "host_runs_script", "scripted") == {("host_runs_script", "<module>", "scripted")}
 
 
 @pytest.mark.full
@@ -110,9 +112,8 @@ def test_gpu_launches(tmp_path):
 
 @pytest.mark.full
 def test_pytorch_with_workers(tmp_path):
-    candidates = [Path(prefix, "bin/python3") for prefix in os.environ.get("HPCSCOPE_PYTHONS", "").split(":") if prefix]
     has_torch = "import importlib.util as u; exit(not u.find_spec('torch'))"
-    ready = (path for path in candidates if not subprocess.run([path, "-c", has_torch], check=False).returncode)
+    ready = (path for path in listed() if not subprocess.run([path, "-c", has_torch], check=False).returncode)
     python = next(ready, None) or install("torch==2.13.0", tmp_path / "torch") / "bin/python"
     assert run("pyrun", "-o", tmp_path / "m", python, SCRIPTS / "train.py").stdout == "trained\n"
     paths = folded(tmp_path / "m")

@@ -1,5 +1,6 @@
 """Planted times and wrapped calls, on each version of Python."""
 
+import os
 import re
 import subprocess
 from itertools import pairwise
@@ -7,8 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from python_frames.interpreters import SCRIPTS, SUPPORTED, by_line, each_version, line_of, pythons, pythons_of
+from python_frames.interpreters import SCRIPTS, SUPPORTED, by_line, each_version, line_of, listed, pythons, pythons_of
 from support.commands import folded, pyprof_json, run
+from support.machines import OTHER_ARCHITECTURE, emulated_machine
 from support.profiles import between, seconds_under, share_under
 from support.tools import ROOT, build, missing
 
@@ -51,6 +53,17 @@ def test_planted_split(tmp_path, native_library, version):
         lines = by_line(output, "split.py")
         assert lines[line_of("split.py", "# light")] == pytest.approx(UNIT, abs=SLACK)
         assert lines[line_of("split.py", "# heavy")] == pytest.approx(3 * UNIT, abs=SLACK)
+
+
+@pytest.mark.full
+def test_planted_split_on_the_other_architecture(tmp_path):
+    paths = listed(foreign=True) or missing(f"Python for {OTHER_ARCHITECTURE}, under a prefix in HPCSCOPE_PYTHONS")
+    machine = emulated_machine(tmp_path)
+    library = machine.build(tmp_path / "native.so", "python/native.c", flags=["-shared", "-fPIC"])
+    variables = os.environ | {"QEMU_LD_PREFIX": f"/usr/{OTHER_ARCHITECTURE}-linux-gnu"}
+    for number, python in enumerate(paths):
+        machine.measure(tmp_path / str(number), python, "-S", SCRIPTS / "split.py", library, env=variables)
+        check_split(folded(tmp_path / str(number)))
 
 
 @each_version
@@ -112,6 +125,7 @@ def test_stress(tmp_path, version, events):
         paths = folded(output, "--metric", "CPUTIME" if "CPUTIME" in events else "REALTIME:ON_CPU")
         assert seconds_under(paths, "churn") > 0.5 * seconds_under(paths)
         assert share_under(paths, "<unknown Python frames>") < 0.005
+        assert share_under(paths, "start_thread", "<python runtime>") < 0.005
         wrong = {path: value for path, value in paths.items() if any(wrong_calls(path))}
         assert not [path for path in wrong if any(callee.startswith("made_") for _, callee in wrong_calls(path))]
         # A frame that is being pushed may still have the code, or the caller, of the one before it.

@@ -1,8 +1,10 @@
 """Launches one OpenCL kernel from two lines, through ctypes."""
 
-from ctypes import CDLL, byref, c_char_p, c_size_t, c_uint64, c_void_p
+from ctypes import CDLL, RTLD_GLOBAL, byref, c_char_p, c_size_t, c_uint64, c_void_p
 
-cl = CDLL("libOpenCL.so.1")
+# A look-up in the library itself would pass by all that is preloaded.
+CDLL("libOpenCL.so.1", RTLD_GLOBAL)
+cl = CDLL(None)
 ALL_DEVICES = c_uint64(0xFFFFFFFF)
 
 
