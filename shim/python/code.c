@@ -87,7 +87,7 @@ static const char *absolute_path(const char *file, char path[PATH_MAX]) {
 }
 
 static struct label *function_of(struct reader *reader, uintptr_t code) {
-    char name[LONGEST_NAME], file[PATH_MAX], path[PATH_MAX];
+    char name[LONGEST_NAME], file[PATH_MAX] = "", path[PATH_MAX];
     struct text name_text = TEXT_IN(name), file_text = TEXT_IN(file);
     if (python.is_before_3_11) text_add(&name_text, "."); /* the analysis looks for the rest in the source */
     if (!add_string(reader, &name_text, word_field(code, python.layout.code.name)) ||

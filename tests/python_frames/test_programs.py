@@ -27,7 +27,7 @@ def test_children(tmp_path):
 
 
 def test_files_stay_apart_and_are_copied(tmp_path):
-    sources = {"α.py": "import time\ndef same():\n" + SPIN.format(0.05), "𝛽 b.py": "import time\n\ndef same():\n"}
+    sources = {"λ.py": "import time\ndef same():\n" + SPIN.format(0.05), "𝛽 b.py": "import time\n\ndef same():\n"}
     sources["𝛽 b.py"] += SPIN.format(0.15)
     for name, text in sources.items():
         (tmp_path / name).write_text(text)
@@ -35,7 +35,7 @@ def test_files_stay_apart_and_are_copied(tmp_path):
     run("pyrun", "-o", "m", sys.executable, "-S", "-c", script, *sources, cwd=tmp_path)
     rows = pyprof_json("top", tmp_path / "m")
     same = {(row["file"], row["line"]): row["inclusive"] for row in rows if row["name"] == "same"}
-    expected = {(str(tmp_path / "α.py"), 2): 0.05, (str(tmp_path / "𝛽 b.py"), 3): 0.15}
+    expected = {(str(tmp_path / "λ.py"), 2): 0.05, (str(tmp_path / "𝛽 b.py"), 3): 0.15}
     assert same == pytest.approx(expected, abs=SLACK)
     assert "<string>" in {row["file"] for row in rows if row["name"] == "<module>"}
     (tmp_path / "𝛽 b.py").unlink()

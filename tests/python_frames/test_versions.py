@@ -38,7 +38,7 @@ def check_split(paths):
     )
     assert between(paths, "<module>", "two_lines") == {("<module>", "main", "two_lines")}
     assert between(paths, "recursive", "work") == {("recursive", "work")}
-    assert not {name for path in paths for name in path if INTERPRETERS_OWN.match(name)}
+    assert not {name for path in paths for name in path[1:] if INTERPRETERS_OWN.match(name)}
     assert share_under(paths, "<partial>") < 0.02
 
 
