@@ -7,8 +7,6 @@
 
 enum { CALLS_BETWEEN_SELF_TIMINGS = 61, LONGEST_USUAL_OVERHEAD_NS = 10000 };
 
-#define INLINE static inline __attribute__((always_inline))
-
 static struct label all_streams = {.name = "<all streams>", .kind = HS_LABEL_PATH};
 
 bool io_is_measuring(void) {

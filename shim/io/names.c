@@ -97,19 +97,16 @@ static void find_name(void *argument) {
 
 struct label *descriptor_path(int number) {
     if (number < 0) return &no_file;
-    struct naming naming;
+    struct naming naming = {.number = number};
     /* Unlike fstat, this makes no network file system flush its writes or call its server. */
     long error = SYS(statx, number, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_TYPE | STATX_INO, &naming.facts);
     if (error == -EBADF) return &no_file;
-    if (error) naming.facts = (struct statx){0};
     uint64_t device = (uint64_t)naming.facts.stx_dev_major << 32 | naming.facts.stx_dev_minor;
     uint64_t identity = hash_mix(hash_mix(0, device), naming.facts.stx_ino);
 
     struct descriptor *known = descriptor_add(number);
     struct label *path = known ? LOAD(known->path) : NULL;
     if (path && LOAD(known->check) == (identity ^ (uintptr_t)path)) return path;
-    naming.number = number;
-    naming.path = NULL;
     io_errand(find_name, &naming);
     if (known) {
         STORE(known->check, identity ^ (uintptr_t)naming.path);

@@ -5,6 +5,8 @@
 #include "core/source.h"
 #include "io/call.h"
 
+#define INLINE static inline __attribute__((always_inline))
+
 /* Calls of one kind and size. */
 struct io_work {
     struct label *path;

@@ -33,7 +33,7 @@ static uint64_t without_pushed_back(struct descriptor *known, uint64_t bytes) {
     return bytes - again;
 }
 
-static struct inlined_bytes since_mark(const struct stream_mark *mark, const FILE *fields) {
+INLINE struct inlined_bytes since_mark(const struct stream_mark *mark, const FILE *fields) {
     struct inlined_bytes inlined = {.context = mark->context};
     if (fields->_mode > 0 || fields->_IO_buf_base != mark->buffer) return inlined;
     inlined.written = (uint32_t)stdio_span(mark->write_at, fields->_IO_write_ptr);
@@ -56,8 +56,10 @@ static void follow(struct io_call *call, struct io_thread *state) {
         struct inlined_bytes inlined = since_mark(&known->mark, call->stream);
         /* Another thread says that it shares the stream before it moves a pointer. */
         __atomic_thread_fence(__ATOMIC_ACQUIRE);
-        if (LOAD(known->follower) == me) call->inlined = inlined;
-        if (call->inlined.read) call->inlined.read = (uint32_t)without_pushed_back(known, inlined.read);
+        if ((inlined.read || inlined.written) && LOAD(known->follower) == me) {
+            inlined.read = (uint32_t)without_pushed_back(known, inlined.read);
+            call->inlined = inlined;
+        }
     }
     known->mark.stream = NULL;
 }

@@ -24,7 +24,8 @@ _RUNTIMES = re.compile(
 _SYSTEM = re.compile(
     r"lib(c|m|mvec|dl|rt|pthread|gcc_s|stdc\+\+|c\+\+|gfortran|[gi]?omp5?)[.-]|ld-|linux-|(lib)?python\d"
 )
-_SYSTEM_HEADERS = ("/usr/include/", "/usr/lib/gcc/")
+# With those of cross compilers, and of compilers that bring a sysroot, as conda's do.
+_SYSTEM_HEADERS = re.compile(r"(.*/sysroot)?/usr/(([\w.]+-linux-gnu/)?include|lib/gcc(-cross)?)/")
 
 # A caller is named in its callee's place if it has most of the time in question, and far less harmless time.
 MOST = 0.8
@@ -65,7 +66,7 @@ class Code:
 
     @cached_property
     def _is_programs(self) -> Mask:
-        headers = [index for index, row in enumerate(self._database.files) if row.path.startswith(_SYSTEM_HEADERS)]
+        headers = [index for index, row in enumerate(self._database.files) if _SYSTEM_HEADERS.match(row.path)]
         is_labels = [row.kind == "placeholder" or row.file in headers for row in self._database.functions]
         return np.asarray(~np.array(is_labels, bool)[self._contexts.function] & ~self._in_modules(_SYSTEM))
 
