@@ -8,7 +8,7 @@
 
 enum { MOST_FUNCTIONS = 32 };
 
-static bool has_met_wrappers, has_complained;
+static bool has_met_wrappers, has_noted;
 static struct library allocator, cxx_runtime;
 
 static void wrap(const struct library *library, const struct heap_function *function) {
@@ -31,10 +31,9 @@ static void meet_malloc(const struct library *library) {
     } else if (has_met_wrappers) {
         allocator = *library;
         wrap(library, hpcscope_heap_wrappers.of_allocator);
-    } else if (!has_complained) {
-        has_complained = true;
-        complain(
-            "the program has its own malloc, whose blocks MEMLEAK cannot see; link the allocator as a shared library");
+    } else if (!has_noted) {
+        has_noted = true;
+        add_note("the program has its own malloc, which MEMLEAK cannot see; link the allocator as a shared library", 0);
     }
 }
 

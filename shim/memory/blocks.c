@@ -75,10 +75,9 @@ bool blocks_take(uintptr_t address, struct heap_block *block) {
     return false;
 }
 
+/* The tables stay mapped, since a handler may have forked in the middle of a search. */
 void blocks_forget(void) {
-    for (uint32_t table = 0; table < MOST_TABLES && tables[table]; table++) {
-        SYS(munmap, tables[table], sizeof(struct bucket) << (FIRST_BITS + table));
-        tables[table] = NULL;
-    }
+    for (uint32_t table = 0; table < MOST_TABLES && tables[table]; table++)
+        SYS(madvise, tables[table], sizeof(struct bucket) << (FIRST_BITS + table), MADV_DONTNEED);
     table_count = 0;
 }

@@ -17,6 +17,7 @@
 struct heap_thread {
     struct stream sites;
     struct trace changes;
+    uint32_t untimed_blocks;
 };
 
 static bool configure(char **environment);
@@ -35,8 +36,8 @@ SOURCE(heap_source) = {.state_bytes = sizeof(struct heap_thread),
 static uint64_t mean_gap; /* 1 in an exact run */
 static uint64_t fixed_seed;
 static uint32_t account_epoch;
-static struct hs_heap_account *account; /* NULL unless the heap is being measured */
-static struct hs_heap_site *pathless_site;
+static struct hs_heap_account *account;                         /* NULL unless the heap is being measured */
+static struct hs_heap_site *pathless_sites[HS_HEAP_SYSTEM + 1]; /* by owner */
 /* Every thread writes to it, so it has a cache line to itself. */
 static struct __attribute__((aligned(64))) { int64_t bytes; } live;
 
@@ -74,7 +75,8 @@ static void start_thread(struct thread *thread, void *state) {
     *account = (struct hs_heap_account){.number = FETCH_ADD(store_header->next_definition, 1), .start_ns = now_ns()};
     block_commit(block, sizeof *account);
     uint32_t context = tree_child(&thread->tree, 0, frame_of_label(&pathless_label));
-    pathless_site = context ? add_site(thread, context, site_key(NULL), HS_HEAP_SYSTEM) : NULL;
+    for (size_t owner = 0; owner < COUNT(pathless_sites); owner++)
+        pathless_sites[owner] = context ? add_site(thread, context, site_key((void *)owner), owner) : NULL;
 }
 
 static void stop_thread(struct thread *thread, void *state) {
@@ -115,12 +117,14 @@ static void find_site_errand(void *argument) {
         errand->site = add_site(thread, context, key, owner_of_path(&thread->unwinder, errand->call_site));
 }
 
+static struct hs_heap_site *pathless_site(const void *call_site) { return pathless_sites[owner_of_call(call_site)]; }
+
 /* NULL if the block is the profiler's own. */
 INLINE struct hs_heap_site *find_site(const void *call_site, const void *hint) {
     struct call call;
     struct thread *thread = call.thread = current_thread;
-    if (!thread) return thread_is_shims ? NULL : pathless_site;
-    if (!claim(&call)) return LOAD(thread->claim) > CLAIM_UNINTERRUPTIBLE ? NULL : pathless_site;
+    if (!thread) return thread_is_shims ? NULL : pathless_site(call_site);
+    if (!claim(&call)) return LOAD(thread->claim) > CLAIM_UNINTERRUPTIBLE ? NULL : pathless_site(call_site);
     struct registers here;
     machine_registers_here(&here);
     uint32_t context = path_recall(thread, &here, hint);
@@ -128,7 +132,7 @@ INLINE struct hs_heap_site *find_site(const void *call_site, const void *hint) {
     if (context) errand.site = tree_slot(&thread->tree, context, site_key(call_site))->record;
     if (!errand.site) run_errand(thread, find_site_errand, &errand);
     thread_unclaim(thread);
-    return !errand.site ? pathless_site : errand.site->owner == HS_HEAP_PROFILER ? NULL : errand.site;
+    return !errand.site ? pathless_site(call_site) : errand.site->owner == HS_HEAP_PROFILER ? NULL : errand.site;
 }
 
 INLINE struct hs_heap_totals totals_of(const struct hs_heap_site *site) {
@@ -206,6 +210,15 @@ INLINE bool track(const void *address, struct heap_block block) {
     return has_room;
 }
 
+/* Reading the clock again for every block would add a fifth, so one stands for many. */
+INLINE void count_overhead(struct thread *thread, uint64_t began_ns) {
+    enum { BLOCKS_A_TIMING = 61, LONGEST_USUAL_NS = 5000 };
+    struct heap_thread *state = source_state(&heap_source, thread);
+    if (++state->untimed_blocks < BLOCKS_A_TIMING) return;
+    state->untimed_blocks = 0;
+    thread->record->overhead_ns += min_u64(now_ns() - began_ns, LONGEST_USUAL_NS) * BLOCKS_A_TIMING;
+}
+
 enum heap_tracking hpcscope_heap_allocated(const void *address, size_t bytes, struct heap_sampler *sampler,
                                            const void *call_site, const void *hint) {
     if (!is_ready()) return HEAP_UNTRACKED;
@@ -216,6 +229,7 @@ enum heap_tracking hpcscope_heap_allocated(const void *address, size_t bytes, st
     block.site = (uintptr_t)site;
     if (!site || !track(address, block)) return HEAP_UNTRACKED;
     count_allocation(site, block, now);
+    if (current_thread) count_overhead(current_thread, now);
     return mean_gap > 1 ? HEAP_SAMPLED : HEAP_EXACT;
 }
 

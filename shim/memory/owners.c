@@ -73,7 +73,7 @@ static uintptr_t givers[COUNT(giver_names)];
 static uintptr_t unsyncing;
 
 static struct {
-    uintptr_t bias;
+    uintptr_t bias, dynamic; /* its code lies between them */
     enum role role;
 } libraries[MOST_LIBRARIES];
 static size_t library_count;
@@ -97,6 +97,7 @@ void owners_learn(const struct library *library, bool is_allocator) {
     while (index < library_count && libraries[index].bias != library->bias) index++;
     if (index == MOST_LIBRARIES || (index == library_count && role == OF_PROGRAM)) return;
     libraries[index].bias = library->bias;
+    libraries[index].dynamic = (uintptr_t)library->dynamic;
     libraries[index].role = role;
     if (index == library_count) STORE(library_count, index + 1);
 }
@@ -176,4 +177,11 @@ enum hs_heap_owner owner_of_path(const struct unwinder *unwinder, const void *ca
     /* A runtime's frames directly under the loader's are those of its constructor. */
     enum role caller = role_at(unwinder, depth);
     return caller == LOADER || caller == KEEPER ? HS_HEAP_SYSTEM : HS_HEAP_PROGRAM;
+}
+
+enum hs_heap_owner owner_of_call(const void *call_site) {
+    for (size_t i = 0; i < LOAD(library_count); i++)
+        if ((uintptr_t)call_site >= libraries[i].bias && (uintptr_t)call_site < libraries[i].dynamic)
+            return libraries[i].role == OF_PROGRAM || libraries[i].role == RUNTIME ? HS_HEAP_PROGRAM : HS_HEAP_SYSTEM;
+    return HS_HEAP_PROGRAM;
 }

@@ -13,7 +13,7 @@ import pytest
 from harm.corpus import build_case
 from support.commands import error_line, pyprof_json, run
 from support.machines import OPTIMISED
-from support.tools import build, missing, need
+from support.tools import ROOT, build, missing, need
 
 PLANTED = {
     "leaks_malloc": 1010,
@@ -59,6 +59,7 @@ def operators(tmp_path_factory):
 
 
 def measure(folder, *command, options=("-e", "MEMLEAK"), environment=None, status=0):
+    folder.mkdir(exist_ok=True)
     env = os.environ | (environment or {})
     run("pyrun", *options, "-o", folder / "m", *command, env=env, status=status, stdin=subprocess.DEVNULL, timeout=120)
     return pyprof_json("memory", folder / "m")
@@ -148,6 +149,15 @@ def test_a_child_has_only_its_own_leaks(lives, tmp_path):
     assert sorted(row["at_peak"] for row in report["processes"])[:5] == [70] * 5
 
 
+def test_threads_free_each_others_blocks(lives, tmp_path):
+    report = measure(tmp_path, lives, "shares", options=("-t", "-e", "MEMLEAK"))
+    assert by_function(report, "calls")["swaps"] == 800_000
+    assert by_function(report, "leaked") == {"swaps": 4096 * 48}
+    # Each thread may be between an allocation and a free.
+    assert by_function(report, "at_peak")["swaps"] == pytest.approx(4096 * 48, abs=2 * 4 * 48)
+    assert report["heap"][-1]["live"] == report["leaked"] + report["kept"]
+
+
 def test_an_exec_ends_the_blocks_before_it(lives, tmp_path):
     report = measure(tmp_path, lives, "execs", options=("-t", "-e", "MEMLEAK"))
     assert by_function(report, "leaked") == {"second": 90}
@@ -193,6 +203,20 @@ def test_sampling_has_no_bias(lives, tmp_path):
     assert by_function(report, "allocated")["huge"] == 10**9
     assert by_function(report, "leaked") == {"first": by_function(report, "allocated")["first"]}
     assert "estimates" in run("pyprof", "memory", tmp_path / "m").stderr
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("name", [None, *ALLOCATORS])
+def test_sampled_operators_count_once(name, tmp_path):
+    program = build(tmp_path / "containers", ROOT / "benchmarks/memory.cpp", compiler="g++", flags=OPTIMISED)
+    environment = {"HPCSCOPE_MEMLEAK_SEED": "1", "LD_PRELOAD": allocator_path(name) if name else ""}
+    exact, sampled = (
+        measure(tmp_path / event, program, 1, 100000, "containers", options=("-e", event), environment=environment)
+        for event in ("MEMLEAK", "MEMLEAK@512")
+    )
+    assert exact["leaked"] == 0
+    for key in ("calls", "allocated"):
+        assert sampled[key] == pytest.approx(exact[key], rel=0.02)
 
 
 def test_a_programs_own_malloc_is_named(tmp_path):

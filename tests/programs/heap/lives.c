@@ -42,6 +42,23 @@ static void forks(void) {
     for (int i = 0; i < 2; i++) pthread_join(threads[i], NULL);
 }
 
+static void *slots[4096];
+
+/* Most blocks are freed by another thread than the one that allocated them. */
+static void *swaps(void *unused) {
+    for (unsigned i = 0, state = 1; i < 200000; i++) {
+        state = state * 1664525 + 1013904223;
+        free(__atomic_exchange_n(&slots[state >> 20], malloc(48), __ATOMIC_ACQ_REL));
+    }
+    return unused;
+}
+
+static void shares(void) {
+    pthread_t threads[4];
+    for (int i = 0; i < 4; i++) pthread_create(&threads[i], NULL, swaps, NULL);
+    for (int i = 0; i < 4; i++) pthread_join(threads[i], NULL);
+}
+
 static void pauses(void) {
     first(1000);
     void *measured = held;
@@ -91,6 +108,7 @@ static void sizes(void) {
 int main(int count, char **arguments) {
     const char *scene = count > 1 ? arguments[1] : "";
     if (!strcmp(scene, "forks")) forks();
+    if (!strcmp(scene, "shares")) shares();
     if (!strcmp(scene, "pauses")) pauses();
     if (!strcmp(scene, "steps")) steps();
     if (!strcmp(scene, "sizes")) sizes();
