@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from hpcscope.analysis.database.gpu.frames import without_vendor_frames
 from hpcscope.analysis.database.merge import AddressTree, Numbering
 from hpcscope.analysis.database.python_names import PythonNames
+from hpcscope.analysis.database.regions import around_regions
 from hpcscope.analysis.database.schema import ContextKind, Contexts, FunctionRow, LoopRow, ModuleRow
 from hpcscope.analysis.database.trees import NONE, Ids, depth_first, follow, group_rows, merge_paths, nearest
 from hpcscope.analysis.database.wrapped import as_mpi_calls, under_their_calls, without_bindings
@@ -170,6 +171,7 @@ def _expand(
     # the line before it, and a loop from the function or loop. In a run of recursive calls everything goes under
     # the first function. What nothing hangs from stays unused.
     function, is_loop = frames.function[frame], frames.loop[frame] != NONE
+    caller = around_regions(caller, function, frames.loop[frame], length, functions)
     caller = under_their_calls(caller, function, functions, namer.modules)
     frames = frames._replace(function=as_mpi_calls(functions, namer.modules)[frames.function])
     function = frames.function[frame]

@@ -30,7 +30,7 @@ static bool is_ours(char **environment, const char *entry) {
     const char *preload = setting(environment, "LD_PRELOAD");
     if (STARTS_WITH(entry, "LD_LIBRARY_PATH=")) return preload && STARTS_WITH(preload, "libhpcscope");
     return (STARTS_WITH(entry, "HPCSCOPE_") && !STARTS_WITH(entry, SPARE)) || STARTS_WITH(entry, "LD_PRELOAD=") ||
-           STARTS_WITH(entry, "CUDA_INJECTION64_PATH=");
+           STARTS_WITH(entry, "CUDA_INJECTION64_PATH=") || STARTS_WITH(entry, "NVTX_INJECTION64_PATH=");
 }
 
 /* The names of the variables that a rank needs. */

@@ -58,7 +58,7 @@ def test_the_program_inherits_nothing_from_python():
 
     def visible(lines):
         """Leaves out our settings, and glibc's own two signals, which `make` hands down as ignored."""
-        kept = [line for line in lines if not line.startswith(("HPCSCOPE_", "LD_PRELOAD="))]
+        kept = [line for line in lines if not line.startswith(("HPCSCOPE_", "LD_PRELOAD=", "NVTX_INJECTION64_PATH="))]
         return [int(line.split()[1], 16) & ~(3 << 31) if line.startswith("Sig") else line for line in kept]
 
     assert visible(measured) == visible(alone)
