@@ -51,6 +51,11 @@ class Database:
         return self
 
     @cached_property
+    def origin_ns(self) -> int:
+        """The start of the whole run, from which times are counted for the user."""
+        return min((profile.start_ns for profile in self.whole.profiles), default=0)
+
+    @cached_property
     def process_ns(self) -> Amounts:
         """How long each process lasted."""
         return np.array([row.end_ns - row.start_ns for row in self.processes], np.float64)

@@ -11,6 +11,8 @@ from hpcscope.analysis.database.schema import Bins, ContextKind
 from hpcscope.analysis.database.selection import Selection
 from hpcscope.analysis.database.spread import Spread
 from hpcscope.analysis.database.trees import NONE, Amounts, Ids, follow, group_rows, sum_by
+from hpcscope.analysis.diagnosis.libraries import in_python_libraries
+from hpcscope.runtime.model import REGION
 from hpcscope.runtime.mpi.model import MPI_CALL, Bin
 from hpcscope.runtime.traces import take
 
@@ -63,7 +65,8 @@ class MpiWork:
     def sites(self) -> list[CallSums]:
         database, contexts = self._database, self._database.contexts
         bindings = [index for index, row in enumerate(database.modules) if _BINDING.search(row.path)]
-        is_caller = np.array([row.kind != MPI_CALL and row.module not in bindings for row in database.functions], bool)
+        is_code = [row.kind not in (MPI_CALL, REGION) and row.module not in bindings for row in database.functions]
+        is_caller = np.array(is_code, bool) & ~in_python_libraries(database)
         is_site = is_caller[contexts.function] & (contexts.kind == ContextKind.LINE)
         return self._sum_calls(trees.nearest(contexts.parent, is_site))
 

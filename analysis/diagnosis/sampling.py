@@ -54,7 +54,9 @@ def _no_samples(selection: Selection) -> str | None:
     run = selection.database.manifest.run
     cpu_ns = selection.total_of(CPUTIME)
     lifetimes_ns = sum(profile.end_ns - profile.start_ns for profile in selection.profiles)
-    if run.measures_part:
+    if selection.database.scope:
+        remedy = "this part of the run is too short, or it mostly waited"
+    elif run.measures_part:
         remedy = events.describe_part(run)
     elif selection.metric.name not in CLOCKS and selection.total:
         remedy = f"measure a longer run, or give `pyrun -e {selection.metric.name}@PERIOD` a shorter period"

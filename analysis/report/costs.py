@@ -203,7 +203,7 @@ def cost_table(
     for guide, row in zip(guides, rows, strict=True):
         name = shorten(row.place.name, None if screen.width is None else name_width - cells(guide), screen)
         place = (screen.clip_start if row.place.line else screen.clip)(row.place.where, place_width)
-        style = "italic" if row.place.module is None else ""
+        style = "italic" if row.place.module is None and row.place.file is None else ""
         yield line(columns.spans(row.cost), guide, name, style, Span(place, DIM))
 
 

@@ -10,11 +10,12 @@ from hpcscope.analysis.database.trees import Ids
 from hpcscope.analysis.report.screen import Screen, cells
 from hpcscope.analysis.spelling import suggestion
 from hpcscope.errors import HpcscopeError, printable
+from hpcscope.runtime.model import PYTHON
 
 SHORTEST_SCOPE = 5
 
-# The angle brackets in an operator's name and in a placeholder open no template, but `operator<<int>` has one.
-_TOKENS = re.compile(r"^<[^<>]*>|\boperator ?(?:<=>|<<=?(?![\w(])|>>=?|<=?|>=?|->\*?)|->|[<>]|\w+|.", re.DOTALL)
+# The angle brackets of operators, placeholders and Python's `<locals>` open no template, but `operator<<int>` has one.
+_TOKENS = re.compile(r"(?<![^.])<[^<>]*>|\boperator ?(?:<=>|<<=?(?![\w(])|>>=?|<=?|>=?|->\*?)|->|[<>]|\w+|.", re.DOTALL)
 
 
 def elide_templates(name: str, levels: int, mark: str) -> str:
@@ -64,10 +65,14 @@ def _first_matches(wanted: str, names: Sequence[str], tests: Sequence[Callable[[
 
 def matching_functions(database: Database, wanted: str) -> Ids:
     """By the whole name, or else by its end, with or without template arguments."""
+    in_python = {row.name for row in database.functions if row.kind == PYTHON}
     return _first_matches(
         wanted,
         [row.name for row in database.functions],
-        [lambda name: any(f"::{form}".endswith(f"::{wanted}") for form in (name, without_templates(name)))]
+        [
+            lambda name: any(f"::{form}".endswith(f"::{wanted}") for form in (name, without_templates(name))),
+            lambda name: name in in_python and name.endswith(f".{wanted}"),
+        ]
         if wanted
         else [],
     )

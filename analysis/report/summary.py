@@ -17,6 +17,7 @@ from hpcscope.analysis.report.balance import balance_document, balance_lines, cu
 from hpcscope.analysis.report.costs import CostColumns, Place, cost_rows, cost_table
 from hpcscope.analysis.report.findings import KEYS, Findings
 from hpcscope.analysis.report.gpu import headline
+from hpcscope.analysis.report.headlines import TOLD_PREFIXES, Headlines
 from hpcscope.analysis.report.layout import HEIGHT, LABEL_WIDTH, WIDTH, heading, height, label, paragraph
 from hpcscope.analysis.report.names import path_end, without_templates
 from hpcscope.analysis.report.scope import scope_lines
@@ -39,6 +40,7 @@ class Allowance(NamedTuple):
     next_steps: int
     has_extras: bool = True  # the lines that other reports show too
     needs_blank_lines: bool = False
+    has_headlines: bool = True
 
 
 # Tried in turn, until the summary fits.
@@ -49,6 +51,7 @@ ALLOWANCES = (
     Allowance(3, 1),
     Allowance(3, 1, has_extras=False),
     Allowance(2, 1, has_extras=False),
+    Allowance(2, 1, has_extras=False, has_headlines=False),
 )
 # For as long as they let more findings in. Warnings keep their room.
 BESIDE_FINDINGS = (Allowance(5, 3, needs_blank_lines=True), Allowance(5, 1), Allowance(5, 1, has_extras=False))
@@ -101,6 +104,7 @@ def summary_report(selection: Selection, again: Sequence[str]) -> Report:
         steps = _next_steps(selection, [row.place for row in top], again)
         facts_of_run = [*_what_ran(selection, screen, is_split=split is not None), *balance_lines(split, screen)]
         only = scope_lines(selection.database, screen)
+        headlines = Headlines(selection, screen, again)
         culprits = [] if findings.name_a_waiter else culprit_lines(selection, split, screen)
         hot_path = _hot_path(selection, screen, in_library)
         facts = [
@@ -117,6 +121,7 @@ def summary_report(selection: Selection, again: Sequence[str]) -> Report:
             opening += _other_findings(findings, listed, has_read_trace=reads_trace)
             head = [*facts_of_run[:HEADING_LINES], *only, *([[], *opening, []] if opening else [])]
             head += [*facts_of_run[HEADING_LINES:], *culprits * allowance.has_extras]
+            head += headlines.lines(has_room=allowance.has_extras) * allowance.has_headlines
             foot = [*hot_path * (allowance.has_extras or (split is None and not blocks)), *facts]
             foot += [*_warnings(screen, trust.collapse(warnings), again, allowance.warning_lines)]
             foot += [[], *steps[: allowance.next_steps]] if steps else []
@@ -159,7 +164,7 @@ def _what_ran(selection: Selection, screen: Screen, *, is_split: bool) -> list[L
     if (wall_ns := selection.total_of(REALTIME)) and not selection.database.manifest.imported_from:
         told |= {REALTIME, REALTIME_ON_CPU, REALTIME_OFF_CPU}
         lines += paragraph(screen, "Wall time", _wall_time(selection, wall_ns))
-    told |= {row.name for row in selection.totals if gpu.is_gpu_metric(row.name)}
+    told |= {row.name for row in selection.totals if gpu.is_gpu_metric(row.name) or row.name.startswith(TOLD_PREFIXES)}
     told |= {row.name for row in selection.totals if is_split and row.name.startswith(("MPI:", "OMP:"))}
     lines += paragraph(screen, "GPU", headline(selection))
     others = [f"{spell(total, row.unit)} {row.name}" for row, total in selection.totals.items() if row.name not in told]
@@ -207,7 +212,7 @@ def _hot_path(selection: Selection, screen: Screen, hidden: Mask) -> list[Line]:
 def _samples(selection: Selection, screen: Screen, verdict: Trust, sampled: sampling.Sampling) -> list[Line]:
     has_waits = selection.off_cpu.any()
     if sampled.too_few:
-        precision = "too few to trust; measure a longer run"
+        precision = f"too few to trust; {'take a longer part' if selection.database.scope else 'measure a longer run'}"
     elif sampled.margin is not None:
         margin = f"{screen.glyphs.plus_minus}{max(0.1, 100 * sampled.margin):.1f} points at 95% confidence"
         precision = f"waits exact, the rest {margin}" if has_waits else f"shares are good to {margin}"
@@ -264,7 +269,7 @@ def _next_steps(selection: Selection, top: list[Place], again: Sequence[str]) ->
         steps += [["gpu", *again], ["tree", "--hot", *again, "--metric", deepest]]
     if top:
         steps.append(["tree", "--hot", *again])
-        if hottest := next((place for place in top if place.module), None):
+        if hottest := next((place for place in top if place.module or place.file), None):
             steps.append(["callers", *again, without_templates(hottest.name)])
         copied = {file.path for file in selection.database.files if file.copy}
         readable = next((place for place in top if place.file in copied), None)

@@ -4,7 +4,7 @@ from hpcscope.analysis.database.schema import NANOSECONDS, MetricRow
 
 _SCALES = {
     NANOSECONDS: [(1e9, "s"), (1e6, "ms")],
-    "bytes": [(2.0**40, "TiB"), (2.0**30, "GiB"), (2.0**20, "MiB"), (2.0**10, "KiB")],
+    "bytes": [(2.0**40, "TiB"), (2.0**30, "GiB"), (2.0**20, "MiB"), (2.0**10, "KiB"), (1, "B")],
 }
 _TERSE_SCALES = {
     NANOSECONDS: [(3.6e12, "h"), (1e9, "s"), (1e6, "ms"), (1e3, "us"), (1, "ns")],
@@ -26,12 +26,12 @@ def spell(amount: float, unit: str, total: float | None = None) -> str:
     if unit not in _SCALES:
         return f"{amount:,.0f}"
     scale, symbol = next((scale for scale in _SCALES[unit] if total >= scale[0]), _SCALES[unit][-1])
-    decimals = 2 if total < 100 * scale else 1 if total < 1000 * scale else 0
+    decimals = 0 if scale == 1 else 2 if total < 100 * scale else 1 if total < 1000 * scale else 0
     return f"{amount / scale:,.{decimals}f} {symbol}"
 
 
 def spell_bytes(amount: float) -> str:
-    return f"{amount:,.0f} B" if amount < 1024 else spell(amount, "bytes")
+    return spell(amount, "bytes")
 
 
 def terse(amount: float, unit: str) -> str:

@@ -33,7 +33,7 @@ def _interval(database: Database, start_ns: int | None, end_ns: int | None) -> I
             f"the trace lacks {dropped:,} of its records, so costs cannot be placed in time; "
             "leave out --from and --to, or measure again with more room"
         )
-    origin = min((profile.start_ns for profile in database.profiles), default=0)
+    origin = database.origin_ns
     length = max((one.end_ns for one in (*database.profiles, *database.devices)), default=0) - origin
     if start_ns and start_ns >= length:
         raise HpcscopeError(f"the run lasted only {length / 1e9:,.3f} s; give --from an earlier time")

@@ -6,6 +6,7 @@ import numpy as np
 
 from hpcscope.analysis.database.reader import Database
 from hpcscope.analysis.database.schema import OpenmpEvents, ProfileRow, Trace, Values
+from hpcscope.analysis.database.scope import FOREVER_NS
 from hpcscope.analysis.database.trees import NONE, Ids, Mask, follow, latest
 from hpcscope.runtime.model import OFF_CPU, REALTIME, REALTIME_OFF_CPU
 from hpcscope.runtime.openmp import Event
@@ -69,7 +70,7 @@ def held(thread: ProfileRow, trace: Trace) -> Spans:
 def entries(database: Database, trace: Trace) -> Spans:
     """The records of an imported trace that do not return from a callee."""
     context, before = trace.context, np.append(NONE, trace.context)[:-1]
-    is_entry = ~((context < before) & (before < follow(database.contexts.end, context)))
+    is_entry = ~((context < before) & (before < database.contexts.end[context]))
     return Spans(context[is_entry], trace.time_ns[is_entry], trace.time_ns[is_entry])
 
 
@@ -82,3 +83,18 @@ def in_openmp(thread: ProfileRow, events: OpenmpEvents) -> tuple[Spans, Spans]:
     region = follow(events.context[rows], latest(depth[rows], rows, depth, np.arange(len(depth))))
     is_idle = np.isin(events.kind, OPENS_IDLENESS)
     return Spans(region, start, end), Spans(events.context[is_idle], start[is_idle], end[is_idle])
+
+
+def innermost(visits: Spans) -> Spans:
+    """Gives each moment to the latest of the visits that are open, which are sorted by start and need not nest."""
+    end = np.append(visits.end, FOREVER_NS)
+    outer = np.arange(len(visits.end)) - 1  # the last visit before each that outlasts it
+    rows = np.arange(len(outer))
+    while len(rows := rows[end[outer[rows]] <= end[rows]]):
+        outer[rows] = outer[outer[rows]]
+    edge = np.sort(np.append(visits.start, visits.end))
+    visit = visits.start.searchsorted(edge[:-1], "right") - 1
+    rows = np.arange(len(visit))
+    while len(rows := rows[end[visit[rows]] <= edge[rows]]):
+        visit[rows] = outer[visit[rows]]
+    return Spans(follow(visits.context, visit), edge[:-1], edge[1:])

@@ -93,10 +93,12 @@ def tallies(reader: Reader, scope: Scope, process: int) -> Tallies:
     shortest, longest = np.full(split.groups, FOREVER_NS), np.zeros(split.groups, np.int64)
     np.minimum.at(shortest, split.of_record[starts], clipped[starts])
     np.maximum.at(longest, split.of_record, clipped)
-    is_seen = split.total(starts) > 0
+    # A call's record includes the profiler's own work in it, which its tally does not.
+    is_cut = (shares["total_ns"] < 1) & (split.total(clipped) > 0)
+    most = np.where(is_cut, np.minimum(longest[split.of_sum], sums.longest_ns), sums.longest_ns)
     sums = sums._replace(
-        shortest_ns=np.where(is_seen, shortest[split.of_sum], sums.shortest_ns),
-        longest_ns=np.where(split.total(clipped) > 0, longest[split.of_sum], sums.longest_ns),
+        shortest_ns=np.where(is_cut, np.minimum(shortest[split.of_sum], most), sums.shortest_ns),
+        longest_ns=most,
         **{name: split.scaled(getattr(sums, name), share) for name, share in shares.items()},
     )
     return take(sums, (sums.calls > 0) | (sums.total_ns > 0))

@@ -131,8 +131,10 @@ def _whole_pairs(events: schema.OpenmpEvents, scope: Scope) -> schema.OpenmpEven
 
 def heap_changes(reader: Reader, scope: Scope) -> Iterator[schema.HeapChanges]:
     """What is live at the start comes first, as negative `freed_bytes`, since it was not allocated here."""
-    for profile in range(len(reader.database.profiles)):
+    for profile, thread in enumerate(reader.database.profiles):
         rows = reader.of_thread(schema.HeapChanges, profile)
+        if rows.time_ns.max(initial=reader.database.processes[thread.process].end_ns) < scope.interval.first:
+            continue
         rows = take(rows, scope.is_inside[rows.context])
         earlier = take(rows, rows.time_ns < scope.interval.first)
         group, first = group_rows(earlier.context)

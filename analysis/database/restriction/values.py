@@ -15,6 +15,7 @@ from hpcscope.analysis.database.restriction.spans import Spans
 from hpcscope.analysis.database.schema import (
     Bins,
     HeapChanges,
+    IoSums,
     MetricRow,
     OpenmpEvents,
     Operations,
@@ -25,25 +26,28 @@ from hpcscope.analysis.database.schema import (
 )
 from hpcscope.analysis.database.scope import Scope
 from hpcscope.analysis.database.trees import Amounts, Ids, Mask, group_rows, members
+from hpcscope.runtime import io
 from hpcscope.runtime.gpu import metrics as gpu_metrics
 from hpcscope.runtime.gpu import model as gpu
 from hpcscope.runtime.gpu.model import GPU_IDLE, INSTRUCTION_SAMPLES
+from hpcscope.runtime.memory import MEM_ALLOC, MEM_COUNT
 from hpcscope.runtime.model import REALTIME, REALTIME_OFF_CPU, REALTIME_ON_CPU
 from hpcscope.runtime.mpi import model as mpi
 from hpcscope.runtime.mpi import reader as mpi_reader
 from hpcscope.runtime.openmp import OMP_IDLE, OMP_TIME
+from hpcscope.runtime.regions import REGION_COUNT, REGION_TIME
 from hpcscope.runtime.traces import take
 
 IMPORTED_VISITS = "CALLS"
-HEAP_COLUMNS = {"MEM:ALLOC": "bytes", "MEM:COUNT": "calls"}
-REGION_TIME, REGION_VISITS = "REGION:TIME", "REGION:COUNT"
+HEAP_COLUMNS = {MEM_ALLOC: "bytes", MEM_COUNT: "calls"}
 
 # The tables that metrics are derived from, each with those metrics and what gives their values.
 _DERIVED: list[tuple[Any, list[str], Callable[[Any], Any]]] = [
     (Bins, [one.name for one in mpi_reader.METRICS], lambda rows: mpi_reader.bin_values(mpi.Bins(*rows), 0)),
     (Tallies, [one.name for one in gpu_metrics.METRICS], lambda rows: gpu_metrics.tally_values(gpu.Tallies(*rows), 0)),
+    (IoSums, [one.name for one in io.METRICS], io.metric_values),
 ]
-_PLACED = {REALTIME, REALTIME_ON_CPU, REALTIME_OFF_CPU, OMP_TIME, OMP_IDLE, GPU_IDLE, REGION_TIME, REGION_VISITS}
+_PLACED = {REALTIME, REALTIME_ON_CPU, REALTIME_OFF_CPU, OMP_TIME, OMP_IDLE, GPU_IDLE, REGION_TIME, REGION_COUNT}
 _PLACED |= {*HEAP_COLUMNS, *(name for _, names, _ in _DERIVED for name in names)}
 
 
@@ -116,10 +120,11 @@ class Placer:
             found = spans.in_openmp(thread, reader.of_thread(OpenmpEvents, profile))
             for name, own in zip((OMP_TIME, OMP_IDLE), found, strict=True):
                 place(self._named(values, name), own, own.end - own.start)
-        if self._named(values, REGION_TIME, REGION_VISITS).any():
-            _, start, duration, context = reader.of_thread(Regions, profile)
-            place(self._named(values, REGION_TIME), Spans(context, start, start + duration), duration)
-            place(self._named(values, REGION_VISITS), Spans(context, start, start))
+        if self._named(values, REGION_TIME, REGION_COUNT).any():
+            visits = reader.of_thread(Regions, profile)
+            own = spans.innermost(Spans(visits.context, visits.time_ns, visits.time_ns + visits.duration_ns))
+            place(self._named(values, REGION_TIME), own, own.end - own.start)
+            place(self._named(values, REGION_COUNT), Spans(visits.context, visits.time_ns, visits.time_ns))
         for name, column in HEAP_COLUMNS.items():
             if (rows := self._named(values, name)).any():
                 heap = reader.of_thread(HeapChanges, profile)
@@ -135,7 +140,7 @@ class Placer:
         counts = (values.samples * share).round().astype(np.int64)
         if REALTIME_OFF_CPU in self._ids:
             self._join_wall_time(values._replace(value=value, samples=counts), samples, waits)
-        is_whole_number = self._named(values, IMPORTED_VISITS, REGION_VISITS, *HEAP_COLUMNS)
+        is_whole_number = self._named(values, IMPORTED_VISITS, REGION_COUNT, *HEAP_COLUMNS)
         value[is_whole_number] = value[is_whole_number].round()
         return values._replace(value=value, samples=counts), values.value[is_idle]
 

@@ -17,15 +17,16 @@ from hpcscope.analysis.database.reader import Database, map_file
 from hpcscope.analysis.database.restriction import sums, traces
 from hpcscope.analysis.database.restriction.parts import Reader
 from hpcscope.analysis.database.restriction.phases import union
-from hpcscope.analysis.database.restriction.values import REGION_TIME, Placer, can_be_placed
+from hpcscope.analysis.database.restriction.values import Placer, can_be_placed
 from hpcscope.analysis.database.schema import DeviceRow, ProcessRow, ProfileRow, Values
 from hpcscope.analysis.database.scope import Scope
+from hpcscope.analysis.database.selection import DEFAULT_METRICS
 from hpcscope.analysis.database.trees import NONE, Amounts, sum_by
-from hpcscope.runtime.model import OFF_CPU, REALTIME, UNSAMPLED
+from hpcscope.runtime.model import OFF_CPU, UNSAMPLED
+from hpcscope.runtime.regions import REGION_TIME
 from hpcscope.runtime.traces import take
 
 NOTABLE_SHARE = 0.01
-NAMED_METRICS = 3
 
 _SUMS: dict[type, Callable[[Reader, Scope, int], Any]] = {
     schema.Bins: sums.bins,
@@ -97,19 +98,15 @@ class Restricted(Database):
 
     def caveats(self) -> list[str]:
         self._stored(Values)
-        found = []
-        if self.left_out:
-            more = len(self.left_out) - NAMED_METRICS
-            names = ", ".join(self.left_out[:NAMED_METRICS]) + f" and {more} more" * (more > 0)
-            found.append(f"left out, for want of times: {names}")
+        left_out = list(dict.fromkeys(name.partition(":STL")[0].removesuffix(":COUNT") for name in self.left_out))
+        if self.scope.region is not None:
+            left_out += self._pathless()
+            if self._visits is None and len(self._whole.lookup(schema.Bins, schema.Bins)):
+                left_out.append("who sends to whom")
         shares = {name: amount / self._totals[name] for name, amount in self._estimated.items() if self._totals[name]}
-        if notable := [f"{share:.0%} of {name}" for name, share in shares.items() if share >= NOTABLE_SHARE]:
-            found.append(f"estimated, for want of trace records: {', '.join(notable)}")
-        if self.scope.region is not None and (pathless := self._pathless()):
-            found.append(f"left out, for want of call paths: {', '.join(pathless)}")
-        if self.scope.region is not None and self._visits is None and len(self._whole.lookup(schema.Bins, schema.Bins)):
-            found.append("left out, for want of a trace: who sends to whom")
-        return found
+        estimated = [f"{share:.0%} of {name}" for name, share in shares.items() if share >= NOTABLE_SHARE]
+        lists = {"left out": left_out, "estimated": estimated}
+        return [f"{title}: {', '.join(names)}" for title, names in lists.items() if names]
 
     @cached_property
     def _visits(self) -> list[Intervals] | None:
@@ -136,7 +133,7 @@ class Restricted(Database):
     def _pathless(self) -> list[str]:
         """The placeholders that hold a notable part of the run's time outside any region."""
         contexts, names = self.contexts, [row.name for row in self.functions]
-        is_clock = np.array([row.name in ("CPUTIME", REALTIME) for row in self._whole.metrics], bool)
+        is_clock = np.array([row.name in DEFAULT_METRICS for row in self._whole.metrics], bool)
         times, total = np.zeros(len(names)), 0.0
         for piece in self._whole_values():
             rows = is_clock[piece.metric] & ~self.scope.is_inside[piece.context]

@@ -11,7 +11,9 @@ from hpcscope.analysis.database import trees
 from hpcscope.analysis.database.reader import Database
 from hpcscope.analysis.database.schema import ContextKind
 from hpcscope.analysis.database.trees import NONE, Amounts, Ids, Mask, follow, sum_by
+from hpcscope.analysis.diagnosis.libraries import in_python_libraries
 from hpcscope.runtime.gpu.model import GPU_CALL, GPU_CODE, GPU_KERNEL
+from hpcscope.runtime.model import REGION
 from hpcscope.runtime.mpi.model import MPI_CALL
 from hpcscope.runtime.openmp import IDLE_FRAME, RUNTIME_FRAME
 
@@ -67,8 +69,9 @@ class Code:
     @cached_property
     def _is_programs(self) -> Mask:
         headers = [index for index, row in enumerate(self._database.files) if _SYSTEM_HEADERS.match(row.path)]
-        is_labels = [row.kind == "placeholder" or row.file in headers for row in self._database.functions]
-        return np.asarray(~np.array(is_labels, bool)[self._contexts.function] & ~self._in_modules(_SYSTEM))
+        is_label = [row.kind in ("placeholder", REGION) or row.file in headers for row in self._database.functions]
+        is_other = np.array(is_label, bool) | in_python_libraries(self._database)
+        return np.asarray(~is_other[self._contexts.function] & ~self._in_modules(_SYSTEM))
 
     @cached_property
     def is_own(self) -> Mask:
