@@ -46,7 +46,7 @@ class Scope:
     end_ns: int | None
     interval: Interval
     is_inside: Mask  # for each context, and last for NONE
-    visits: dict[int, Intervals] | None  # by profile, within the interval; None without a region or a trace
+    visits: dict[int, Intervals] | None  # by profile, within the interval; None without a region or a whole trace
 
     @property
     def has_interval(self) -> bool:

@@ -8,7 +8,9 @@ from hpcscope.analysis.database.reader import Database
 from hpcscope.analysis.database.trees import Mask
 from hpcscope.runtime.model import PYTHON
 
-_INSTALLED = re.compile(r"/(site|dist)-packages/|/lib(64)?/python\d\.\d+t?/|^<frozen |/(lib)?python\d[^/]*$")
+_INSTALLED = re.compile(
+    r"/(site|dist)-packages/|/lib(64)?/python\d\.\d+t?/|^<frozen |/(lib)?python\d[.\dt]*(\.so[.\d]*)?$"
+)
 
 
 def in_python_libraries(database: Database) -> Mask:

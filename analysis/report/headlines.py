@@ -33,7 +33,8 @@ class Headlines:
 
     def lines(self, *, has_room: bool) -> list[Line]:
         """Without room, a command shows only if it needs no line of its own."""
-        screen, lines = self._screen, []
+        screen = self._screen
+        lines: list[Line] = []
         for title, verb, text in self._found:
             if not text:
                 continue

@@ -1,6 +1,7 @@
 """Real programs with planted phases."""
 
 import shlex
+import sys
 from pathlib import Path
 
 import pytest
@@ -164,3 +165,15 @@ def test_a_plain_run_has_neither_times_nor_regions(tmp_path):
     run("pyrun", "-o", tmp_path / "m", "true")
     assert "need a trace" in error_line("pyprof", tmp_path / "m", "--from", "0")
     assert "no named regions" in error_line("pyprof", tmp_path / "m", "--region", "main")
+
+
+def test_a_wait_in_progress_is_placed(tmp_path):
+    """The process is killed while a thread sleeps, so that wait is in no trace record."""
+    program = "import os, threading, time; threading.Thread(target=time.sleep, args=[99]).start(); time.sleep(0.5)"
+    command = sys.executable, "-Sc", f"{program}; os.kill(os.getpid(), 9)"
+    run("pyrun", "-t", "-e", "REALTIME", "-o", tmp_path / "m", *command, status=None)
+    database = opened(tmp_path / "m")
+    check_parts_add_up(database, 0.5)
+    end = (database.profiles[1].end_ns - database.origin_ns) / 1e9
+    summary = report(database.path, "--thread", 1, "--from", f"{end - 0.1:.9f}")
+    assert summary["metrics"]["REALTIME:OFF_CPU"] == pytest.approx(0.1, rel=0.2)

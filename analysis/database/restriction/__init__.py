@@ -18,7 +18,8 @@ def restricted(database: Database, region: str | None, start_ns: int | None, end
     if region is not None:
         is_region = phases.contexts_named(database, region)
         is_inside = phases.under(database, is_region)
-        visits = phases.visits(database, is_region, is_inside, interval) if database.manifest.run.trace else None
+        if database.manifest.run.trace and not any(profile.dropped_trace_records for profile in database.profiles):
+            visits = phases.visits(database, is_region, is_inside, interval)
         if visits == {} and interval != Interval():
             raise HpcscopeError(f"no thread was in {region} during that interval; widen --from and --to")
     return Restricted(database, Scope(region, start_ns, end_ns, interval, is_inside, visits))
@@ -34,7 +35,8 @@ def _interval(database: Database, start_ns: int | None, end_ns: int | None) -> I
             "leave out --from and --to, or measure again with more room"
         )
     origin = database.origin_ns
-    length = max((one.end_ns for one in (*database.profiles, *database.devices)), default=0) - origin
+    ends = [one.end_ns for one in database.profiles] + [one.end_ns for one in database.devices]
+    length = max(ends, default=0) - origin
     if start_ns and start_ns >= length:
         raise HpcscopeError(f"the run lasted only {length / 1e9:,.3f} s; give --from an earlier time")
     if end_ns is not None and end_ns <= (start_ns or 0):

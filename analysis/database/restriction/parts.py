@@ -23,6 +23,11 @@ class _StreamIds(NamedTuple):
     id: Ids
 
 
+class _MessageCalls(NamedTuple):
+    profile: Ids
+    call: Ids
+
+
 class _OperationsByStream(NamedTuple):
     stream: Ids
     profile: Ids
@@ -40,6 +45,8 @@ class Reader:
     def __init__(self, database: Database) -> None:
         self.database = database
         self._lookup = cache(database.lookup)
+        self._pieces_of_messages = database.pieces(schema.Messages, np.arange(len(database.profiles)))
+        self._unread: schema.Messages | None = None
         self.profiles: list[list[int]] = [[] for _ in database.processes]
         self.streams: list[list[int]] = [[] for _ in database.processes]
         for index, profile in enumerate(database.profiles):
@@ -52,9 +59,6 @@ class Reader:
     def processes(self) -> Iterator[int]:
         return (process for process, own in enumerate(self.profiles) if own)
 
-    def has(self, table: type) -> bool:
-        return bool(len(self._lookup(table, table)))
-
     def of_thread(self, table: type[Table], profile: int) -> Table:
         lookup: Lookup[Any] = self._lookup(table, table)
         return table._make(lookup.rows(profile))
@@ -64,6 +68,21 @@ class Reader:
             return table._make(self._rows(table, table, self.profiles[process]))
         stream, profile, *rest = self._rows(table, _OperationsByStream, self.streams[process])
         return table._make([profile, stream, *rest])
+
+    def messages(self, process: int) -> Iterator[schema.Messages]:
+        """Piece by piece, since theirs is the widest table. Processes must come in order."""
+        first, last = self.profiles[process][0], self.profiles[process][-1]
+        while piece := self._unread or next(self._pieces_of_messages, None):
+            start, stop = piece.profile.searchsorted([first, last + 1])
+            self._unread = piece if stop < len(piece.profile) else None
+            yield schema.Messages._make(column[start:stop] for column in piece)
+            if self._unread:
+                return
+
+    def call_of_messages(self, process: int) -> Ids:
+        """Counted from the process's first call."""
+        _, call = self._rows(schema.Messages, _MessageCalls, self.profiles[process])
+        return call - self.first_id(schema.Calls, process)
 
     def first_id(self, table: type, process: int) -> int:
         """Of a process's rows, in a table that others refer to."""

@@ -3,12 +3,16 @@
 Time is cut at the edges of the interval. Counts and bytes go to where a call or an operation starts.
 """
 
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
 import numpy as np
 
+from hpcscope.analysis.database.parquet import ROWS_PER_GROUP
 from hpcscope.analysis.database.restriction.parts import Reader, Split, local
 from hpcscope.analysis.database.schema import Bins, Calls, IoCalls, IoSums, Messages, Operations, Tallies
 from hpcscope.analysis.database.scope import FOREVER_NS, Scope
-from hpcscope.analysis.database.trees import NONE, Ids, follow
+from hpcscope.analysis.database.trees import NONE, Amounts, Ids, Mask, follow, group_rows, sum_by
 from hpcscope.runtime.mpi.model import Bin, Message
 from hpcscope.runtime.traces import take
 
@@ -28,38 +32,59 @@ def _bits(sizes: Ids) -> Ids:
     return np.frexp(sizes)[1].astype(np.int64)
 
 
+class _Binned(NamedTuple):
+    """What the trace has for a bin, and the part of that which is inside."""
+
+    profile: Ids
+    context: Ids
+    kind: Ids
+    key: Ids
+    calls: Amounts
+    calls_inside: Amounts
+    total: Amounts
+    total_inside: Amounts
+
+    @classmethod
+    def of(cls, rows: Mask, *columns: Any) -> "_Binned":
+        chosen = [column[rows] for column in np.broadcast_arrays(*columns)]
+        keys, amounts = chosen[:4], chosen[4:]
+        group, first = group_rows(*keys)
+        return cls._make([*(key[first] for key in keys), *(sum_by(group, one, len(first)) for one in amounts)])
+
+
+def _binned(reader: Reader, scope: Scope, process: int, receiving: Ids) -> Iterator[_Binned]:
+    """`receiving` has the contexts at which received bytes are summed: mostly those that posted the receives."""
+    calls, call_of, interval = reader.of(Calls, process), reader.call_of_messages(process), scope.interval
+    first_call, first_message = (reader.first_id(table, process) for table in (Calls, Messages))
+    is_plain = np.ones(len(calls.context), bool)
+    for messages in reader.messages(process):
+        own, kind = take(calls, messages.call - first_call), _BIN_OF_MESSAGE[messages.kind]
+        posted = calls.context[call_of[local(messages.opening, first_message)]]
+        is_posted = (kind == Bin.RECEIVED) & (messages.opening != NONE) & np.isin(posted, receiving)
+        context, is_polls = np.where(is_posted, posted, own.context), kind == Bin.FAILED_POLLS
+        is_plain[messages.call[is_polls] - first_call] = False
+        count, total = np.where(is_polls, messages.polls, 1), np.where(is_polls, messages.polling_ns, messages.bytes)
+        end = own.time_ns + own.duration_ns * is_polls
+        counted, summed = (interval.part(one, own.time_ns, end) * scope.is_inside[context] for one in (count, total))
+        amounts = count, counted, total, summed
+        yield _Binned.of(kind != NONE, messages.profile, context, kind, _bits(messages.bytes), *amounts)
+        yield _Binned.of(kind == Bin.SENT, messages.profile, NONE, Bin.SENT_TO, messages.partner, *amounts)
+    for first in range(0, len(is_plain) + 1, ROWS_PER_GROUP):
+        rows = slice(first, first + ROWS_PER_GROUP)
+        profile, start, duration, context = (column[rows] for column in calls)
+        amounts_of_calls = 1, interval.holds(start), duration, interval.clip(start + duration) - interval.clip(start)
+        yield _Binned.of(is_plain[rows], profile, context, Bin.CALLS, 0, *amounts_of_calls)
+
+
 def bins(reader: Reader, scope: Scope, process: int) -> Bins:
     sums = reader.of(Bins, process)
-    sums = take(sums, scope.is_inside[sums.context] | (sums.kind == Bin.SENT_TO))
-    calls, messages = reader.of(Calls, process), reader.of(Messages, process)
-    call = local(messages.call, reader.first_id(Calls, process))
-    opening = local(messages.opening, reader.first_id(Messages, process))
-
-    # A receive's bytes are summed where it was posted.
-    context, posted = calls.context[call], follow(calls.context, follow(call, opening))
-    is_posted = (messages.kind == Message.RECEIVE) & np.isin(posted, sums.context[sums.kind == Bin.RECEIVED])
-    context, kind = np.where(is_posted, posted, context), _BIN_OF_MESSAGE[messages.kind]
-    is_polls, is_sent = kind == Bin.FAILED_POLLS, kind == Bin.SENT
-    is_plain = np.ones(len(calls.context), bool)
-    is_plain[call[is_polls]] = False
-
-    interval, start, end = scope.interval, calls.time_ns, calls.time_ns + calls.duration_ns
-    count, total = np.where(is_polls, messages.polls, 1), np.where(is_polls, messages.polling_ns, messages.bytes)
-    counted, summed = (interval.part(one, start[call], np.where(is_polls, end[call], 0)) for one in (count, total))
-    of_calls = calls.profile, calls.context, Bin.CALLS, 0, 1, interval.holds(start)
-    of_messages = messages.profile, context, kind, _bits(messages.bytes), count, counted, total, summed
-    is_ours = scope.is_inside[context]
-    by_partner = messages.profile, NONE, Bin.SENT_TO, messages.partner, 1, counted * is_ours, total, summed * is_ours
-    parts = (
-        ((*of_calls, calls.duration_ns, interval.clip(end) - interval.clip(start)), is_plain),
-        (of_messages, kind != NONE),
-        (by_partner, is_sent),
-    )
-    pieces = ([column[rows] for column in np.broadcast_arrays(*part)] for part, rows in parts)
+    if scope.region is not None and scope.visits is None:
+        return take(sums, scope.is_inside[sums.context])
+    pieces = _binned(reader, scope, process, sums.context[sums.kind == Bin.RECEIVED])
     *keys, count, counted, total, summed = map(np.concatenate, zip(*pieces, strict=True))
-
+    sums = take(sums, scope.is_inside[sums.context] | (sums.kind == Bin.SENT_TO))
     split = Split((sums.profile, sums.context, _AS_TRACED[sums.kind], sums.key), keys)
-    untraced = reader.share_of_life(interval, sums.profile) * scope.is_inside[sums.context]
+    untraced = reader.share_of_life(scope.interval, sums.profile) * scope.is_inside[sums.context]
     of_count = split.share(counted, count, untraced)
     of_total = split.share(summed, total, of_count)
     sums = sums._replace(calls=split.scaled(sums.calls, of_count), total=split.scaled(sums.total, of_total))

@@ -1,6 +1,6 @@
 """The tables of traces, cut at the edges of the interval and without the rows from outside the region."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from hpcscope.analysis.database.restriction import spans
 from hpcscope.analysis.database.restriction.parts import Reader, local
 from hpcscope.analysis.database.restriction.sums import io_within
 from hpcscope.analysis.database.scope import Scope
-from hpcscope.analysis.database.trees import NONE, Ids, Mask, follow, group_rows, sum_by
+from hpcscope.analysis.database.trees import NONE, Ids, Mask, group_rows, sum_by
 from hpcscope.runtime.openmp import Event
 from hpcscope.runtime.traces import take
 
@@ -18,7 +18,8 @@ OPENERS = (Event.FORK, Event.BEGIN, Event.BARRIER_ENTER, Event.WAIT_ENTER, Event
 
 
 def _is_kept(rows: Any, scope: Scope) -> Mask:
-    return scope.interval.meets(rows.time_ns, rows.time_ns + rows.duration_ns) & scope.is_inside[rows.context]
+    is_inside: Mask = scope.is_inside[rows.context]
+    return is_inside & scope.interval.meets(rows.time_ns, rows.time_ns + rows.duration_ns)
 
 
 def _clipped(rows: Any, scope: Scope) -> Any:
@@ -34,10 +35,11 @@ class _Renumbering:
         self._reader, self._table = reader, table
         self._rows = 0
 
-    def of(self, process: int, is_kept: Mask, ids: Ids) -> Ids:
-        new_ids = np.where(is_kept, self._rows + np.cumsum(is_kept) - 1, NONE)
+    def of(self, process: int, is_kept: Mask) -> Callable[[Ids], Ids]:
+        new_ids = np.append(np.where(is_kept, self._rows + np.cumsum(is_kept) - 1, NONE), NONE)
+        first_id = self._reader.first_id(self._table, process)
         self._rows += int(is_kept.sum())
-        return follow(new_ids, local(ids, self._reader.first_id(self._table, process)))
+        return lambda ids: new_ids[local(ids, first_id)]
 
 
 def calls(reader: Reader, scope: Scope) -> Iterator[schema.Calls]:
@@ -59,15 +61,15 @@ def operations(reader: Reader, scope: Scope) -> Iterator[schema.Operations]:
     new_calls = _Renumbering(reader, schema.Calls)
     for process in reader.processes():
         rows = _clipped(reader.of(schema.Operations, process), scope)
-        yield rows._replace(call=new_calls.of(process, _is_kept(reader.of(schema.Calls, process), scope), rows.call))
+        yield rows._replace(call=new_calls.of(process, _is_kept(reader.of(schema.Calls, process), scope))(rows.call))
 
 
 def dependencies(reader: Reader, scope: Scope) -> Iterator[schema.Dependencies]:
     new_calls, new_operations = _Renumbering(reader, schema.Calls), _Renumbering(reader, schema.Operations)
     for process in reader.processes():
         rows = reader.of(schema.Dependencies, process)
-        call = new_calls.of(process, _is_kept(reader.of(schema.Calls, process), scope), rows.call)
-        operation = new_operations.of(process, _is_kept(reader.of(schema.Operations, process), scope), rows.operation)
+        call = new_calls.of(process, _is_kept(reader.of(schema.Calls, process), scope))(rows.call)
+        operation = new_operations.of(process, _is_kept(reader.of(schema.Operations, process), scope))(rows.operation)
         # No operation would mean that there was nothing to wait for.
         is_kept = (call != NONE) & ((operation != NONE) | (rows.operation == NONE))
         yield take(rows._replace(call=call, operation=operation), is_kept)
@@ -76,15 +78,19 @@ def dependencies(reader: Reader, scope: Scope) -> Iterator[schema.Dependencies]:
 def messages(reader: Reader, scope: Scope) -> Iterator[schema.Messages]:
     new_calls, new_messages = _Renumbering(reader, schema.Calls), _Renumbering(reader, schema.Messages)
     for process in reader.processes():
-        rows, traced = reader.of(schema.Messages, process), reader.of(schema.Calls, process)
-        own = take(traced, local(rows.call, reader.first_id(schema.Calls, process)))
-        call = new_calls.of(process, _is_kept(traced, scope), rows.call)
-        polls, polling_ns = (
-            scope.interval.part(column, own.time_ns, own.time_ns + own.duration_ns)
-            for column in (rows.polls, rows.polling_ns)
-        )
-        opening = new_messages.of(process, call != NONE, rows.opening)
-        yield take(rows._replace(call=call, opening=opening, polls=polls, polling_ns=polling_ns), call != NONE)
+        traced, first_call = reader.of(schema.Calls, process), reader.first_id(schema.Calls, process)
+        is_kept = _is_kept(traced, scope)
+        new_call = new_calls.of(process, is_kept)
+        new_message = new_messages.of(process, is_kept[reader.call_of_messages(process)])
+        for piece in reader.messages(process):
+            rows = take(piece, is_kept[piece.call - first_call])
+            _, start, duration, _ = take(traced, rows.call - first_call)
+            yield rows._replace(
+                call=new_call(rows.call),
+                opening=new_message(rows.opening),
+                polls=scope.interval.part(rows.polls, start, start + duration),
+                polling_ns=scope.interval.part(rows.polling_ns, start, start + duration),
+            )
 
 
 def samples(reader: Reader, scope: Scope) -> Iterator[schema.Trace]:

@@ -64,6 +64,7 @@ class Placer:
         self._interval = scope.interval
         self._is_inside = scope.is_inside
         self._ids = {metric.name: index for index, metric in enumerate(self._database.metrics)}
+        self._masks: dict[tuple[str, ...], Mask] = {}
         self._is_sampled = np.array([metric.sampled for metric in self._database.metrics], bool)
         periods = [one["period"] for one in self._database.manifest.run.events if one["name"] == REALTIME]
         self._period_ns = 1000 * periods[0] if periods else DEFAULT_PERIOD_NS
@@ -89,7 +90,9 @@ class Placer:
         return take(values, (values.value > 0) | (values.samples > 0))
 
     def _named(self, values: Values, *names: str) -> Mask:
-        return np.isin(values.metric, [self._ids[name] for name in names if name in self._ids])
+        if names not in self._masks:
+            self._masks[names] = np.array([name in names for name in self._ids], bool)
+        return self._masks[names][values.metric]
 
     def _of_thread(self, profile: int, idle: list[Intervals]) -> tuple[Values, Amounts]:
         """Also gives its whole values of GPU idleness."""
