@@ -1,5 +1,6 @@
 """What a selection did with the heap: sums by call path and by process, and the heap over time."""
 
+import re
 from functools import cached_property
 from typing import NamedTuple
 
@@ -12,6 +13,8 @@ from hpcscope.analysis.database.trees import NONE, Amounts, Ids, sum_by
 from hpcscope.analysis.diagnosis.findings.code import Code
 from hpcscope.runtime.events import MEMLEAK
 from hpcscope.runtime.memory import METRICS
+
+_PYTHON_LIBRARY = re.compile(r"/lib(64)?/python3[^/]*/|/(site|dist)-packages/|<frozen ")
 
 
 class Sums(NamedTuple):
@@ -75,28 +78,31 @@ class HeapUse:
         return Sums(*(None if column is None else round(column.sum()) for column in self._by_context))
 
     @cached_property
-    def _code(self) -> Code:
-        return Code(self._database)
+    def _own_lines(self) -> list[Ids]:
+        """For each context, the innermost line on its path, or NONE, by ever looser ideas of the program's own."""
+        database, contexts = self._database, self._database.contexts
+        is_own = Code(database).is_own & (contexts.kind == ContextKind.LINE)
+        has_source = is_own & (contexts.line > 0)
+        files, modules = (
+            np.array([*(bool(_PYTHON_LIBRARY.search(row.path)) for row in rows), False])
+            for rows in (database.files, database.modules)
+        )
+        module = np.array([row.module for row in database.functions], np.int64)[contexts.function]
+        is_installed = files[contexts.file] | modules[module]
+        return [trees.nearest(contexts.parent, lines) for lines in (has_source & ~is_installed, has_source, is_own)]
 
-    @cached_property
-    def _source_line(self) -> Ids:
-        """For each context, the innermost line on its path that is the program's own and has a source; or NONE."""
-        contexts = self._database.contexts
-        is_line = (contexts.kind == ContextKind.LINE) & (contexts.line > 0)
-        return trees.nearest(contexts.parent, is_line & self._code.is_own)
+    def _first_found(self, choices: list[Ids], otherwise: Ids | int) -> Ids:
+        return np.select([lines != NONE for lines in self._own_lines], choices, otherwise)
 
     @cached_property
     def site(self) -> Ids:
-        """For each context, the one that names it: such a line, else other code of the program's, else itself."""
-        own = np.where(self._source_line != NONE, self._source_line, self._code.site)
-        return np.where(own != NONE, own, np.arange(len(own)))
+        """For each context, the one that names its blocks."""
+        return self._first_found(self._own_lines, np.arange(len(self._database.contexts.parent)))
 
     @cached_property
     def _caller(self) -> Ids:
         parent = self._database.contexts.parent
-        return np.where(
-            self._source_line != NONE, trees.follow(self._source_line, parent), trees.follow(self._code.site, parent)
-        )
+        return self._first_found([trees.follow(lines, parent) for lines in self._own_lines], NONE)
 
     def callers(self, site: int) -> list[int]:
         """The lines of the program's own that led to a site, innermost first."""

@@ -104,13 +104,20 @@ void owners_learn(const struct library *library, bool is_allocator) {
 
 static const struct module *module_of(frame code) {
     uint32_t number = frame_module_number(code);
-    return number && number != GRAFT_MODULE_NUMBER ? module_numbered(number) : NULL;
+    return number && number != GRAFT_MODULE_NUMBER && !frame_line(code) ? module_numbered(number) : NULL;
 }
 
 static enum role role_at(const struct unwinder *unwinder, size_t depth) {
     const struct module *module = depth < unwinder->count ? module_of(unwinder->frames[depth]) : NULL;
     for (size_t i = 0; module && i < LOAD(library_count); i++)
         if (libraries[i].bias == module->bias) return libraries[i].role;
+    return OF_PROGRAM;
+}
+
+static enum role role_of_call(const void *call_site) {
+    for (size_t i = 0; i < LOAD(library_count); i++)
+        if ((uintptr_t)call_site >= libraries[i].bias && (uintptr_t)call_site < libraries[i].dynamic)
+            return libraries[i].role;
     return OF_PROGRAM;
 }
 
@@ -169,6 +176,8 @@ static bool is_profilers(const void *call_site) {
 
 enum hs_heap_owner owner_of_path(const struct unwinder *unwinder, const void *call_site) {
     if (is_profilers(call_site)) return HS_HEAP_PROFILER;
+    /* OpenMP's frames are hidden, and an idle thread's path is not unwound at all. */
+    if (!unwinder->count || role_of_call(call_site) == KEEPER) return owner_of_call(call_site);
     size_t depth = 0;
     while (role_at(unwinder, depth) == C_LIBRARY) depth++;
     if (depth && (depth > DEEPEST_RESULT || !is_giver(unwinder->frames[depth - 1]))) return HS_HEAP_SYSTEM;
@@ -180,8 +189,6 @@ enum hs_heap_owner owner_of_path(const struct unwinder *unwinder, const void *ca
 }
 
 enum hs_heap_owner owner_of_call(const void *call_site) {
-    for (size_t i = 0; i < LOAD(library_count); i++)
-        if ((uintptr_t)call_site >= libraries[i].bias && (uintptr_t)call_site < libraries[i].dynamic)
-            return libraries[i].role == OF_PROGRAM || libraries[i].role == RUNTIME ? HS_HEAP_PROGRAM : HS_HEAP_SYSTEM;
-    return HS_HEAP_PROGRAM;
+    enum role role = role_of_call(call_site);
+    return role == OF_PROGRAM || role == RUNTIME ? HS_HEAP_PROGRAM : HS_HEAP_SYSTEM;
 }

@@ -5,6 +5,7 @@ import os
 import re
 import signal
 import subprocess
+import sys
 from collections import Counter
 
 import pyarrow.parquet as pq
@@ -217,6 +218,23 @@ def test_sampled_operators_count_once(name, tmp_path):
     assert exact["leaked"] == 0
     for key in ("calls", "allocated"):
         assert sampled[key] == pytest.approx(exact[key], rel=0.02)
+
+
+@pytest.mark.parametrize("compiler", ["gcc", pytest.param("clang", marks=pytest.mark.full)])
+def test_openmp_keeps_its_own_blocks(compiler, tmp_path):
+    program = build(tmp_path / "team", "heap/team.c", compiler=compiler, flags=[*OPTIMISED, "-fopenmp"])
+    report = measure(tmp_path, program)
+    assert (report["leaked"], report["leaked_blocks"]) == (1100, 100)
+    assert report["kept"] > 0
+
+
+@pytest.mark.full
+def test_python_sites_are_the_scripts_lines(tmp_path):
+    (tmp_path / "script.py").write_text("import numpy\nnumpy.ones(10**7)\n")
+    report = measure(tmp_path, sys.executable, tmp_path / "script.py")
+    largest = max(report["sites"], key=lambda row: row["at_peak"])
+    assert (largest["file"], largest["line"]) == (str(tmp_path / "script.py"), 2)
+    assert largest["at_peak"] == pytest.approx(8 * 10**7, abs=10000)
 
 
 def test_a_programs_own_malloc_is_named(tmp_path):
