@@ -96,7 +96,7 @@ class IoWork:
 
     def sites(self) -> list[SiteSums]:
         rows, database, contexts = self._rows, self._database, self._database.contexts
-        site, call = Code(database).site[rows.context], contexts.function[rows.context]
+        site, call = Code(database).source_site[rows.context], contexts.function[rows.context]
         places = (follow(column, site) for column in (contexts.function, contexts.file, contexts.line))
         group, first = group_rows(call, *places)
         pair, first_of_pair = group_rows(group, rows.path)

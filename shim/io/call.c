@@ -133,8 +133,8 @@ INLINE void record(const struct io_call *call, struct io_thread *state, const st
 INLINE void record_outcome(struct io_call *call, struct io_thread *state, long outcome, uint64_t end_ns,
                            bool is_claimed) {
     enum hs_io_kind kind = kind_of(call);
-    uint64_t bytes = outcome > 0 && kind != HS_IO_OTHER && kind != HS_IO_FLUSH ? (uint64_t)outcome : 0;
-    uint32_t bits = size_bits(kind == HS_IO_FLUSH ? call->buffered : bytes);
+    uint64_t bytes = kind == HS_IO_FLUSH ? call->buffered : outcome > 0 && kind != HS_IO_OTHER ? (uint64_t)outcome : 0;
+    uint32_t bits = size_bits(bytes);
     struct io_work work = {call->path, kind, bits, 1, bytes, call->start_ns, end_ns - min_u64(call->start_ns, end_ns)};
     if (call->role == IO_OPENS) work.path = descriptor_path((int)outcome);
     if (call->role == IO_COPIES) {

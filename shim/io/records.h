@@ -6,7 +6,7 @@ enum hs_io_kind {
     HS_IO_OTHER,         /* opening, closing, seeking, syncing: time without bytes */
     HS_IO_BUFFERED_READ, /* stdio calls that share their system calls with others */
     HS_IO_BUFFERED_WRITE,
-    HS_IO_FLUSH, /* has the size of what the buffer held, but those bytes are counted already */
+    HS_IO_FLUSH, /* its bytes are what the buffer held, which count as written already */
 };
 
 /* A process names so many files. The rest share one name. */

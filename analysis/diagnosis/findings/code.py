@@ -83,6 +83,13 @@ class Code:
         return trees.nearest(self._contexts.parent, self.is_own & (self._contexts.kind == ContextKind.LINE))
 
     @cached_property
+    def source_site(self) -> Ids:
+        """As `site`, but past libraries without line information if the path has a line with it."""
+        contexts = self._contexts
+        line = trees.nearest(contexts.parent, self.is_own & (contexts.kind == ContextKind.LINE) & (contexts.line > 0))
+        return np.where(line != NONE, line, self.site)
+
+    @cached_property
     def is_work(self) -> Mask:
         """The program's own code, with the system libraries that it calls."""
         return np.asarray(~self.in_runtime & (self.site != NONE))

@@ -49,16 +49,14 @@ def tiny_calls(evidence: Evidence) -> Finding | None:
     noun, advice = _WORDS[kind]
     count, time = float(rows.calls.sum()), float(rows.total_ns.sum())
     path = evidence.database.io_paths[int(np.bincount(rows.path, rows.total_ns).argmax())].path
-    size = "under {size:bytes} each" if kind == Kind.FLUSH else "{size:bytes} on average"
-    figures = {"time": time, "count": count, "size": rows.bytes.sum() / count or 1 << int(rows.size_bits.max())}
     return Finding(
         "tiny_io",
         f"Many tiny {noun} in {{here:place}}",
-        f"One thread spends {{time:time}} on {{count:,.0f}} {noun} of {size}",
+        f"One thread spends {{time:time}} on {{count:,.0f}} {noun} of {{size:bytes}} on average",
         f"Most of that is on {{path}}. Each costs a system call whatever its size. {advice}",
-        {**figures, "path": path},
+        {"time": time, "count": count, "size": rows.bytes.sum() / count, "path": path},
         evidence.saving(evidence.longest_thread(times)),
-        evidence.code.heaviest_site(rows.context, rows.total_ns),
+        evidence.code.heaviest_site(evidence.code.source_site[rows.context], rows.total_ns),
         evidence.database.profiles[worst].rank,
         ("io",),
     )
