@@ -36,24 +36,19 @@ static inline frame frame_of_graft(uint32_t context) { return frame_in_module(GR
 static inline uint32_t frame_module_number(frame code) { return (uint32_t)(code >> FRAME_ADDRESS_BITS); }
 static inline uint64_t frame_address(frame code) { return code & (((frame)1 << FRAME_ADDRESS_BITS) - 1); }
 
-/* A line within a label. These live for ever too. */
+/* A line within a label. Its frame is that of `as_label`, which has the line's number and no name. */
 struct label_line {
-    struct label *label;
-    uint32_t number;
+    struct label as_label;
+    struct label *within;
 };
-
-enum { LINE_MODULE_NUMBER = 0x3ffe };
-static inline frame frame_of_line(const struct label_line *line) {
-    return frame_in_module(LINE_MODULE_NUMBER, (uintptr_t)line);
-}
 
 /* NULL for another kind of frame. */
 static inline const struct label_line *frame_line(frame code) {
-    return frame_module_number(code) == LINE_MODULE_NUMBER ? (const struct label_line *)frame_address(code) : NULL;
+    return frame_module_number(code) || ((const struct label *)code)->name ? NULL : (const struct label_line *)code;
 }
 
-/* The frame itself, or for a line, its label. */
+/* The frame itself, or for a line, the label that it is within. */
 static inline frame frame_origin(frame code) {
     const struct label_line *line = frame_line(code);
-    return line ? frame_of_label(line->label) : code;
+    return line ? frame_of_label(line->within) : code;
 }

@@ -59,7 +59,7 @@ static uint32_t write_context(struct tree *tree, struct hs_context record) {
 __attribute__((noinline)) static uint32_t add_child(struct tree *tree, uint32_t parent, uint64_t key, frame code,
                                                     uint64_t address) {
     if (frame_module_number(code) == GRAFT_MODULE_NUMBER) return (uint32_t)address;
-    if (frame_line(code)) address = frame_line(code)->number;
+    if (frame_line(code)) address = frame_line(code)->as_label.line;
     struct tree_slot *slot = make_room(tree, parent, key);
     uint32_t origin = slot ? define_origin(frame_origin(code)) : 0;
     uint32_t context = origin ? write_context(tree, (struct hs_context){address, parent, origin}) : 0;

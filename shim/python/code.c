@@ -9,7 +9,7 @@
 #include "python/interpreter.h"
 #include "python/lines.h"
 
-enum { KNOWN_INSTRUCTIONS = 1 << 14, LINE_BUCKETS = 1 << 14, LONGEST_NAME = 1024, INSTRUCTION_BYTES = 2 };
+enum { KNOWN_INSTRUCTIONS = 1 << 12, LINE_BUCKETS = 1 << 14, LONGEST_NAME = 1024, INSTRUCTION_BYTES = 2 };
 
 #define IMPORT_MACHINERY "<frozen importlib._bootstrap"
 
@@ -101,13 +101,13 @@ static struct label *function_of(struct reader *reader, uintptr_t code) {
 static frame line_frame(struct label *function, uint32_t number) {
     struct known_line **bucket = &tables->lines[hash_mix((uintptr_t)function, (uint64_t)number << 32) % LINE_BUCKETS];
     struct known_line *known = LOAD(*bucket);
-    while (known && (known->line.label != function || known->line.number != number)) known = known->next;
-    if (known) return frame_of_line(&known->line);
+    while (known && (known->line.within != function || known->line.as_label.line != number)) known = known->next;
+    if (known) return frame_of_label(&known->line.as_label);
     if (!(known = lasting_memory(sizeof *known))) return frame_of_label(function);
-    *known = (struct known_line){LOAD(*bucket), {function, number}};
+    *known = (struct known_line){LOAD(*bucket), {{.kind = HS_LABEL_PYTHON, .line = number}, function}};
     while (!__atomic_compare_exchange_n(bucket, &known->next, known, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE)) {
     }
-    return frame_of_line(&known->line);
+    return frame_of_label(&known->line.as_label);
 }
 
 /* A freed object keeps its type, but has 0 or the allocator's pointer for its count. The top 16 bits are flags. */

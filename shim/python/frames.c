@@ -57,11 +57,19 @@ struct reading {
     struct reader *reader;
     struct python_stack *stack;
     size_t steps, marked;
+    uintptr_t landmark; /* the frame at the last power of two of steps, which shows a circle */
 };
 
-static bool may_step(struct reading *reading) {
-    reading->stack->is_cut = reading->steps++ >= MOST_PYTHON_FRAMES;
+static bool has_room(struct reading *reading) {
+    reading->stack->is_cut = reading->steps >= MOST_PYTHON_FRAMES;
     return !reading->stack->is_cut;
+}
+
+static bool step_to(struct reading *reading, uintptr_t address) {
+    if (address == reading->landmark) return false;
+    if (!(reading->steps & (reading->steps - 1))) reading->landmark = address;
+    reading->steps++;
+    return has_frame(reading->reader, address);
 }
 
 static bool add_frame(struct reading *reading, uintptr_t address) {
@@ -77,8 +85,8 @@ static void end_run(struct reading *reading, uintptr_t mark) {
 
 static bool read_to_entry_frames(struct reading *reading, uintptr_t address) {
     bool is_in_run = false;
-    for (; address && may_step(reading); address = caller_of(address)) {
-        if (!has_frame(reading->reader, address)) return false;
+    for (; address && has_room(reading); address = caller_of(address)) {
+        if (!step_to(reading, address)) return false;
         is_in_run = !is_entry(address);
         if (!is_in_run)
             end_run(reading, address);
@@ -92,11 +100,12 @@ static bool read_to_entry_frames(struct reading *reading, uintptr_t address) {
 static bool is_root(uintptr_t cframe, uintptr_t thread_state) { return cframe - thread_state < LARGEST_THREAD_STATE; }
 
 static bool read_runs_of_cframes(struct reading *reading, uintptr_t cframe, uintptr_t thread_state) {
+    size_t runs = 0;
     for (uintptr_t outer; !is_root(cframe, thread_state); cframe = outer) {
-        if (!(outer = outer_cframe(reading->reader, cframe))) return false;
+        if (!(outer = outer_cframe(reading->reader, cframe)) || ++runs > MOST_PYTHON_FRAMES) return false;
         uintptr_t address = frame_of_cframe(cframe), end = frame_of_cframe(outer);
-        for (; may_step(reading) && address != end; address = caller_of(address))
-            if (!has_frame(reading->reader, address) || !add_frame(reading, address)) return false;
+        for (; has_room(reading) && address != end; address = caller_of(address))
+            if (!step_to(reading, address) || !add_frame(reading, address)) return false;
         end_run(reading, cframe);
         if (reading->stack->is_cut) break;
     }
@@ -114,8 +123,8 @@ static size_t count_cframes(struct reader *reader, uintptr_t cframe, uintptr_t t
 static bool read_beside_cframes(struct reading *reading, uintptr_t address, uintptr_t cframe, uintptr_t thread_state) {
     struct reader *reader = reading->reader;
     size_t frames = 0, cframes = count_cframes(reader, cframe, thread_state);
-    for (uintptr_t next = address; next && may_step(reading); next = caller_of(next), frames++)
-        if (!has_frame(reader, next)) return false;
+    for (uintptr_t next = address; next && has_room(reading); next = caller_of(next), frames++)
+        if (!step_to(reading, next)) return false;
     if (cframes > frames + 1 && !reading->stack->is_cut) return false; /* a generator that has no caller yet */
     for (; frames && has_frame(reader, address); frames--, address = caller_of(address)) {
         if (!add_frame(reading, address)) return false;
@@ -126,7 +135,7 @@ static bool read_beside_cframes(struct reading *reading, uintptr_t address, uint
 }
 
 static bool read_from(struct reader *reader, uintptr_t thread_state, uintptr_t cframe, struct python_stack *stack) {
-    struct reading reading = {reader, stack, 0, 0};
+    struct reading reading = {.reader = reader, .stack = stack};
     const struct layout *layout = &python.layout;
     stack->count = stack->is_cut = 0;
     if (!layout->thread.frame && !cframe) return false;

@@ -32,16 +32,29 @@ static bool next_is_marked_in(const struct weaving *weaving, uintptr_t low, uint
     return weaving->next < weaving->end && weaving->next->mark >= low && weaving->next->mark < high;
 }
 
+/* Adds the frames whose native ones were not found, or stands in for having none. */
+static void add_rest(struct weaving *weaving, const struct python_stack *stack) {
+    struct unwinder *unwinder = weaving->unwinder;
+    while (weaving->next < weaving->end) add_next(weaving);
+    if (!stack)
+        unwind_add_frame(unwinder, frame_of_label(&unknown_label));
+    else if (stack->is_cut)
+        unwind_add_frame(unwinder, unwind_cut_frame());
+    else if (!stack->count && python.is_whole_module)
+        unwind_add_frame(unwinder, frame_of_label(&runtime_label));
+}
+
+/* The outermost native frame always stays. */
 void weave(struct unwinder *unwinder, const struct python_stack *stack) {
     frame native[MOST_FRAMES];
     uintptr_t sp[MOST_FRAMES];
-    size_t root = unwinder->count - 1, outermost_hidden = SIZE_MAX;
-    memcpy(native, unwinder->frames, unwinder->count * sizeof *native);
-    memcpy(sp, unwinder->stack_pointers, unwinder->count * sizeof *sp);
+    size_t count = unwinder->count, root = count - 1, outermost = SIZE_MAX;
+    memcpy(native, unwinder->frames, count * sizeof *native);
+    memcpy(sp, unwinder->stack_pointers, count * sizeof *sp);
     struct weaving weaving = {unwinder, stack ? stack->frames : NULL, stack ? stack->frames + stack->count : NULL};
-    /* What the interpreter does outside all Python code, such as starting, needs a frame to be charged to. */
-    if (weaving.next == weaving.end && python.is_whole_module)
-        for (size_t i = 0; i < root; i++) outermost_hidden = is_interpreters(native[i]) ? i : outermost_hidden;
+    for (size_t i = 0; i < root; i++)
+        if (is_interpreters(native[i])) outermost = i;
+    if (unwind_is_partial(unwinder) && weaving.next < weaving.end) outermost = root;
 
     unwinder->count = 0;
     for (size_t i = 0; i < root; i++) {
@@ -49,14 +62,11 @@ void weave(struct unwinder *unwinder, const struct python_stack *stack) {
             while (next_is_marked_in(&weaving, 1, sp[i + 1])) weaving.next++;
         bool runs_python = is_interpreters(native[i]) && next_is_marked_in(&weaving, sp[i], sp[i + 1]);
         while (runs_python && next_is_marked_in(&weaving, sp[i], sp[i + 1])) add_next(&weaving);
-        if (i == outermost_hidden)
-            unwind_add_frame(unwinder, frame_of_label(stack ? &runtime_label : &unknown_label));
-        else if (!runs_python && !(python.is_whole_module && is_interpreters(native[i])))
+        if (!runs_python && !(python.is_whole_module && is_interpreters(native[i])))
             unwind_add_frame(unwinder, native[i]);
+        if (i == outermost) add_rest(&weaving, stack);
     }
-    /* The native frames that run these were not reached. */
-    while (weaving.next < weaving.end) add_next(&weaving);
-    if (stack && stack->is_cut) unwind_add_frame(unwinder, unwind_cut_frame());
+    if (outermost == root) add_rest(&weaving, stack);
     unwind_add_frame(unwinder, native[root]);
     unwind_trim(unwinder);
 }
