@@ -23,6 +23,11 @@ _IMPLEMENTATIONS = re.compile(
     re.IGNORECASE,
 )
 
+# The wrappers of printf and scanf call their va_list twins, which may jump on to code without a name.
+_LIBC = re.compile(r"libc[.-]")
+_FORMATS = re.compile(r"(__(isoc\d\d_)?)?[fd]?w?(printf|scanf)(_chk)?")
+_TWINS = re.compile(r"\w*v[fd]?w?(printf|scanf)\w*|.*\+0x\w+")
+
 
 def _implementations(modules: Sequence[ModuleRow]) -> set[int]:
     return {index for index, row in enumerate(modules) if _IMPLEMENTATIONS.match(os.path.basename(row.path))}
@@ -37,15 +42,23 @@ def under_their_calls(
     instruction that makes a wrapped call has that call as a child, so its children in that library ran inside it. Its
     other children are the program's: a function that ends by jumping to the call, or another target of a pointer.
     """
-    is_call = np.array([row.kind in CALL_KINDS for row in functions], bool)[function] & (caller != NONE)
+    implementations = _implementations(modules)
+    libc = {index for index, row in enumerate(modules) if _LIBC.match(os.path.basename(row.path))}
+    in_libc = [row.name if row.module in libc else "" for row in functions]
+    formats, twins = ([bool(pattern.fullmatch(name)) for name in in_libc] for pattern in (_FORMATS, _TWINS))
+    calls, insides = [row.kind in CALL_KINDS for row in functions], [row.module in implementations for row in functions]
+    return _under(_under(caller, function, functions, formats, twins), function, functions, calls, insides)
+
+
+def _under(caller: Ids, function: Ids, functions: Sequence[FunctionRow], calls: list[bool], insides: list[bool]) -> Ids:
+    is_call = np.array(calls, bool)[function] & (caller != NONE)
     if not is_call.any():
         return caller
     call_at = np.full(len(caller), NONE)
     call_at[caller[is_call]] = np.flatnonzero(is_call)
     call_at[np.bincount(caller[is_call], minlength=len(caller)) > 1] = NONE  # it calls through a pointer
     call = follow(call_at, caller)
-    implementations = _implementations(modules)
-    is_inside = np.array([row.module in implementations for row in functions], bool)[function]
+    is_inside = np.array(insides, bool)[function]
     name = Numbering[str]().of(row.name.partition("@")[0] for row in functions)[function]
     return np.where(is_inside & (call != NONE) & (name != follow(name, call)), call, caller)
 
