@@ -94,10 +94,7 @@ def _tables(*names: str) -> Option:
     return _option("--table", **_one_of(*names), help=f"only this table (default: all; for --csv, {names[0]})")
 
 
-_COMMON = (
-    _option("--metric", metavar="M", help="the metric to report (default: CPUTIME, else REALTIME)"),
-    _option("--rank", type=_numbers, action="extend", metavar="LIST", help="only these ranks, such as 0,4-7"),
-    _option("--thread", type=_numbers, action="extend", metavar="LIST", help="only these threads; 0 is the main one"),
+SCOPE = (
     _option("--region", metavar="NAME", help="only what was done inside this named region"),
     _option(
         "--from",
@@ -107,6 +104,12 @@ _COMMON = (
         help="only from this time into the run, such as 2.5 or 300ms",
     ),
     _option("--to", dest="end", type=_instant, metavar="TIME", help="only up to this time; these two need `pyrun -t`"),
+)
+_COMMON = (
+    _option("--metric", metavar="M", help="the metric to report (default: CPUTIME, else REALTIME)"),
+    _option("--rank", type=_numbers, action="extend", metavar="LIST", help="only these ranks, such as 0,4-7"),
+    _option("--thread", type=_numbers, action="extend", metavar="LIST", help="only these threads; 0 is the main one"),
+    *SCOPE,
     _option("-j", "--jobs", type=_whole_number(1), metavar="N", help="work with at most N processes"),
     _option(
         "-S",
@@ -232,9 +235,9 @@ VERBS = {
 }
 
 
-class _Parser(argparse.ArgumentParser):
+class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        say("pyprof", message if "; " in message else f"{message}; see `{self.prog} --help`")
+        say(self.prog.split()[0], message if "; " in message else f"{message}; see `{self.prog} --help`")
         raise SystemExit(2)
 
 
@@ -280,7 +283,7 @@ def _split(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> tuple[a
 
 def _find_verb(arguments: Sequence[str]) -> tuple[str, bool]:
     """The verb, and whether it was named. Options may come before it, so this skips those of every verb."""
-    scout = _Parser(prog="pyprof", add_help=False, allow_abbrev=False, conflict_handler="resolve")
+    scout = Parser(prog="pyprof", add_help=False, allow_abbrev=False, conflict_handler="resolve")
     for option in (option for verb in VERBS.values() for option in verb.options):
         scout.add_argument(
             *option.flags, action="store_true" if option.settings.get("action") == "store_true" else "store"
@@ -301,7 +304,7 @@ def _parser(name: str, named: bool) -> argparse.ArgumentParser:
         overview = "\n".join(f"  {name:9}{verb.purpose}" for name, verb in VERBS.items())
         usage = "[VERB] [OPTION]... SOURCE"
         description = f"{source}\n\nverbs ({DEFAULT_VERB} by default; each has its own --help):\n{overview}"
-    parser = _Parser(
+    parser = Parser(
         prog=f"pyprof {name}" if named else "pyprof",
         usage=f"%(prog)s {usage}",
         description=description,

@@ -3,18 +3,12 @@
 import argparse
 import re
 from pathlib import Path
-from typing import NoReturn
 
 from hpcscope import __version__
-from hpcscope.command import run_command, say
+from hpcscope.analysis.arguments import SCOPE, Parser
+from hpcscope.command import run_command
 
 LAST_PORT = 65535
-
-
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        say("pyviewer", f"{message}; see `pyviewer --help`")
-        raise SystemExit(2)
 
 
 def _port(text: str) -> int:
@@ -24,7 +18,7 @@ def _port(text: str) -> int:
 
 
 def _parse() -> argparse.Namespace:
-    parser = _Parser(prog="pyviewer", description="Explore a run in a browser.", allow_abbrev=False)
+    parser = Parser(prog="pyviewer", description="Explore a run in a browser.", allow_abbrev=False)
     parser.add_argument(
         "source", type=Path, metavar="SOURCE", help="a measurement directory, a database or an OTF2 trace"
     )
@@ -32,6 +26,8 @@ def _parse() -> argparse.Namespace:
     parser.add_argument("--no-browser", action="store_true", help="only print the address")
     parser.add_argument("--html", type=Path, metavar="FILE", help="write one file that needs no server, and exit")
     parser.add_argument("--force", action="store_true", help="overwrite FILE")
+    for option in SCOPE:
+        parser.add_argument(*option.flags, **option.settings)
     parser.add_argument("--version", action="version", version=f"pyviewer {__version__}")
     options = parser.parse_args()
     if options.html and options.port is not None:

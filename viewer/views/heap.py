@@ -29,9 +29,8 @@ def _points(session: Session, process: int, most: int) -> Answer:
     if len(curve.live) > most:
         edges = curve.time_ns[0] + np.linspace(0, np.ptp(curve.time_ns) + 1, most + 1).astype(np.int64)
         curve = Curve(edges, np.append(curve.highest(edges), curve.live[-1]))
-    origin_ns = min(profile.start_ns for profile in database.profiles)
     end_ns = curve.time_ns.max(initial=database.processes[process].end_ns) + 1
-    return {"time_ns": np.append(curve.time_ns, end_ns) - origin_ns, "bytes": np.append(curve.live, 0)}
+    return {"time_ns": np.append(curve.time_ns, end_ns) - database.origin_ns, "bytes": np.append(curve.live, 0)}
 
 
 def _heap(session: Session, question: Question) -> Answer:

@@ -7,7 +7,7 @@ import { filterRows, rowNames } from "./rows.js";
 /**
  * @typedef {{rows: import("./rows.js").Row[], surveyed: number[], span_ns: number, records: number, period_ns: number,
  *   has_waits: boolean, has_links: boolean, families: string[], most_links: number, refusal: string | null,
- *   bands: import("./regions.js").Bands | null, has_heap: boolean}} Outline
+ *   bands: import("./regions.js").Bands | null, has_heap: boolean, first_ns: number}} Outline
  */
 
 export const OVERLAYS = ["path", "waiting", "blame"];
@@ -52,7 +52,7 @@ export class State {
     const span = this.outline.span_ns;
     /** @param {string} key @param {number} fallback */
     const time = (key, fallback) => clamp(Math.round(1e9 * getNumber(key, fallback / 1e9)), 0, span);
-    [this.start, this.end] = [time("from", 0), time("to", span)];
+    [this.start, this.end] = [time("from", this.outline.first_ns), time("to", span)];
     if (this.end <= this.start) [this.start, this.end] = [0, span];
     this.cursor = getNumber("cursor", -1) < 0 ? null : time("cursor", 0);
     this.depth = Math.max(Math.floor(getNumber("depth", 0)), 0);

@@ -28,6 +28,7 @@ def _outline(session: Session, _: Question) -> Answer:
     return {
         "rows": trace.rows.described(),
         "surveyed": trace.surveyed,
+        "first_ns": trace.rows.first_ns,
         "span_ns": trace.rows.span_ns,
         "records": len(trace.loader.samples) + trace.loader.exact_records,
         "period_ns": 0 if session.database.manifest.imported_from else trace.loader.period_ns,

@@ -60,7 +60,7 @@ class Trace:
         chosen = (np.arange(SURVEYED_ROWS) * _GOLDEN % 1 * len(active)).astype(np.int64)
         # Which decide the phases and their colours.
         self.surveyed: list[int] = (active if len(active) <= SURVEYED_ROWS else np.unique(active[chosen])).tolist()
-        survey = Window(self.surveyed, 0, self.rows.span_ns, SURVEYED_COLUMNS)
+        survey = Window(self.surveyed, self.rows.first_ns, self.rows.span_ns, SURVEYED_COLUMNS)
         profiles = [source for source in self.rows.source[self.surveyed].tolist() if source < len(database.profiles)]
         self.frames = Frames(database, places, profiles, survey.cells(self.loader.track))
 

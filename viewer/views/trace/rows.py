@@ -44,7 +44,8 @@ class Rows:
         self.source = np.argsort(np.array(process, np.int64), kind="stable")
         self.of_source = np.argsort(self.source)
         self.is_helper = np.append(~self._active_threads(), np.zeros(len(database.streams), bool))[self.source]
-        self.start_ns = min((one.start_ns for one in profiles), default=0)
+        self.start_ns = database.origin_ns
+        self.first_ns = min((one.start_ns for one in profiles), default=0) - self.start_ns  # later under --from
         ends = [one.end_ns for one in profiles] + [one.end_ns for one in database.devices]
         self.span_ns = max(max(ends, default=0) - self.start_ns, 1)
 
