@@ -54,7 +54,7 @@ def _index(ids: Numbers) -> IdIndex:
 
 
 def _site_ids(account: NDArray[np.generic], number: NDArray[np.generic]) -> Numbers:
-    return account.astype(np.int64) << 32 | number.astype(np.int64)
+    return np.asarray(account.astype(np.int64) << 32 | number.astype(np.int64))
 
 
 class _Sites:
@@ -106,6 +106,14 @@ def _tick_ends(times: NDArray[np.uint64]) -> NDArray[np.uint64]:
     return ordered[np.searchsorted(ordered // TICK_NS, times // TICK_NS, "right") - 1]
 
 
+def _never_falling(ascending_site: Numbers, amounts: Numbers) -> Numbers:
+    """Each site's running maximum. Threads that race, and damage, can leave its totals out of step."""
+    if not ((np.diff(amounts) < 0) & (np.diff(ascending_site) == 0)).any():
+        return amounts
+    order = np.lexsort((amounts, ascending_site))
+    return np.asarray(amounts[order][np.maximum.accumulate(np.argsort(order))])
+
+
 def _changes(path: Path, contents: Contents, sites: _Sites, clock: Clock) -> HeapChanges:
     traced, _ = unpack(path, contents.heap_changes, CHANGE)
     index = _index(_site_ids(sites.stored["account"], sites.stored["number"]))
@@ -130,11 +138,12 @@ def _changes(path: Path, contents: Contents, sites: _Sites, clock: Clock) -> Hea
 
     order = np.lexsort((time, totals.sum(axis=1), site))
     site, time, totals = site[order], time[order], totals[order]
+    totals = np.stack([_never_falling(site, column) for column in totals.T], axis=1)
     steps = np.diff(totals, axis=0, prepend=0)
     steps[run_starts(site)] = totals[run_starts(site)]
     # What shrinks comes a nanosecond before what grows, so that no running sum passes the true heap.
     time += steps[:, BYTES] > steps[:, FREED_BYTES]
-    changes = take(HeapChanges(sites.thread[site], time, sites.context[site], *steps.T), steps.any(axis=1))
+    changes = take(HeapChanges(sites.thread[site], time, sites.context[site], *steps.T), np.flatnonzero(steps.any(axis=1)))
     return take(changes, np.lexsort((changes.time_ns, changes.thread)))
 
 

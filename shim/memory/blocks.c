@@ -4,7 +4,7 @@
 
 #include <sys/mman.h>
 
-enum { SLOTS = 8, FIRST_BITS = 9, MOST_TABLES = 24 };
+enum { SLOTS = 8, BUCKET_SPAN = 64, FIRST_BITS = 9, MOST_TABLES = 24 };
 
 struct bucket {
     uintptr_t addresses[SLOTS]; /* 0 if free */
@@ -16,7 +16,9 @@ static uint32_t table_count;
 
 static struct bucket *bucket_of(uintptr_t address, uint32_t table) {
     struct bucket *buckets = LOAD(tables[table]);
-    return buckets + (hash_mix(hash_mix(table, address), 0) >> (64 - FIRST_BITS - table));
+    /* The blocks of a page get buckets in a row, since they tend to come and go together. */
+    uint64_t index = hash_mix(hash_mix(table, address / SMALLEST_PAGE), 0) + address % SMALLEST_PAGE / BUCKET_SPAN;
+    return buckets + index % ((uint64_t)1 << (FIRST_BITS + table));
 }
 
 static bool add_table(uint32_t table) {

@@ -12,7 +12,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from harm.corpus import build_case
+from hpcscope.runtime.reader import read_process
 from support.commands import error_line, pyprof_json, run
+from support.damage import damage
 from support.machines import OPTIMISED
 from support.tools import ROOT, build, missing, need
 
@@ -235,6 +237,18 @@ def test_python_sites_are_the_scripts_lines(tmp_path):
     largest = max(report["sites"], key=lambda row: row["at_peak"])
     assert (largest["file"], largest["line"]) == (str(tmp_path / "script.py"), 2)
     assert largest["at_peak"] == pytest.approx(8 * 10**7, abs=10000)
+
+
+def test_a_damaged_file_gives_sane_changes(lives, tmp_path):
+    run("pyrun", "-t", "-e", "MEMLEAK", "-o", tmp_path / "m", lives, "steps")
+    (path,) = (tmp_path / "m/processes").iterdir()
+    original, rows = path.read_bytes(), 0
+    for seed in range(100):
+        path.write_bytes(damage(original, seed))
+        for table in (table for recorded in read_process(path).others for table in recorded.tables()):
+            assert all((column >= 0).all() for column in table)
+            rows += len(table.thread)
+    assert rows
 
 
 def test_a_programs_own_malloc_is_named(tmp_path):

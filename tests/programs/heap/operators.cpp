@@ -1,4 +1,6 @@
 // Every form of new and delete. Each function's name says what becomes of its blocks.
+// The guard is for linters that assume an older standard.
+#if __cpp_aligned_new && __cpp_sized_deallocation
 #include <cstdint>
 #include <cstdlib>
 #include <iostream>
@@ -62,3 +64,4 @@ int main() {
     frees_each_form();
     leaks_vector();
 }
+#endif
