@@ -143,7 +143,9 @@ def _changes(path: Path, contents: Contents, sites: _Sites, clock: Clock) -> Hea
     steps[run_starts(site)] = totals[run_starts(site)]
     # What shrinks comes a nanosecond before what grows, so that no running sum passes the true heap.
     time += steps[:, BYTES] > steps[:, FREED_BYTES]
-    changes = take(HeapChanges(sites.thread[site], time, sites.context[site], *steps.T), np.flatnonzero(steps.any(axis=1)))
+    changes = take(
+        HeapChanges(sites.thread[site], time, sites.context[site], *steps.T), np.flatnonzero(steps.any(axis=1))
+    )
     return take(changes, np.lexsort((changes.time_ns, changes.thread)))
 
 

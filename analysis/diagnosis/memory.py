@@ -2,7 +2,7 @@
 
 import re
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -13,6 +13,8 @@ from hpcscope.analysis.database.trees import NONE, Amounts, Ids, sum_by
 from hpcscope.analysis.diagnosis.findings.code import Code
 from hpcscope.runtime.events import MEMLEAK
 from hpcscope.runtime.memory import METRICS
+
+Owner = TypeVar("Owner")
 
 _PYTHON_LIBRARY = re.compile(r"/lib(64)?/python3[^/]*/|/(site|dist)-packages/|<frozen ")
 
@@ -110,6 +112,16 @@ class HeapUse:
         while (site := int(self._caller[site])) != NONE:
             path.append(site)
         return path
+
+    def ranked(self, rows: list[tuple[Owner, Sums]]) -> list[tuple[Owner, Sums]]:
+        """A row comes early if it has much of any one column."""
+
+        def rank(row: tuple[Owner, Sums]) -> tuple[float, float]:
+            keys = ("leaked", "at_peak", "allocated")
+            shares = [(getattr(row[1], key) or 0) / (getattr(self.total, key) or 1) for key in keys]
+            return -max(shares), -sum(shares)
+
+        return sorted(rows, key=rank)
 
     def sites(self) -> list[tuple[int, Sums]]:
         """Each call path that allocated, by the context of its site."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from hpcscope.analysis.database.selection import Selection
 from hpcscope.analysis.diagnosis import sampling
-from hpcscope.analysis.diagnosis.memory import HeapUse, Sums
+from hpcscope.analysis.diagnosis.memory import HeapUse
 from hpcscope.analysis.report.costs import Place, place_at
 from hpcscope.analysis.report.grid import Column, Grid, number_column
 from hpcscope.analysis.report.names import shorten
@@ -50,12 +50,6 @@ def _sum_columns(request: Request) -> list[Column]:
     ]
 
 
-def _rank(sums: Sums, total: Sums) -> tuple[float, ...]:
-    """A row comes early if it has much of any one column."""
-    shares = [(getattr(sums, key) or 0) / (getattr(total, key) or 1) for key in ("leaked", "at_peak", "allocated")]
-    return -max(shares), -sum(shares)
-
-
 def _fit_path(path: list[Place], width: int | None, screen: Screen) -> str:
     """Callers give way first, and then the site's name, but not its line."""
     for shown in range(1 + CALLERS_SHOWN, 0, -1):
@@ -68,7 +62,7 @@ def _fit_path(path: list[Place], width: int | None, screen: Screen) -> str:
 
 def _sites(request: Request) -> Report:
     heap, database = request.heap, request.selection.database
-    found = sorted(heap.sites(), key=lambda pair: _rank(pair[1], heap.total))
+    found = heap.ranked(heap.sites())
 
     @cache
     def place(context: int) -> Place:
@@ -88,7 +82,7 @@ def _sites(request: Request) -> Report:
 
 def _processes(request: Request) -> Report:
     rows = []
-    for process, sums in sorted(request.heap.processes(), key=lambda pair: _rank(pair[1], request.heap.total)):
+    for process, sums in request.heap.ranked(request.heap.processes()):
         program = os.path.basename(process.commands[-1][0]) if process.commands and process.commands[-1] else "?"
         who = f"process {process.pid}" if process.rank is None else f"rank {process.rank}"
         rows.append((f"{who} ({program})", process.node, process.rank, process.pid, program, process.ending, *sums))

@@ -79,7 +79,7 @@ static struct {
 static size_t library_count;
 
 static enum role role_of_name(const char *name) {
-    for (size_t i = 0; i < COUNT(system_names); i++)
+    for (size_t i = 0; name && i < COUNT(system_names); i++)
         if (text_after(name, system_names[i].prefix, strlen(system_names[i].prefix))) return system_names[i].role;
     return OF_PROGRAM;
 }
