@@ -15,10 +15,10 @@ from functools import partial
 from pathlib import Path
 
 from hpcscope.analysis.database.restriction import restricted
-from hpcscope.analysis.report.scope import scope_options
 from hpcscope.analysis.database.store import open_source
 from hpcscope.analysis.formats.importers import IMPORTERS
 from hpcscope.analysis.formats.output import text_output
+from hpcscope.analysis.report.scope import scope_options
 from hpcscope.analysis.report.units import spell_bytes
 from hpcscope.command import say
 from hpcscope.viewer.server import LOOPBACK, Server

@@ -158,5 +158,6 @@ void libraries_announce(void) {
  * before any constructor of theirs, and with the loader's lock held. */
 EXPORT void library_starts(void) __asm__("__gmon_start__");
 void library_starts(void) {
+    process_start_early();
     if (process_has_file()) libraries_announce();
 }

@@ -36,6 +36,8 @@ struct thread *thread_create(struct thread_start start) {
         FETCH_ADD(store_header->unmeasured_threads, 1);
         return NULL;
     }
+    /* After mlockall, this would use up the program's allowance, and leave none for the thread's own stack. */
+    SYS(munlock, memory, bytes_before_thread() + sizeof(struct thread));
     SYS(mprotect, memory, page_bytes, PROT_NONE);
     struct thread *thread = (struct thread *)(memory + bytes_before_thread());
     thread->signal_stack.memory = memory + page_bytes;

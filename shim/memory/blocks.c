@@ -27,6 +27,7 @@ static bool add_table(uint32_t table) {
         size_t bytes = sizeof(struct bucket) << (FIRST_BITS + table);
         struct bucket *buckets = sys_allocate(bytes), *none = NULL;
         if (!buckets) return false;
+        SYS(munlock, buckets, bytes); /* the allowance is the program's */
         /* A child has no use for it, and the parent is spared the copying. */
         SYS(madvise, buckets, bytes, MADV_WIPEONFORK);
         if (!__atomic_compare_exchange_n(&tables[table], &none, buckets, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))

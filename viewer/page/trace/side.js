@@ -148,13 +148,17 @@ export function describePoint(state, { window, cells, frames }, overlays, row, c
   const frame = cells[cell];
   const { name, colour } = entries[entry[frame]];
   const callers = stackOf(frames, shown[frame]).slice(-4, -1).reverse();
-  const [path, wait, blame, band] = [overlays.path, overlays.waiting, overlays.blame, overlays.regions].map((overlay) =>
-    JSON.stringify(overlay?.window) === JSON.stringify(window) ? overlay?.cells?.[cell] : 0,
+  const [path, wait, blame, band] = [overlays.path, overlays.waiting, overlays.blame, overlays.regions].map(
+    (overlay) => (JSON.stringify(overlay?.window) === JSON.stringify(window) ? overlay?.cells?.[cell] : 0),
   );
   const facts = [path && "On the critical path"];
   const { bands } = state.outline;
   if (band && bands)
-    facts.push(`Region: ${nestOf(bands, band).map((one) => bands.names[one - 1].slice(0, 100)).join(" › ")}`);
+    facts.push(
+      `Region: ${nestOf(bands, band)
+        .map((one) => bands.names[one - 1].slice(0, 100))
+        .join(" > ")}`,
+    );
   if (wait && overlays.waiting) {
     const { kinds } = overlays.waiting;
     const cause = state.names[Math.floor(wait / kinds.length) - 2]?.whole ?? "the run";
