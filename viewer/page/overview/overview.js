@@ -44,8 +44,8 @@ export async function openOverview(panel) {
     element(
       "div",
       { class: "columns" },
-      element("div", {}, card("What to fix first", findings), functionsCard(facts), ...facts.tables.map(tableCard)),
-      element("div", {}, timeCard(facts), balance?.card, trustCard(facts)),
+      element("div", {}, card("What to fix first", findings), functionsCard(facts)),
+      element("div", {}, timeCard(facts), balance?.card, ...facts.tables.map(tableCard), trustCard(facts)),
     ),
   );
   // These may take seconds, and the rest need not wait.

@@ -26,7 +26,7 @@ export function paintHeap(canvas, curve, start, end) {
   const most = levels.reduce((one, other) => Math.max(one, other), 0);
   pen.fillStyle = colour("panel");
   pen.fillRect(0, 0, width, height);
-  pen.fillStyle = colour("sky");
+  pen.fillStyle = colour("purple");
   for (const [x, level] of levels.entries()) pen.fillRect(x, height, 1, (-level / (most || 1)) * height);
   const text = `up to ${spell(most, "bytes")}`;
   pen.fillStyle = colour("background");
