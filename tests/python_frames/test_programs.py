@@ -42,6 +42,15 @@ def test_files_stay_apart_and_are_copied(tmp_path):
     assert "thread_time() + 0.15" in run("pyprof", "source", tmp_path / "m", "𝛽 b.py").stdout
 
 
+def test_bytes_go_to_their_lines(tmp_path):
+    run("pyrun", "-e", "IO", "-e", "MEMLEAK", "-o", "m", sys.executable, "-S", SCRIPTS / "amounts.py", cwd=tmp_path)
+    written = by_line(tmp_path / "m", "amounts.py", "--metric", "IO:WRITE")
+    assert written == {line_of("amounts.py", "# two"): 100, line_of("amounts.py", "# five"): 250}
+    allocated = by_line(tmp_path / "m", "amounts.py", "--metric", "MEM:ALLOC")
+    for text, size in ("# small", 10**5), ("# large", 10**6):
+        assert allocated[line_of("amounts.py", text)] == 50 * sys.getsizeof(bytes(size))
+
+
 @pytest.mark.full
 def test_very_deep_stacks(tmp_path):
     script = "import sys, time\nsys.setrecursionlimit(10**6)\ndef work():\n" + SPIN.format(0.1)
