@@ -143,7 +143,7 @@ class TestChecks:
         paths = folded(gpu.measurement, "--metric", "GKER:COUNT")
         figure("kernels launched from Python", paths.total())
         assert 50 in (row["calls"] for row in pyprof_json("gpu", gpu.measurement)["kernels"])
-        assert all("_PyEval_EvalFrameDefault" in path and "Launch" in path[-2] for path in paths)
+        assert all("<module>" in path and "Launch" in path[-2] for path in paths)
 
     @pytest.mark.full
     def test_overhead(self, gpu, figure):

@@ -53,11 +53,11 @@ def sort(folder):
 
 
 def python_fork(folder):
-    return Program([sys.executable, REAL / "pool.py", "fork"], busy_function="_PyEval_EvalFrameDefault")
+    return Program([sys.executable, REAL / "pool.py", "fork"], busy_function="collatz_steps")
 
 
 def python_spawn(folder):
-    return Program([sys.executable, REAL / "pool.py", "spawn"], busy_function="_PyEval_EvalFrameDefault")
+    return Program([sys.executable, REAL / "pool.py", "spawn"], busy_function="collatz_steps")
 
 
 def node(folder):
