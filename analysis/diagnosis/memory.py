@@ -1,13 +1,12 @@
 """What a selection did with the heap: sums by call path and by process, and the heap over time."""
 
-import re
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from hpcscope.analysis.database import trees
-from hpcscope.analysis.database.schema import ContextKind, HeapChanges, ProcessRow, Values
+from hpcscope.analysis.database.schema import HeapChanges, ProcessRow, Values
 from hpcscope.analysis.database.selection import Selection
 from hpcscope.analysis.database.trees import NONE, Amounts, Ids, sum_by
 from hpcscope.analysis.diagnosis.findings.code import Code
@@ -15,8 +14,6 @@ from hpcscope.runtime.events import MEMLEAK
 from hpcscope.runtime.memory import METRICS
 
 Owner = TypeVar("Owner")
-
-_PYTHON_LIBRARY = re.compile(r"/lib(64)?/python3[^/]*/|/(site|dist)-packages/|<frozen ")
 
 
 class Sums(NamedTuple):
@@ -63,6 +60,7 @@ class HeapUse:
     def __init__(self, selection: Selection) -> None:
         self._selection = selection
         self._database = selection.database
+        self._code = Code(selection.database)
 
     @cached_property
     def bytes_per_sample(self) -> int | None:
@@ -80,31 +78,17 @@ class HeapUse:
         return Sums(*(None if column is None else round(column.sum()) for column in self._by_context))
 
     @cached_property
-    def _own_lines(self) -> list[Ids]:
-        """For each context, the innermost line on its path, or NONE, by ever looser ideas of the program's own."""
-        database, contexts = self._database, self._database.contexts
-        is_own = Code(database).is_own & (contexts.kind == ContextKind.LINE)
-        has_source = is_own & (contexts.line > 0)
-        files, modules = (
-            np.array([*(bool(_PYTHON_LIBRARY.search(row.path)) for row in rows), False])
-            for rows in (database.files, database.modules)
-        )
-        module = np.array([row.module for row in database.functions], np.int64)[contexts.function]
-        is_installed = files[contexts.file] | modules[module]
-        return [trees.nearest(contexts.parent, lines) for lines in (has_source & ~is_installed, has_source, is_own)]
-
-    def _first_found(self, choices: list[Ids], otherwise: Ids | int) -> Ids:
-        return np.select([lines != NONE for lines in self._own_lines], choices, otherwise)
-
-    @cached_property
     def site(self) -> Ids:
         """For each context, the one that names its blocks."""
-        return self._first_found(self._own_lines, np.arange(len(self._database.contexts.parent)))
+        line = self._code.source_site
+        return np.where(line != NONE, line, np.arange(len(line)))
 
     @cached_property
     def _caller(self) -> Ids:
-        parent = self._database.contexts.parent
-        return self._first_found([trees.follow(lines, parent) for lines in self._own_lines], NONE)
+        """Callers without line information are passed over, unless the path has no others."""
+        contexts = self._database.contexts
+        caller = trees.follow(self._code.source_site, contexts.parent)
+        return np.where((contexts.line > 0) & (trees.follow(contexts.line, caller) <= 0), NONE, caller)
 
     def callers(self, site: int) -> list[int]:
         """The lines of the program's own that led to a site, innermost first."""
