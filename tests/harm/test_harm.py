@@ -15,6 +15,10 @@ EMULATED_CASES = [
     *("stack_overflow", "jump_from_handler", "jump_from_waits", "cancel_async", "cancel_blocked"),
     *("fortified_jump", "overflow_in_call"),
 ]
+# These get into the allocator and stdio at the worst moments.
+QUICK_WRAPPED_CASES = {
+    *("cancel_async", "early_and_late_calls", "fork_threaded", "jump_from_handler", "stdio_forms", "tiny_stacks"),
+}
 
 
 @functools.cache
@@ -22,7 +26,7 @@ def counters_are_ready():
     return re.search(r"^\s*page-faults\s+ready", run("pyrun", "-L").stdout, re.MULTILINE) is not None
 
 
-@pytest.fixture(scope="module", params=CASES)
+@pytest.fixture(scope="module")
 def case(request, tmp_path_factory):
     """A case's name and program, and how it runs alone."""
     folder = tmp_path_factory.mktemp(request.param)
@@ -32,8 +36,19 @@ def case(request, tmp_path_factory):
     return request.param, program, alone
 
 
+def is_quick(name, mode):
+    return mode == "default" or (mode == "wrapped" and name in QUICK_WRAPPED_CASES)
+
+
 @pytest.mark.parametrize(
-    "mode", ["default", *(pytest.param(mode, marks=pytest.mark.full) for mode in list(EVENTS)[1:])]
+    ("case", "mode"),
+    [
+        pytest.param(name, mode, marks=() if is_quick(name, mode) else pytest.mark.full)
+        for name in CASES
+        for mode in EVENTS
+    ],
+    indirect=["case"],
+    scope="module",
 )
 def test_case_is_unharmed_and_measured(case, mode, tmp_path):
     if mode == "counters" and not counters_are_ready():
