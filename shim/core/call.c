@@ -5,7 +5,7 @@
 #include "core/source.h"
 
 /* The program's handlers can interrupt a wrapper anywhere, and never come back. So out here the shim only looks things
- * up, and whatever changes a structure goes through run_errand. */
+ * up, and whatever changes a structure goes through call_errand. */
 struct errand {
     struct thread *thread;
     const struct registers *registers;
@@ -14,7 +14,7 @@ struct errand {
     uint32_t context;
 };
 
-static void run_errand(struct thread *thread, void (*function)(void *), void *argument) {
+void call_errand(struct thread *thread, void (*function)(void *), void *argument) {
     /* A child of vfork or clone may share the thread's memory, and so would share that stack. */
     if (SYS(gettid) == thread->tid) signal_stack_run(&thread->signal_stack, function, argument);
 }
@@ -26,7 +26,7 @@ static void unwind_errand(void *argument) {
 
 uint32_t call_unwind(struct thread *thread, const struct registers *here, const void *call_site) {
     struct errand errand = {.thread = thread, .registers = here, .address = call_site};
-    run_errand(thread, unwind_errand, &errand);
+    call_errand(thread, unwind_errand, &errand);
     return errand.context;
 }
 
@@ -43,7 +43,7 @@ static void child_errand(void *argument) {
 uint32_t call_add_function(struct thread *thread, uint32_t caller, const void *function, frame *code) {
     if (function && caller == thread->unwinder.stand_in) return caller;
     struct errand errand = {.thread = thread, .address = function, .code = code, .context = caller};
-    run_errand(thread, child_errand, &errand);
+    call_errand(thread, child_errand, &errand);
     return errand.context;
 }
 
@@ -74,7 +74,7 @@ static bool anyone_settles_calls(void) {
 
 void call_settle_long(struct thread *thread, uint64_t now) {
     if (!anyone_settles_calls()) return;
-    if (has_waited(thread, now)) run_errand(thread, settle_call, thread);
+    if (has_waited(thread, now)) call_errand(thread, settle_call, thread);
     count_overhead(thread, now_ns() - now);
 }
 
@@ -100,7 +100,7 @@ static void interrupt_errand(void *argument) {
     if (call->thread->call) settle_call(call->thread);
 }
 
-void call_interrupt(struct call *call) { run_errand(call->thread, interrupt_errand, call); }
+void call_interrupt(struct call *call) { call_errand(call->thread, interrupt_errand, call); }
 
 bool call_is_tracked(const struct call *call) {
     return call->thread && call->thread == current_thread && call->epoch == store_epoch && process_has_file();

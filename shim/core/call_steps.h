@@ -11,7 +11,8 @@
 /* No thread gets to sleep and back in less. */
 enum { SHORTEST_WAIT_NS = 2000 };
 
-/* What is seldom needed, in call.c. */
+/* What is seldom needed, in call.c. An errand runs on the shim's stack, with signals blocked. */
+void call_errand(struct thread *thread, void (*function)(void *), void *argument);
 uint32_t call_unwind(struct thread *thread, const struct registers *here, const void *call_site);
 uint32_t call_add_function(struct thread *thread, uint32_t caller, const void *function, frame *code);
 void call_interrupt(struct call *call);

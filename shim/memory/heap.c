@@ -97,11 +97,6 @@ INLINE bool claim(struct call *call) {
     return thread_claim_for(call->thread, (uintptr_t)call) || call_claim(call);
 }
 
-static void run_errand(struct thread *thread, void (*function)(void *), void *argument) {
-    /* A child of vfork shares the thread's memory, and so would share that stack. */
-    if (SYS(gettid) == thread->tid) signal_stack_run(&thread->signal_stack, function, argument);
-}
-
 struct site_errand {
     const struct registers *here;
     const void *call_site, *hint;
@@ -130,7 +125,7 @@ INLINE struct hs_heap_site *find_site(const void *call_site, const void *hint) {
     uint32_t context = path_recall(thread, &here, hint);
     struct site_errand errand = {&here, call_site, hint, NULL};
     if (context) errand.site = tree_slot(&thread->tree, context, site_key(call_site))->record;
-    if (!errand.site) run_errand(thread, find_site_errand, &errand);
+    if (!errand.site) call_errand(thread, find_site_errand, &errand);
     thread_unclaim(thread);
     return !errand.site ? pathless_site(call_site) : errand.site->owner == HS_HEAP_PROFILER ? NULL : errand.site;
 }
@@ -158,7 +153,7 @@ __attribute__((noinline)) static void trace_site(const struct hs_heap_site *site
     if (block_room(state->changes.stream.block) >= LONGEST_RECORD)
         trace_errand(&change);
     else
-        run_errand(call.thread, trace_errand, &change);
+        call_errand(call.thread, trace_errand, &change);
     thread_unclaim(call.thread);
 }
 
