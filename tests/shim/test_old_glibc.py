@@ -144,7 +144,7 @@ def test_case_is_unharmed_and_measured(glibc, run_old, name, tmp_path):
     program = build_case(name, tmp_path, flags=glibc.program_flags)
     alone = run_old([program], tmp_path / "alone")
     assert alone.output.endswith("done\n"), alone
-    for mode in ("default", "realtime"):
+    for mode in ("default", "realtime", "wrapped"):
         measurements = tmp_path / f"{mode}-measurements"
         measured = run_old([program], tmp_path / mode, "-t", *EVENTS[mode], "-o", measurements)
         assert measured == alone, mode
