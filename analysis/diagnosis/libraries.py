@@ -8,8 +8,9 @@ from hpcscope.analysis.database.reader import Database
 from hpcscope.analysis.database.trees import Mask
 from hpcscope.runtime.model import PYTHON
 
-_INSTALLED = re.compile(
+INSTALLED = re.compile(
     r"/(site|dist)-packages/|/lib(64)?/python\d\.\d+t?/|^<frozen |/(lib)?python\d[.\dt]*(\.so[.\d]*)?$"
+    r"|/hpcscope/(__init__|regions)\.py$"
 )
 
 
@@ -21,6 +22,6 @@ def in_python_libraries(database: Database) -> Mask:
     if all(row.kind != PYTHON for row in database.functions):
         return np.zeros(len(database.functions), bool)
     files, modules = (
-        [*(bool(_INSTALLED.search(row.path)) for row in rows), False] for rows in (database.files, database.modules)
+        [*(bool(INSTALLED.search(row.path)) for row in rows), False] for rows in (database.files, database.modules)
     )
     return np.array([files[row.file] if row.kind == PYTHON else modules[row.module] for row in database.functions])

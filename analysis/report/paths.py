@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from hpcscope.analysis.database.reader import Database
+from hpcscope.analysis.diagnosis.libraries import INSTALLED
 from hpcscope.analysis.diagnosis.trust import SYSTEM_FOLDERS
 from hpcscope.analysis.diagnosis.whereabouts import CallPath
 from hpcscope.analysis.report.costs import Place, place_at
@@ -30,7 +31,9 @@ def frames_of(database: Database, path: CallPath) -> list[Place]:
 
 def is_own(frame: Place) -> bool:
     """Whether the user is likely to have its source."""
-    return bool(frame.file and frame.module and not frame.module.startswith(SYSTEM_FOLDERS))
+    if not frame.file:
+        return False
+    return not (frame.module.startswith(SYSTEM_FOLDERS) if frame.module else INSTALLED.search(frame.file))
 
 
 def path_lines(screen: Screen, frames: Sequence[Place], most_lines: int) -> list[Line]:

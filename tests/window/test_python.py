@@ -3,6 +3,8 @@
 import sys
 
 from harm.corpus import pyprof
+from hpcscope.analysis.report.costs import Place
+from hpcscope.analysis.report.paths import is_own
 from support.commands import run
 from support.tools import PROGRAMS
 from window.checks import report
@@ -18,3 +20,9 @@ def test_the_programs_own_functions_are_named(tmp_path):
     assert not [name for name in rated if "SequenceMatcher" in name]
     assert {row["caller"] for row in report("io", *part)["sites"] if row["written"]} == {"dribble"}
     assert "Texts.compare" in pyprof("callers", *part, "compare")
+    assert "_find_calls" not in {row["caller"] for row in report("io", source)["sites"]}
+
+
+def test_short_paths_keep_the_programs_own_frames():
+    files = "/home/me/train.py", "/usr/lib/python3.12/threading.py", "/home/me/src/hpcscope/regions.py"
+    assert [is_own(Place("f", file, 1, None)) for file in files] == [True, False, False]
