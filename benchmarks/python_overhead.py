@@ -1,7 +1,7 @@
 """What measuring adds to pure Python, beside py-spy. The argument is the number of rounds.
 
-A machine's speed drifts by more than pyrun costs. So its CPU time is also compared with that of an unmeasured run at the
-same time on the same core. py-spy stops the program from outside, which only elapsed time shows.
+A machine's speed drifts by more than pyrun costs. So its CPU time is also compared with that of an unmeasured run at
+the same time on the same core. py-spy stops the program from outside, which only elapsed time shows.
 """
 
 import os

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hpcscope.analysis.database import trees
+from hpcscope.analysis.database.nests import calling_lines
 from hpcscope.analysis.database.schema import ContextKind
 from hpcscope.analysis.database.selection import Selection
 from hpcscope.analysis.database.trees import NONE, Amounts, Ids, Mask, follow, group_rows, sum_by
@@ -131,7 +132,7 @@ def bottom_up(selection: Selection, functions: Ids | None, levels: int | None) -
     """
     contexts = selection.database.contexts
     is_frame = contexts.is_frame()
-    frame_of = trees.nearest(contexts.parent, is_frame)
+    calling_line = calling_lines(selection.database)
     own_cost = _frame_cost(selection)
     wanted = is_frame if functions is None else is_frame & np.isin(contexts.function, functions)
     calls = np.flatnonzero(wanted & (selection.inclusive > 0))
@@ -143,7 +144,7 @@ def bottom_up(selection: Selection, functions: Ids | None, levels: int | None) -
     while True:
         group, first = group_rows(node, contexts.function[place], contexts.file[place], contexts.line[place])
         found.append((node[first], _sums(selection, own_cost, calls, group, place[first], nodes)))
-        above = contexts.parent[frame_of[place]]
+        above = calling_line[place]
         recursed = (place != calls) & (contexts.function[place] == contexts.function[calls])
         goes_on = (above != NONE) & ~recursed
         calls, place, node = calls[goes_on], above[goes_on], nodes + group[goes_on]

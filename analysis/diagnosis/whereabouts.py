@@ -5,10 +5,11 @@ from collections.abc import Callable, Hashable, Iterable
 from functools import cache
 from typing import NamedTuple
 
+from hpcscope.analysis.database.nests import repeated_frames
 from hpcscope.analysis.database.reader import Database
 from hpcscope.analysis.database.schema import ContextKind, ProcessRow, ProfileRow
 from hpcscope.analysis.database.selection import Selection
-from hpcscope.analysis.database.trees import NONE
+from hpcscope.analysis.database.trees import NONE, Mask
 from hpcscope.analysis.diagnosis import events
 from hpcscope.runtime.model import Ending
 
@@ -54,7 +55,8 @@ def positions(selection: Selection) -> list[Position]:
     """Of the threads that have not ended, or of all if every one has."""
     database = selection.database
     run = database.manifest.run
-    path_to = cache(lambda context, in_call: _path_to(database, context, in_call))
+    is_repeat = repeated_frames(database)
+    path_to = cache(lambda context, in_call: _path_to(database, context, in_call, is_repeat))
     quiet_ns = max(SHORTEST_QUIET_NS, QUIET_PERIODS * events.clock_period_ns(run))
 
     def position(profile: ProfileRow) -> Position:
@@ -73,12 +75,19 @@ def positions(selection: Selection) -> list[Position]:
     return [position(profile) for profile in alive or selection.profiles]
 
 
-def _path_to(database: Database, context: int, in_call: bool) -> CallPath:
+def _path_to(database: Database, context: int, in_call: bool, is_repeat: Mask) -> CallPath:
+    """A function that opened a region shows once: inside it, at the line where it is now."""
     contexts = database.contexts
     path = []
+    opener = NONE
     while context != NONE:
-        if contexts.kind[context] != ContextKind.LOOP:
+        is_opener = contexts.function[context] == opener
+        if contexts.kind[context] != ContextKind.LOOP and not is_opener:
             path.append(context)
+        if is_repeat[context]:
+            opener = contexts.function[context]
+        elif is_opener and contexts.kind[context] in (ContextKind.FUNCTION, ContextKind.INLINED):
+            opener = NONE
         context = int(contexts.parent[context])
     # A wrapped call is recorded at the function's entry, so what is inlined there tells nothing.
     while in_call and contexts.kind[path[1]] == ContextKind.INLINED:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from hpcscope.analysis.database import trees
+from hpcscope.analysis.database.nests import region_nest
 from hpcscope.analysis.database.schema import Values
 from hpcscope.analysis.database.selection import Selection
 from hpcscope.analysis.database.trees import NONE, follow, group_rows, sum_by
@@ -14,7 +15,7 @@ from hpcscope.analysis.report.screen import COMMAND, Line, Screen, Span, cells
 from hpcscope.analysis.report.units import brief_time, count, spell_bytes
 from hpcscope.runtime.io import IO_COUNT, IO_READ, IO_TIME, IO_WRITE
 from hpcscope.runtime.memory import MEM_ALLOC, MEM_LEAK, MEM_PEAK
-from hpcscope.runtime.model import REGION, Ending
+from hpcscope.runtime.model import Ending
 from hpcscope.runtime.regions import REGION_TIME
 
 TOLD_PREFIXES = ("REGION:", "IO:", "MEM:")
@@ -65,11 +66,9 @@ def _regions(selection: Selection, screen: Screen) -> str:
     """The outermost ones, each with the longest that a thread was in it."""
     if not selection.total_of(REGION_TIME):
         return ""
-    database, contexts = selection.database, selection.database.contexts
-    is_region = np.array([row.kind == REGION for row in database.functions], bool)[contexts.function]
-    is_region &= contexts.is_frame() & (database.scope is None or database.scope.is_inside[:-1])
-    is_outermost = is_region & (follow(trees.nearest(contexts.parent, is_region), contexts.parent) == NONE)
-    region_of = follow(contexts.function, trees.nearest(contexts.parent, is_outermost))
+    database = selection.database
+    nest = region_nest(database, database.scope is None or database.scope.is_inside[:-1])
+    region_of = follow(nest.function[trees.nearest(nest.parent, nest.parent == NONE)], nest.of_context)
     is_time = np.array([row.name == REGION_TIME for row in database.metrics], bool)
     pieces = []
     for piece in database.pieces(Values, np.flatnonzero(selection.is_chosen)):

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hpcscope.analysis.database.schema import ContextKind, Values
+from hpcscope.analysis.database.nests import Nest, region_nest
+from hpcscope.analysis.database.schema import Values
 from hpcscope.analysis.database.selection import Selection
 from hpcscope.analysis.database.spread import of_amounts
 from hpcscope.analysis.database.trees import (
@@ -16,8 +17,6 @@ from hpcscope.analysis.database.trees import (
     depths,
     follow,
     group_rows,
-    merge_paths,
-    nearest,
     sum_by,
     sum_subtrees,
 )
@@ -27,19 +26,10 @@ from hpcscope.analysis.report.spread import time_cells, time_columns
 from hpcscope.analysis.report.table import Report
 from hpcscope.analysis.report.units import exported, percent
 from hpcscope.errors import printable
-from hpcscope.runtime.model import REGION
 from hpcscope.runtime.regions import REGION_COUNT, REGION_TIME
 
 MOST_INDENTS = 10
 HOW_TO_MARK = "mark them with hpcscope_region_begin (pyrun --include-dir), hpcscope.region, NVTX or ROCTX"
-
-
-class _Nest(NamedTuple):
-    """A row for each distinct path of regions."""
-
-    parent: Ids
-    function: Ids
-    of_context: Ids  # the innermost that each context is in, or NONE
 
 
 class _Amounts(NamedTuple):
@@ -48,18 +38,7 @@ class _Amounts(NamedTuple):
     amount: Amounts
 
 
-def _nest(selection: Selection) -> _Nest:
-    contexts = selection.database.contexts
-    is_named = np.array([row.kind == REGION for row in selection.database.functions], bool)
-    is_region = is_named[contexts.function] & (contexts.kind == ContextKind.FUNCTION)
-    regions = np.flatnonzero(is_region)
-    innermost = follow(np.cumsum(is_region) - 1, nearest(contexts.parent, is_region))
-    parent, function = follow(innermost, contexts.parent[regions]), contexts.function[regions]
-    row, first = merge_paths(parent, function)
-    return _Nest(follow(row, parent[first]), function[first], follow(row, innermost))
-
-
-def _measured(selection: Selection, nest: _Nest) -> list[_Amounts]:
+def _measured(selection: Selection, nest: Nest) -> list[_Amounts]:
     """The visits, and the time at exactly each row."""
     names = np.array([row.name for row in selection.database.metrics])
     pieces = [Values._make(np.empty((len(Values._fields), 0), np.int64))]
@@ -73,7 +52,7 @@ def _measured(selection: Selection, nest: _Nest) -> list[_Amounts]:
     return [_Amounts._make(column[mask] for column in found) for mask in masks]
 
 
-def _elapsed(nest: _Nest, times: _Amounts) -> _Amounts:
+def _elapsed(nest: Nest, times: _Amounts) -> _Amounts:
     """With the time of nested regions, but only on threads that were in the outer one themselves: an OpenMP worker's
     regions lie inside those of its team's opener, and add nothing to how long they took."""
     pairs, first = group_rows(times.profile, times.row)
@@ -95,7 +74,7 @@ def _fit(name: tuple[int, str], width: int | None, screen: Screen) -> str:
 
 def _grid(selection: Selection, limit: int) -> tuple[Grid, Grid]:
     """All rows, and the same with the `limit` longest first, which the text shows."""
-    nest = _nest(selection)
+    nest = region_nest(selection.database)
     count = len(nest.parent)
     counts, times = _measured(selection, nest)
     spans = _elapsed(nest, times)

@@ -14,6 +14,9 @@ if TYPE_CHECKING:
     Function = TypeVar("Function", bound=Callable[..., Any])
     Calls = tuple[Callable[[bytes], object], Callable[[bytes], object]]
 
+# Flags of code objects. inspect has them too, but takes 30 ms to import.
+_GENERATOR, _COROUTINE, _ITERABLE_COROUTINE, _ASYNC_GENERATOR = 0x20, 0x80, 0x100, 0x200
+
 _calls: "Calls | None" = None
 
 
@@ -86,10 +89,15 @@ def _stepper(region: Region) -> "Callable[[Any], Generator[Any, Any, Any]]":
     return hpcscope_in_region
 
 
+def _code_flags(function: "Any") -> int:
+    """Those of what a partial or a bound method calls in the end."""
+    while not hasattr(function, "__code__") and callable(getattr(function, "func", None)):
+        function = function.func
+    return int(getattr(getattr(function, "__code__", None), "co_flags", 0))
+
+
 def _wrapper(region: Region, function: "Callable[..., Any]") -> "Callable[..., Any]":
     """Of the same kind as the function. pyprof leaves frames named hpcscope_in_region out of call paths."""
-    import inspect
-
     stepped = _stepper(region)
 
     def plain(*arguments: "Any", **options: "Any") -> "Any":
@@ -118,14 +126,11 @@ def _wrapper(region: Region, function: "Callable[..., Any]") -> "Callable[..., A
             except BaseException as error:
                 step = items.athrow(error)
 
-    kinds = (
-        (inspect.isgeneratorfunction, generator),
-        (inspect.iscoroutinefunction, coroutine),
-        (inspect.isasyncgenfunction, async_generator),
-    )
-    wrapper = next((wrapper for is_of_kind, wrapper in kinds if is_of_kind(function)), plain)
+    flags = _code_flags(function)
+    kinds = (_GENERATOR, generator), (_COROUTINE, coroutine), (_ASYNC_GENERATOR, async_generator)
+    wrapper = next((wrapper for kind, wrapper in kinds if flags & kind), plain)
     names = {key: "hpcscope_in_region" for key in ("co_name", "co_qualname") if hasattr(wrapper.__code__, key)}
-    awaitable = getattr(getattr(function, "__code__", None), "co_flags", 0) & inspect.CO_ITERABLE_COROUTINE
+    awaitable = flags & _ITERABLE_COROUTINE
     wrapper.__code__ = wrapper.__code__.replace(co_flags=wrapper.__code__.co_flags | awaitable, **names)  # type: ignore[arg-type]
     return wrapper
 

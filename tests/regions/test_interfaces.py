@@ -49,6 +49,7 @@ def test_python_with_a_copy_of_the_module(tmp_path):
         "bare": 1,
         "bare;inner": 1,
         "between": 1,
+        "down": 5,
         "Model.pause": 2,
         "=raises": 1,
         "generator": 4,

@@ -37,6 +37,20 @@ def test_a_region_lies_in_the_function_that_it_spans(nested):
     assert ("step", "solve", "burn") in between(paths, "step", "burn")
 
 
+def test_callers_are_those_of_a_run_without_regions(nested):
+    rows = pyprof_json("callers", nested, "solve")
+    assert [(row["depth"], row["name"]) for row in rows[:3]] == [(0, "solve"), (1, "nested"), (2, "main")]
+    assert [row["depth"] for row in rows] == list(range(len(rows)))
+    assert rows[1]["inclusive"] == rows[0]["inclusive"]
+
+
+@pytest.mark.full
+def test_where_shows_the_opener_of_a_region_once(scenes, tmp_path):
+    source, _ = measure(tmp_path, scenes, "killed", status=-signal.SIGKILL)
+    shown = [line.split()[1] for line in run("pyprof", "where", source).stdout.splitlines() if " < " in line]
+    assert shown[-4:] == ["outside", "killed", "run", "main"]
+
+
 def test_visits_and_times_agree_with_the_trace(nested):
     rows = regions_of(nested)
     (visits,) = traced_visits(nested)

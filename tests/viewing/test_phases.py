@@ -46,7 +46,8 @@ def check_page(page, address, measured):
         assert f"Region: {nest}" in view.hover(0.5, 0.8)
         assert len({view.pixel(0.9, 0.05), view.pixel(0.9, 0.9)}) == 2
         page.locator(".trace-heap").hover()
-        assert (float(page.text_content(".trace-tip").split()[0]) >= 64) == is_full
+        amount, unit = page.text_content(".trace-tip").split()[:2]
+        assert (unit.startswith("MiB") and float(amount) >= 64) == is_full
 
 
 def test_the_file(page, measured, tmp_path):

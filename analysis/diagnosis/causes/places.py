@@ -14,6 +14,7 @@ from hpcscope.analysis.database.wrapped import CALL_KINDS
 from hpcscope.analysis.diagnosis.balance import in_mpi_calls
 from hpcscope.analysis.diagnosis.causes.keys import Column
 from hpcscope.analysis.diagnosis.libraries import in_python_libraries
+from hpcscope.runtime.model import REGION
 from hpcscope.runtime.mpi.model import MPI_CALL
 
 NOT_STARTED = "<not started>"
@@ -82,14 +83,14 @@ class Places:
     @cached_property
     def shown(self) -> Ids:
         """For each place, the one that answers for it. The insides of wrapped calls, and of C's, C++'s, Fortran's and
-        Python's libraries, are part of their callers."""
+        Python's libraries, are part of their callers, and so are named regions."""
         is_runtime = [bool(_LANGUAGE_RUNTIMES.match(os.path.basename(row.path))) for row in self._database.modules]
         in_runtime = np.array([*is_runtime, False])[[row.module for row in self.functions]][self.function]
         is_call = self._is_mpi_call | self.of_kind(*CALL_KINDS)
         in_python = in_python_libraries(self._database)
         in_runtime |= np.pad(in_python, (0, len(self.functions) - len(in_python)))[self.function] & ~is_call
         in_call = follow(trees.nearest(self.parent, is_call), self.parent) != NONE
-        found = trees.nearest(self.parent, ~(in_runtime | (in_call & self.of_kind("native"))))
+        found = trees.nearest(self.parent, ~(in_runtime | (in_call & self.of_kind("native")) | self.of_kind(REGION)))
         return np.where(found == NONE, np.arange(len(self)), found)
 
     @cached_property

@@ -39,6 +39,11 @@ async def counts():
     yield 2
 
 
+@region
+def down(levels):
+    return levels and down(levels - 1)
+
+
 class Model:
     @region
     @staticmethod
@@ -53,6 +58,7 @@ async def tasks():
 
 
 print(bare(1), bare.__doc__, inspect.iscoroutinefunction(waits), inspect.isgeneratorfunction(doubled))
+down(4)
 steps = doubled()
 print(next(steps), steps.send("sent"), steps.throw(KeyError()))
 with pickle.loads(pickle.dumps(region("between"))):

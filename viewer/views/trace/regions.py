@@ -6,8 +6,8 @@ from functools import lru_cache
 import numpy as np
 
 from hpcscope.analysis.database import schema, trees
+from hpcscope.analysis.database.nests import region_nest
 from hpcscope.analysis.database.trees import NONE, follow
-from hpcscope.runtime.model import REGION
 from hpcscope.viewer.session import Answer, Session
 from hpcscope.viewer.views.trace.pictures import Trace
 from hpcscope.viewer.views.trace.tracks import Steps, with_ends
@@ -22,17 +22,9 @@ class Bands:
         database = session.database
         self._rows = session.shared(Trace).rows
         self._visits = database.lookup(schema.Regions, schema.Regions)
-        contexts = database.contexts
-        is_region = np.array([row.kind == REGION for row in database.functions], bool)[contexts.function]
-        is_region &= contexts.is_frame()
-        regions = np.flatnonzero(is_region)
-        place = follow(np.cumsum(is_region) - 1, trees.nearest(contexts.parent, is_region))
-        outer = follow(place, contexts.parent[regions])
-        band, first = trees.merge_paths(outer, contexts.function[regions])
-        self._of_context = follow(band, place)
-        self._outer = follow(band, outer[first])
+        self._outer, functions, self._of_context = region_nest(database)
         self._depth = trees.depths(self._outer)
-        self._names = [database.functions[function].name for function in contexts.function[regions[first]].tolist()]
+        self._names = [database.functions[function].name for function in functions.tolist()]
         self._lock = threading.Lock()
         self.track = lru_cache(MOST_ROWS_KEPT)(self._track)
 
@@ -50,8 +42,12 @@ class Bands:
         for level in np.unique(depth[depth != NONE]):
             own = np.flatnonzero(depth == level)
             last = begin[own].searchsorted(edge, "right") - 1
-            is_inside = (last >= 0) & (edge < (begin + duration)[own[last]])
-            value[1:][is_inside] = 1 + band[own[last[is_inside]]]
+            # Under recursion, a later visit may end before an earlier one.
+            end = (begin + duration)[own]
+            reach = np.maximum.accumulate(end)
+            is_inside = (last >= 0) & (edge < reach[last])
+            visit = np.where(edge < end[last], last, reach.searchsorted(reach[last]))
+            value[1:][is_inside] = 1 + band[own[visit[is_inside]]]
         return Steps(with_ends(edge), value)
 
 
