@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 
+#include "core/chunks.h"
 #include "core/place.h"
 #include "core/quick_clock.h"
 #include "core/settings.h"
@@ -104,6 +105,7 @@ char *file_add_chunk(size_t bytes, enum file_use use) {
         return NULL;
     }
     file.last = file.ahead;
+    chunks_remember(file.last);
     file.ahead = (char *)further;
     STORE(store_header->chunk_count, store_header->chunk_count + 1);
     return file.last;
@@ -189,6 +191,8 @@ static char *map_file(long descriptor, const struct identity *identity) {
     file.last = offset ? map(descriptor, offset, HS_CHUNK_BYTES) : first;
     file.ahead = header->chunk_count > 1 ? map(descriptor, end, AHEAD_BYTES) : first + HS_CHUNK_BYTES;
     if (!file.last || !file.ahead) return NULL;
+    chunks_remember(first);
+    if (file.last != first) chunks_remember(file.last);
     store_header = header;
     return file.last;
 }

@@ -83,9 +83,11 @@ void signal_stack_run(struct signal_stack *stack, void (*function)(void *), void
     enum { NEEDED_BYTES = 256 };
     (void)*((const volatile char *)__builtin_frame_address(0) - NEEDED_BYTES);
     signal_mask mask = signals_block_all();
-    if ((uintptr_t)__builtin_frame_address(0) - (uintptr_t)stack->memory < SIGNAL_STACK_BYTES)
-        function(argument);
-    else
-        call_at(argument, function, stack->memory + SIGNAL_STACK_BYTES);
+    if (!LOAD(stack->is_retired)) {
+        if ((uintptr_t)__builtin_frame_address(0) - (uintptr_t)stack->memory < SIGNAL_STACK_BYTES)
+            function(argument);
+        else
+            call_at(argument, function, stack->memory + SIGNAL_STACK_BYTES);
+    }
     signals_restore(mask);
 }

@@ -11,6 +11,7 @@ enum { SIGNAL_STACK_BYTES = 256 * 1024 };
 struct signal_stack {
     char *memory;
     bool installed;
+    bool is_retired;  /* in a forked child: its thread's state is the parent's, and nothing is to be added to it */
     stack_t programs; /* what the program has set, and gets to see */
     /* The last call that waited with a mask of its own, as sigsuspend does. */
     uintptr_t waiting_frame, waiting_mask;
@@ -22,5 +23,6 @@ void signal_stack_install(struct signal_stack *stack);
 /* Returns false if the thread is running on it. */
 bool signal_stack_remove(struct signal_stack *stack);
 
-/* Calls a function on this stack with signals blocked, as if it were our handler. The program's own may be tiny. */
+/* Calls a function on this stack with signals blocked, as if it were our handler. The program's own may be tiny.
+ * Does nothing if the stack is retired. */
 void signal_stack_run(struct signal_stack *stack, void (*function)(void *), void *argument);

@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include "core/chunks.h"
 #include "core/lock.h"
 
 enum {
@@ -71,7 +72,10 @@ struct hs_block *store_add(enum hs_block_kind kind, uint32_t thread, size_t byte
 }
 
 void stream_close(struct stream *stream) {
-    if (stream->block && stream->block->size == HS_CHUNK_BYTES) SYS(munmap, stream->block, HS_CHUNK_BYTES);
+    if (stream->block && stream->block->size == HS_CHUNK_BYTES) {
+        chunks_forget((char *)stream->block);
+        SYS(munmap, stream->block, HS_CHUNK_BYTES);
+    }
     stream->block = NULL;
 }
 
@@ -95,6 +99,7 @@ void store_trim(void) {
 
 bool store_open(void) {
     store_epoch++;
+    chunks_cover();
     store = (__typeof__(store)){.shared = file_open(), .shared_count = 1};
     if (!store.shared) return false;
     store.shared_offset = (store_header->next_block - 1) / HS_CHUNK_BYTES * HS_CHUNK_BYTES;

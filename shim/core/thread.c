@@ -2,7 +2,6 @@
 
 #include <limits.h>
 #include <pthread.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -202,21 +201,28 @@ bool threads_start_main(void) {
     return start_as_main(thread);
 }
 
+/* A handler that forks may have interrupted a wrapper. So the thread's state stays as it is, for that to finish on. */
+static void take_over(struct thread *thread, struct thread *forker) {
+    thread->start = forker->start;
+    thread->destructor_rounds = forker->destructor_rounds;
+    thread->unwinder.walk.stack = forker->unwinder.walk.stack;
+    thread->unwinder.is_main_stack = forker->unwinder.is_main_stack;
+    thread->signal_stack = forker->signal_stack;
+    thread->signal_stack.waiting_frame = 0;
+}
+
 bool threads_restart_in_child(bool file_is_open) {
     /* The other threads' memory stays: the list may have been changing, and an exec usually follows. */
     list_lock = (struct lock){0};
     running = main_thread = NULL;
-    struct thread *thread = current_thread;
+    struct thread *forker = current_thread, *thread = file_is_open ? thread_create((struct thread_start){0}) : NULL;
     current_thread = NULL;
-    if (thread) {
-        if (!file_is_open) signal_stack_remove(&thread->signal_stack);
-        tree_release(&thread->tree);
-        recall_forget(&thread->unwinder.recall);
-        memset((char *)thread - source_state_bytes, 0, source_state_bytes);
-        thread->samples = thread->calls = (struct trace){0};
-        thread->index = 0;
-    } else if (file_is_open) {
-        thread = thread_create((struct thread_start){0});
+    if (forker) {
+        if (thread)
+            take_over(thread, forker);
+        else
+            signal_stack_remove(&forker->signal_stack);
+        forker->signal_stack.is_retired = true;
     }
-    return file_is_open && thread && start_as_main(thread);
+    return thread && start_as_main(thread);
 }

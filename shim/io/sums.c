@@ -1,4 +1,5 @@
 /* Adds calls to their sums, and joins runs of them for the trace. */
+#include "core/call_steps.h"
 #include "core/settings.h"
 #include "io/parts.h"
 
@@ -53,7 +54,7 @@ static void close_all(struct thread *thread, struct io_thread *state) {
     if (block_room(state->trace.stream.block) >= MOST_BYTES)
         close_runs(thread, state);
     else
-        io_errand(close_runs_errand, &(struct errand){.thread = thread, .state = state});
+        call_errand(thread, close_runs_errand, &(struct errand){.thread = thread, .state = state});
     state->next_run = 0;
 }
 
@@ -85,7 +86,7 @@ static void trace_work(struct thread *thread, struct io_thread *state, const str
 void record_work(struct thread *thread, struct io_thread *state, uint32_t context, const struct io_work *work) {
     struct hs_io_sum *sum = tree_slot(&thread->tree, context, key_of(work))->record;
     if (!sum && context) {
-        io_errand(add_sum, &(struct errand){thread, state, context, work});
+        call_errand(thread, add_sum, &(struct errand){thread, state, context, work});
         sum = tree_slot(&thread->tree, context, key_of(work))->record;
     }
     if (!sum) {
@@ -128,5 +129,5 @@ static void take_deferred(void *argument) {
 }
 
 void record_deferred(struct thread *thread, struct io_thread *state) {
-    io_errand(take_deferred, &(struct errand){.thread = thread, .state = state});
+    call_errand(thread, take_deferred, &(struct errand){.thread = thread, .state = state});
 }

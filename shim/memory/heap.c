@@ -136,24 +136,30 @@ INLINE struct hs_heap_totals totals_of(const struct hs_heap_site *site) {
     return (struct hs_heap_totals){LOAD(site->totals.calls), LOAD(site->totals.bytes), freed_bytes};
 }
 
+struct change_errand {
+    struct thread *thread;
+    struct hs_heap_change change;
+};
+
 static void trace_errand(void *argument) {
-    struct heap_thread *state = source_state(&heap_source, current_thread);
-    THREAD_TRACE(current_thread, &state->changes, HS_BLOCK_HEAP_CHANGES, *(const struct hs_heap_change *)argument);
+    const struct change_errand *errand = argument;
+    struct heap_thread *state = source_state(&heap_source, errand->thread);
+    THREAD_TRACE(errand->thread, &state->changes, HS_BLOCK_HEAP_CHANGES, errand->change);
 }
 
 /* A thread that cannot write leaves the change to the site's next record. */
 __attribute__((noinline)) static void trace_site(const struct hs_heap_site *site, uint64_t time_ns) {
     enum { LONGEST_RECORD = 2 * sizeof(struct hs_heap_change) };
     struct hs_heap_totals totals = totals_of(site);
-    struct hs_heap_change change = {time_ns,      site->account, site->number,
-                                    totals.calls, totals.bytes,  totals.freed_bytes};
     struct call call = {.thread = current_thread};
+    struct change_errand errand = {
+        call.thread, {time_ns, site->account, site->number, totals.calls, totals.bytes, totals.freed_bytes}};
     if (!call.thread || !claim(&call)) return;
     struct heap_thread *state = source_state(&heap_source, call.thread);
     if (block_room(state->changes.stream.block) >= LONGEST_RECORD)
-        trace_errand(&change);
+        trace_errand(&errand);
     else
-        call_errand(call.thread, trace_errand, &change);
+        call_errand(call.thread, trace_errand, &errand);
     thread_unclaim(call.thread);
 }
 
