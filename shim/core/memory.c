@@ -4,7 +4,7 @@
 #include <sys/uio.h>
 
 /* The kernel reads the new mask before it checks `how`, so the error tells whether the page is readable. */
-static bool page_is_readable(uintptr_t page) {
+bool page_is_readable(uintptr_t page) {
     return page && SYS(rt_sigprocmask, -1, page, NULL, sizeof(signal_mask)) == -EINVAL;
 }
 

@@ -3,6 +3,9 @@
 
 #include "core/sys.h"
 
+/* Takes a fifth of the time of memory_copy. Another thread could unmap the page afterwards. */
+bool page_is_readable(uintptr_t page);
+
 /* Copies all of the bytes or returns false; it never faults. Costs a system call. */
 bool memory_copy(void *to, uintptr_t from, size_t bytes);
 

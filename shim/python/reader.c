@@ -1,10 +1,10 @@
 #include "python/reader.h"
 
+#include "core/memory.h"
+
 bool reader_ask_kernel(struct reader *reader, uintptr_t address) {
     uintptr_t page = address & -(uintptr_t)SMALLEST_PAGE;
-    /* The kernel reads the new mask before it checks `how`. This takes a fifth of the time of memory_copy. */
-    bool is_readable = stack_is_direct(reader->stack, address) ||
-                       (page && SYS(rt_sigprocmask, -1, page, NULL, sizeof(signal_mask)) == -EINVAL);
+    bool is_readable = stack_is_direct(reader->stack, address) || page_is_readable(page);
     if (is_readable) reader->last_bytes[address / SMALLEST_PAGE % READER_PAGES] = page + SMALLEST_PAGE - 1;
     return is_readable;
 }
