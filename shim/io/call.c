@@ -54,6 +54,9 @@ static void end_self_timing(struct thread *thread, uint64_t began_ns) {
 
 static bool flushes_all(const struct io_call *call) { return call->role == IO_FLUSHES && !call->stream; }
 
+static bool opens(const struct io_call *call) { return call->role == IO_OPENS || call->role == IO_REOPENS; }
+static bool closes(const struct io_call *call) { return call->role == IO_CLOSES || call->role == IO_REOPENS; }
+
 /* A program empties a stream's buffer before it puts another file under it. Until then, the name needs no check. */
 INLINE struct label *path_before(const struct io_call *call) {
     if (call->role == IO_OPENS) return NULL;
@@ -103,7 +106,7 @@ void hpcscope_io_enter(struct io_call *call) {
     call->path = call->is_measured ? path_before(call) : NULL;
     if (call->stream) stream_enter(call, state);
     /* Not afterwards, when another thread may have been given the number. */
-    if (call->role == IO_CLOSES) forget(call->known);
+    if (closes(call)) forget(call->known);
     if (call->pace != IO_QUICK) begin(call, state);
     if (began_ns) end_self_timing(thread, began_ns);
 }
@@ -136,7 +139,7 @@ INLINE void record_outcome(struct io_call *call, struct io_thread *state, long o
     uint64_t bytes = kind == HS_IO_FLUSH ? call->buffered : outcome > 0 && kind != HS_IO_OTHER ? (uint64_t)outcome : 0;
     uint32_t bits = size_bits(bytes);
     struct io_work work = {call->path, kind, bits, 1, bytes, call->start_ns, end_ns - min_u64(call->start_ns, end_ns)};
-    if (call->role == IO_OPENS) work.path = descriptor_path((int)outcome);
+    if (opens(call)) work.path = descriptor_path((int)outcome);
     if (call->role == IO_COPIES) {
         struct io_work read = {
             descriptor_path(call->source), HS_IO_READ, bits, 1, bytes, work.start_ns, work.total_ns / 2};
@@ -167,8 +170,8 @@ void hpcscope_io_leave(struct io_call *call, long outcome) {
         if (is_claimed && call->is_measured)
             call->context = call_locate(thread, call->function, call->code, call->call_site);
     }
-    if (call->role == IO_OPENS) forget(descriptor_numbered((int)outcome));
-    if (call->stream && call->role != IO_CLOSES) outcome = stream_leave(call, outcome);
+    if (opens(call)) forget(descriptor_numbered((int)outcome));
+    if (call->stream && !closes(call)) outcome = stream_leave(call, outcome);
     if (is_claimed && flushes_all(call)) streams_settle(thread, state, false);
     if (call->is_measured) record_outcome(call, state, outcome, end_ns, is_claimed);
     if (is_claimed) thread_unclaim(thread);

@@ -15,6 +15,7 @@ enum io_role {
     IO_FLUSHES, /* all streams, if it has none */
     IO_OPENS,
     IO_CLOSES,
+    IO_REOPENS, /* closes its stream's file, and counts for the one that it opens */
     IO_SEEKS,
     IO_WAITS, /* for the file system */
 };

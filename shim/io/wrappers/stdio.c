@@ -57,8 +57,10 @@ static long line_bytes(const char *line, int room, FILE *stream) {
 #define FORMATS_2(name, twin, role, target) FORMATS(name, twin, role, target, (long a, long b), b, a, b)
 #define FORMATS_3(name, twin, role, target) FORMATS(name, twin, role, target, (long a, long b, long c), c, a, b, c)
 
-#define OPENS(name) WRAPPER(name, IO_OPENS, IO_TIMED, on_descriptor(-1), result ? stdio_descriptor((FILE *)result) : -1)
-#define CLOSES(name, stream) ON_STREAM(name, IO_CLOSES, stream, 0)
+#define OPENED (result ? stdio_descriptor((FILE *)result) : -1)
+#define OPENS(name) WRAPPER(name, IO_OPENS, IO_TIMED, on_descriptor(-1), OPENED)
+#define REOPENS(name) ON_STREAM(name, IO_REOPENS, c, OPENED)
+#define CLOSES(name) ON_STREAM(name, IO_CLOSES, a, 0)
 #define SEEKS(name) ON_STREAM(name, IO_SEEKS, a, (int)result)
 
 /* clang-format off */
@@ -98,7 +100,7 @@ FORMATS_2(__isoc99_fscanf, __isoc99_vfscanf, IO_SCANS, on_stream(a))
 FORMATS_2(__isoc23_fscanf, __isoc23_vfscanf, IO_SCANS, on_stream(a))
 
 OPENS(fopen) OPENS(fopen64) OPENS(tmpfile) OPENS(tmpfile64)
-CLOSES(fclose, a) CLOSES(pclose, a) CLOSES(freopen, c) CLOSES(freopen64, c)
+REOPENS(freopen) REOPENS(freopen64) CLOSES(fclose) CLOSES(pclose)
 ON_STREAM(fflush, IO_FLUSHES, a, 0) ON_STREAM(fflush_unlocked, IO_FLUSHES, a, 0)
 SEEKS(fseek) SEEKS(fseeko) SEEKS(fseeko64) SEEKS(fsetpos) SEEKS(fsetpos64) ON_STREAM(rewind, IO_SEEKS, a, 0)
     /* clang-format on */
