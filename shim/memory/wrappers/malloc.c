@@ -15,6 +15,11 @@ WRAPS(memalign);
 WRAPS(valloc);
 WRAPS(pvalloc);
 
+static void free_slowly(void *address);
+
+/* The real one, once it has been looked up, so that the quick path need not ask. */
+static __typeof__(free) *free_untracked = free_slowly;
+
 static void *refuse(void) { return NULL; }
 
 /* All are looked up at the first call, since a later dlsym would clear the program's pending dlerror. Before glibc 2.34
@@ -27,6 +32,7 @@ __attribute__((noinline, cold)) static void *resolve(struct real_function *wante
     if (is_resolving) return refuse;
     is_resolving = true;
     for (size_t i = 0; i < COUNT(all); i++) real_address(all[i]);
+    STORE(free_untracked, real_free.address);
     is_resolving = false;
     return wanted->address;
 }
@@ -56,11 +62,10 @@ EXPORT void *malloc(size_t bytes) {
 }
 
 EXPORT void free(void *address) {
-    __typeof__(free) *next = real_free.address;
-    if (may_be_tracked(address) || __builtin_expect(!next, 0))
+    if (may_be_tracked(address))
         free_slowly(address);
     else
-        next(address);
+        free_untracked(address);
 }
 
 EXPORT void *calloc(size_t count, size_t size) { return ALLOCATES(NEXT(calloc)(count, size), count * size); }

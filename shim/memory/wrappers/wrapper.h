@@ -23,14 +23,10 @@ enum { FILTER_BITS = 18 };
 extern uint8_t filter[1 << FILTER_BITS];
 
 /* Neighbouring blocks share a cache line. */
-static inline uint8_t *filter_count(const void *address) {
-    uintptr_t unit = (uintptr_t)address >> 4;
-    return &filter[(unit + (unit >> FILTER_BITS)) % sizeof filter];
-}
+static inline uint8_t *filter_count(const void *address) { return &filter[((uintptr_t)address >> 4) % sizeof filter]; }
 
-static inline bool may_be_tracked(const void *address) {
-    return __builtin_expect(__atomic_load_n(filter_count(address), __ATOMIC_RELAXED), 0);
-}
+/* A plain read saves an instruction, and whoever handed the block over has made its count visible. */
+static inline bool may_be_tracked(const void *address) { return __builtin_expect(*filter_count(address), 0); }
 
 /* Whether a block fits in the gap before the next sample, which it then shortens. */
 static inline bool passes_unsampled(size_t bytes) {
