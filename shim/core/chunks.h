@@ -1,5 +1,5 @@
-/* Where the file's chunks are mapped. A forked child does not get them. But if a signal handler forked, the child may go
- * back into the middle of a wrapper, which still points at them. Everything here may run in a signal handler. */
+/* Where the file's chunks are mapped. A forked child does not get them. But if a signal handler forked, the child may
+ * go back into the middle of a wrapper, which still points at them. Everything here may run in a signal handler. */
 #pragma once
 
 #include "core/sys.h"

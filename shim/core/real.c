@@ -2,6 +2,8 @@
 
 #include <dlfcn.h>
 
+#include "core/own_work.h"
+
 extern struct real_function first_function[] __asm__("__start_real_functions") __attribute__((visibility("hidden")));
 extern struct real_function functions_end[] __asm__("__stop_real_functions") __attribute__((visibility("hidden")));
 
@@ -29,7 +31,9 @@ void *real_resolve(struct real_function *function) {
 }
 
 void real_resolve_all(void) {
+    bool was_own = set_own_work(true);
     for (struct real_function *function = first_function; function < functions_end; function++)
         if (!function->address) STORE(function->address, find_next(function));
     dlerror();
+    set_own_work(was_own);
 }

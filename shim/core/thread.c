@@ -8,6 +8,7 @@
 
 #include "core/call.h"
 #include "core/lock.h"
+#include "core/own_work.h"
 #include "core/process.h"
 #include "core/sample.h"
 #include "core/settings.h"
@@ -15,6 +16,12 @@
 
 THREAD_LOCAL struct thread *current_thread;
 THREAD_LOCAL bool thread_is_shims;
+
+bool hpcscope_own_work(bool is_own) {
+    bool was_own = thread_is_shims;
+    thread_is_shims = is_own;
+    return was_own;
+}
 
 /* Where the main thread's stack began. */
 extern void *main_stack_base __asm__("__libc_stack_end");

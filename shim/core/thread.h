@@ -37,7 +37,7 @@ struct thread {
 
 /* NULL on a thread that is not measured. */
 extern THREAD_LOCAL struct thread *current_thread;
-/* Set on those of thread_spawn_unmeasured. */
+/* Set on those of thread_spawn_unmeasured, and by set_own_work. */
 extern THREAD_LOCAL bool thread_is_shims;
 
 enum { CLAIM_UNINTERRUPTIBLE = 1 };

@@ -49,7 +49,8 @@ static struct hs_heap_site *add_site(struct thread *thread, uint32_t context, ui
     return tree_add_record(&thread->tree, &state->sites, HS_BLOCK_HEAP_SITES, context, key, &site, sizeof site);
 }
 
-/* The profiler's own frames are in no path, so only the call site tells its blocks from its caller's. */
+/* The profiler's own frames are in no path, so only the call site tells its blocks from its caller's. The
+ * caller of operator new needs no place here: it is in the path. */
 static uint64_t site_key(const void *call_site) {
     return tree_record_key(HS_BLOCK_HEAP_SITES, frame_address((uintptr_t)call_site));
 }
@@ -118,7 +119,8 @@ static struct hs_heap_site *pathless_site(const void *call_site) { return pathle
 INLINE struct hs_heap_site *find_site(const void *call_site, const void *hint) {
     struct call call;
     struct thread *thread = call.thread = current_thread;
-    if (!thread) return thread_is_shims ? NULL : pathless_site(call_site);
+    if (thread_is_shims) return NULL;
+    if (!thread) return pathless_site(call_site);
     if (!claim(&call)) return LOAD(thread->claim) > CLAIM_UNINTERRUPTIBLE ? NULL : pathless_site(call_site);
     struct registers here;
     machine_registers_here(&here);

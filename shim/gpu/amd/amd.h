@@ -1,6 +1,7 @@
 /* What the files of the HIP back end share. Nothing here may run in a signal handler. */
 #pragma once
 
+#include "core/own_work.h"
 #include "gpu/amd/api.h"
 #include "gpu/interpose/vendor.h"
 
@@ -58,7 +59,12 @@ bool own_call_succeeded(hip_error result);
         __typeof__(name) *function_ = VENDOR(name);                                                                    \
         function_ ? function_(__VA_ARGS__) : HIP_NOT_SUPPORTED;                                                        \
     })
-#define OWN(name, ...) own_call_succeeded(CALL(name, __VA_ARGS__))
+#define OWN(name, ...)                                                                                                 \
+    ({                                                                                                                 \
+        bool was_own_ = set_own_work(true), succeeded_ = own_call_succeeded(CALL(name, __VA_ARGS__));                  \
+        set_own_work(was_own_);                                                                                        \
+        succeeded_;                                                                                                    \
+    })
 
 /* Events and kernels belong to the current device, which need not be the stream's. */
 static inline bool switch_device(int from, int to) { return from == to || OWN(hipSetDevice, to); }

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "core/own_work.h"
 #include "gpu/nvidia/nvidia.h"
 
 const struct gpu_core *core;
@@ -83,7 +84,9 @@ EXPORT int InitializeInjection(void);
 int InitializeInjection(void) {
     static bool has_run;
     int program_errno = errno;
+    bool was_own = set_own_work(true);
     if (!__atomic_exchange_n(&has_run, true, __ATOMIC_ACQ_REL)) attach();
+    set_own_work(was_own);
     errno = program_errno;
     return 1;
 }
