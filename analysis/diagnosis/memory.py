@@ -1,23 +1,28 @@
 """What a selection did with the heap: sums by call path and by process, and the heap over time."""
 
 from functools import cached_property
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from hpcscope.analysis.database import trees
 from hpcscope.analysis.database.schema import HeapChanges, ProcessRow, Values
 from hpcscope.analysis.database.selection import Selection
-from hpcscope.analysis.database.trees import NONE, Amounts, Ids, sum_by
+from hpcscope.analysis.database.trees import NONE, Amounts, Ids, Mask, sum_by
 from hpcscope.analysis.diagnosis.findings.code import Code
+from hpcscope.analysis.diagnosis.startup import in_startup
 from hpcscope.runtime.events import MEMLEAK
-from hpcscope.runtime.memory import METRICS
+from hpcscope.runtime.memory import MEM_ALLOC, MEM_KEPT, MEM_LEAK, MEM_PEAK, METRICS
 
-Owner = TypeVar("Owner")
+_RANKED_BY = (MEM_LEAK, MEM_PEAK, MEM_ALLOC)
+
+# Amounts by the names of their metrics, without those that cannot be known.
+Columns = dict[str, Amounts]
+_IN_STARTUP = "leaked in start-up"
 
 
 class Sums(NamedTuple):
-    """In the order of METRICS. None for what cannot be known, as for an interval."""
+    """In the order of METRICS, but for the last. None for what cannot be known, as for an interval."""
 
     allocated: int | None
     calls: int | None
@@ -25,6 +30,7 @@ class Sums(NamedTuple):
     leaked: int | None
     leaked_blocks: int | None
     kept: int | None
+    leaked_in_startup: int | None  # a part of `leaked`
 
 
 class Curve(NamedTuple):
@@ -51,9 +57,23 @@ def heap_curve(time_ns: Ids, growth: Ids) -> Curve:
     return Curve(times[is_last], live[is_last])
 
 
-def _sums(columns: list[Amounts | None], rows: Ids) -> list[Sums]:
-    cells = ([None] * len(rows) if column is None else map(round, column[rows].tolist()) for column in columns)
+def _sums(columns: Columns, rows: Ids) -> list[Sums]:
+    names = [*(one.name for one in METRICS), _IN_STARTUP]
+    cells = (map(round, columns[name][rows].tolist()) if name in columns else [None] * len(rows) for name in names)
     return [Sums(*row) for row in zip(*cells, strict=True)]
+
+
+def _summed(columns: Columns, group: Ids, count: int) -> Columns:
+    return {name: sum_by(group, column, count) for name, column in columns.items()}
+
+
+def _ranked(rows: Ids, *tiers: Columns) -> Ids:
+    """A row comes early if it has much of any one column. Later tiers break ties."""
+    keys = []
+    for columns in tiers:
+        shares = np.array([columns[name][rows] / (columns[name].sum() or 1) for name in _RANKED_BY if name in columns])
+        keys += [-shares.max(axis=0), -shares.sum(axis=0)]
+    return rows[np.lexsort(keys[::-1])]
 
 
 class HeapUse:
@@ -69,13 +89,19 @@ class HeapUse:
         return next((period for period in periods if period != 1), None)
 
     @cached_property
-    def _by_context(self) -> list[Amounts | None]:
+    def _in_startup(self) -> Mask:
+        return in_startup(self._database, self._code)
+
+    @cached_property
+    def _by_context(self) -> Columns:
         known = {row.name for row in self._database.metrics}
-        return [self._selection.with_metric(one.name).value if one.name in known else None for one in METRICS]
+        columns = {one.name: self._selection.with_metric(one.name).value for one in METRICS if one.name in known}
+        return columns | ({_IN_STARTUP: columns[MEM_LEAK] * self._in_startup} if MEM_LEAK in columns else {})
 
     @cached_property
     def total(self) -> Sums:
-        return Sums(*(None if column is None else round(column.sum()) for column in self._by_context))
+        totals = {name: column.sum(keepdims=True) for name, column in self._by_context.items()}
+        return _sums(totals, np.zeros(1, np.int64))[0]
 
     @cached_property
     def site(self) -> Ids:
@@ -97,33 +123,27 @@ class HeapUse:
             path.append(site)
         return path
 
-    def ranked(self, rows: list[tuple[Owner, Sums]]) -> list[tuple[Owner, Sums]]:
-        """A row comes early if it has much of any one column."""
-
-        def rank(row: tuple[Owner, Sums]) -> tuple[float, float]:
-            keys = ("leaked", "at_peak", "allocated")
-            shares = [(getattr(row[1], key) or 0) / (getattr(self.total, key) or 1) for key in keys]
-            return -max(shares), -sum(shares)
-
-        return sorted(rows, key=rank)
-
     def sites(self) -> list[tuple[int, Sums]]:
-        """Each call path that allocated, by the context of its site."""
-        columns = [None if one is None else sum_by(self.site, one, len(self.site)) for one in self._by_context]
-        rows = np.flatnonzero(sum(column for column in columns if column is not None))
-        return list(zip(rows.tolist(), _sums(columns, rows), strict=True))
+        """Each call path that allocated, by the context of its site. What the program can change comes first."""
+        whole = self._by_context
+        is_programs = ~self._in_startup & (whole.get(MEM_KEPT, 0) < whole[MEM_ALLOC])
+        own = {name: whole[name] * is_programs for name in _RANKED_BY if name in whole}
+        own, whole = (_summed(columns, self.site, len(self.site)) for columns in (own, whole))
+        rows = _ranked(np.flatnonzero(sum(whole.values())), own, whole)
+        return list(zip(rows.tolist(), _sums(whole, rows), strict=True))
 
     def processes(self) -> list[tuple[ProcessRow, Sums]]:
         database, values = self._database, self._selection.rows_of(Values)
         process = np.array([row.process for row in database.profiles], np.int64)[values.profile]
-        ids = {row.name: index for index, row in enumerate(database.metrics)}
-        columns = [
-            sum_by(process, values.value * (values.metric == ids[one.name]), len(database.processes))
-            if one.name in ids
-            else None
-            for one in METRICS
-        ]
-        rows = np.array(sorted({row.process for row in self._selection.profiles}), np.int64)
+        columns = {
+            row.name: values.value * (values.metric == index)
+            for index, row in enumerate(database.metrics)
+            if row.name in self._by_context
+        }
+        if MEM_LEAK in columns:
+            columns[_IN_STARTUP] = columns[MEM_LEAK] * self._in_startup[values.context]
+        columns = _summed(columns, process, len(database.processes))
+        rows = _ranked(np.array(sorted({row.process for row in self._selection.profiles}), np.int64), columns)
         return list(zip((database.processes[row] for row in rows.tolist()), _sums(columns, rows), strict=True))
 
     @cached_property

@@ -47,6 +47,12 @@ def _sum_columns(request: Request) -> list[Column]:
         Column("leaked", "Still live" if request.unfinished else "Never freed", spell_bytes),
         number_column("leaked_blocks", "Blocks", is_optional=True),
         Column("kept"),
+        Column(
+            "leaked_in_startup",
+            "In start-up" * bool(request.heap.total.leaked_in_startup),
+            spell_bytes,
+            is_optional=True,
+        ),
     ]
 
 
@@ -62,7 +68,7 @@ def _fit_path(path: list[Place], width: int | None, screen: Screen) -> str:
 
 def _sites(request: Request) -> Report:
     heap, database = request.heap, request.selection.database
-    found = heap.ranked(heap.sites())
+    found = heap.sites()
 
     @cache
     def place(context: int) -> Place:
@@ -82,7 +88,7 @@ def _sites(request: Request) -> Report:
 
 def _processes(request: Request) -> Report:
     rows = []
-    for process, sums in request.heap.ranked(request.heap.processes()):
+    for process, sums in request.heap.processes():
         program = os.path.basename(process.commands[-1][0]) if process.commands and process.commands[-1] else "?"
         who = f"process {process.pid}" if process.rank is None else f"rank {process.rank}"
         rows.append((f"{who} ({program})", process.node, process.rank, process.pid, program, process.ending, *sums))
@@ -138,6 +144,10 @@ def _head(request: Request) -> Iterator[Line]:
         kept = f"; the system's libraries keep {spell_bytes(total.kept)} for themselves" if total.kept else ""
         title = "Still live   " if request.unfinished else "Never freed  "
         yield [Span(title, BOLD), Span(leaked if total.leaked or total.leaked_blocks else "nothing"), Span(kept, DIM)]
+    if total.leaked and total.leaked_in_startup:
+        own, rest = map(spell_bytes, (total.leaked - total.leaked_in_startup, total.leaked_in_startup))
+        startup = f"; the other {rest} is from the start-up of MPI, a GPU or Python"
+        yield [Span("  of that    ", BOLD), Span(f"{own} is the program's"), Span(startup, DIM)]
 
 
 def _notes(request: Request, table: str | None) -> Iterator[str]:

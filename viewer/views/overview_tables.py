@@ -64,7 +64,7 @@ def _heap(selection: Selection) -> _Table:
     heap, database = HeapUse(selection), selection.database
     contexts = database.contexts
     rows = []
-    for site, sums in heap.ranked(heap.sites()):
+    for site, sums in heap.sites():
         place = place_at(database, *(int(one[site]) for one in (contexts.function, contexts.file, contexts.line)))
         link = {"tab": "top-down", "metric": MEM_ALLOC, "context": site}
         rows.append(_Row(str(place), (sums.allocated, sums.at_peak, sums.leaked), link))
