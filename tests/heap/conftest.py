@@ -1,0 +1,3 @@
+from mpi.conftest import mpi, mpi_folder
+
+__all__ = ["mpi", "mpi_folder"]
