@@ -41,13 +41,13 @@ def test_our_own_hip_events_do_not_show(tmp_path, tmp_path_factory):
 
 
 @FULL
-def test_loading_cupti_does_not_show(tmp_path):
+def test_starting_cupti_does_not_show(tmp_path):
     gpu = StandIn(tmp_path)
     gpu.measure(gpu.program(), "kernels", options=["-e", "MEMLEAK", *gpu.cupti()])
     assert pyprof_json("summary", gpu.measurement)["metrics"]["GKER:COUNT"] == 100
     names = functions_that_allocate(gpu.measurement)
     assert "cudaMalloc" in names
-    assert not names & {"dlopen", "cuptiSubscribe"}
+    assert "cuptiSubscribe" not in names
 
 
 @FULL

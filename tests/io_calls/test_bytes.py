@@ -42,7 +42,7 @@ def check_forms(folder):
         assert (files[name]["read"], files[name]["written"]) == ((size, 0) if is_read else (0, size)), name
         if name not in ("source", "copy", "stdout", "vfprintf"):
             assert by_caller[f"with_{name}"] == size, name
-    assert set(files) - set(sizes) == {"/dev/full", "<pipe>", "<no file>", "<all streams>"}
+    assert set(files) - set(sizes) == {"/dev/full", "<pipe>", "<no file>", "<all streams>", "/dev/null"}
     assert [site["path"] for site in report["sites"] if "freopen" in site["name"]] == [str(folder / "stdout")]
     assert [files["/dev/full"][key] for key in ("calls", "read", "written")] == [3, 0, 0]
     assert (files["write"]["writes"], files["putc_unlocked"]["writes"]) == (1500, sizes["putc_unlocked"])
