@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hpcscope.analysis.database import trees
+from hpcscope.analysis.database.nests import calling_lines
 from hpcscope.analysis.database.schema import HeapChanges, ProcessRow, Values
 from hpcscope.analysis.database.selection import Selection
 from hpcscope.analysis.database.trees import NONE, Amounts, Ids, Mask, sum_by
@@ -113,7 +114,7 @@ class HeapUse:
     def _caller(self) -> Ids:
         """Callers without line information are passed over, unless the path has no others."""
         contexts = self._database.contexts
-        caller = trees.follow(self._code.source_site, contexts.parent)
+        caller = trees.follow(self._code.source_site, calling_lines(self._database))
         return np.where((contexts.line > 0) & (trees.follow(contexts.line, caller) <= 0), NONE, caller)
 
     def callers(self, site: int) -> list[int]:
