@@ -61,7 +61,7 @@ def test_case_is_unharmed_and_measured(case, mode, tmp_path):
 
 @pytest.fixture(scope="module")
 def emulated(tmp_path_factory):
-    return emulated_machine(tmp_path_factory.mktemp("emulated"))
+    return emulated_machine(tmp_path_factory)
 
 
 @pytest.mark.full

@@ -76,7 +76,7 @@ def test_every_form_of_call(kind, tmp_path):
 
 @FULL
 def test_every_form_on_the_other_architecture(tmp_path, tmp_path_factory):
-    machine = emulated_machine(tmp_path_factory.mktemp("emulated"))
+    machine = emulated_machine(tmp_path_factory)
     program = build_forms(machine, tmp_path, BUILDS["fortified"])
     preload = f"LD_PRELOAD={machine.preload(['IO'])}"
     command = ["env", "-u", "LD_PRELOAD", *machine.emulator, "-E", preload, program]

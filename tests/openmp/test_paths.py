@@ -108,8 +108,8 @@ def test_a_workers_mpi_calls(tmp_path):
 
 
 @pytest.mark.full
-def test_the_other_architecture(tmp_path):
-    machine = emulated_machine(tmp_path)
+def test_the_other_architecture(tmp_path, tmp_path_factory):
+    machine = emulated_machine(tmp_path_factory)
     program = machine.build(tmp_path / "regions", "openmp/regions.c", flags=FLAGS)
     result = machine.measure(tmp_path / "m", program, "callers", "tasks", "forms")
     assert result.stdout == machine.run(program, "forms").stdout

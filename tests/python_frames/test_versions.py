@@ -56,9 +56,9 @@ def test_planted_split(tmp_path, native_library, version):
 
 
 @pytest.mark.full
-def test_planted_split_on_the_other_architecture(tmp_path):
+def test_planted_split_on_the_other_architecture(tmp_path, tmp_path_factory):
     paths = listed(foreign=True) or missing(f"Python for {OTHER_ARCHITECTURE}, under a prefix in HPCSCOPE_PYTHONS")
-    machine = emulated_machine(tmp_path)
+    machine = emulated_machine(tmp_path_factory)
     library = machine.build(tmp_path / "native.so", "python/native.c", flags=["-shared", "-fPIC"])
     variables = os.environ | {"QEMU_LD_PREFIX": f"/usr/{OTHER_ARCHITECTURE}-linux-gnu"}
     for number, python in enumerate(paths):

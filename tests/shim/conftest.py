@@ -6,7 +6,7 @@ from support.machines import Machine, emulated_machine
 
 @pytest.fixture(scope="session", params=["native", "emulated"])
 def machine(request, tmp_path_factory):
-    return Machine() if request.param == "native" else emulated_machine(tmp_path_factory.mktemp("emulated"))
+    return Machine() if request.param == "native" else emulated_machine(tmp_path_factory)
 
 
 @pytest.fixture(scope="session")

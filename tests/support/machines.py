@@ -1,5 +1,8 @@
 """Builds and measures programs for this machine, or for the other architecture under qemu."""
 
+import contextlib
+import fcntl
+import os
 import platform
 import shlex
 import subprocess
@@ -42,6 +45,13 @@ def build_probe(output, compiler="gcc", flags=()):
     return _build_library(output, {*SHIM.glob("unwind/*.c"), *core, PROGRAMS / "shim/probe.c"}, compiler, flags)
 
 
+@contextlib.contextmanager
+def _locked(folder):
+    with (folder / "lock").open("w") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield
+
+
 @dataclass
 class Machine:
     compiler: str = "gcc"
@@ -52,8 +62,9 @@ class Machine:
     def wrappers(self, event):
         """Built when first wanted."""
         library = self.shim.with_name(f"libhpcscope-{Path(WRAPPERS[event]).parts[0]}.so")
-        if not library.exists():
-            build_wrappers(library, WRAPPERS[event], self.compiler, self.link_flags)
+        with _locked(library.parent):
+            if not library.exists():
+                build_wrappers(library, WRAPPERS[event], self.compiler, self.link_flags)
         return library
 
     def preload(self, options):
@@ -76,7 +87,8 @@ class Machine:
         return run("pyrun", *options, "-o", output, *command, **run_options)
 
 
-def emulated_machine(folder):
+def emulated_machine(tmp_path_factory):
+    """Its shim is slow to build, so all tests and pytest's workers share one."""
     compiler = f"{OTHER_ARCHITECTURE}-linux-gnu-gcc"
     emulator = need(f"qemu-{OTHER_ARCHITECTURE}")
     need(compiler)
@@ -86,5 +98,10 @@ def emulated_machine(folder):
     # Real paths, so that the measurement names files that pystruct can open.
     search = ("-Wl,--disable-new-dtags", f"-Wl,-rpath,{libraries}")
     loader = f"-Wl,--dynamic-linker={libraries / LOADERS[OTHER_ARCHITECTURE]}"
-    shim = build_shim(folder / "libhpcscope.so", compiler=compiler, flags=search)
+    own = tmp_path_factory.getbasetemp()
+    shim = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "emulated/libhpcscope.so"
+    shim.parent.mkdir(exist_ok=True)
+    with _locked(shim.parent):
+        if not shim.exists():
+            build_shim(shim, compiler=compiler, flags=search)
     return Machine(compiler, (*search, loader), (emulator,), shim)
