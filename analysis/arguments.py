@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
 from hpcscope import __version__
+from hpcscope.analysis.formats.exporters import EXPORTERS
 from hpcscope.analysis.spelling import parse_numbers, suggestion
 from hpcscope.command import say
 from hpcscope.runtime.quantities import seconds_in
@@ -16,6 +17,7 @@ from hpcscope.structure import remap
 
 DEFAULT_VERB = "summary"
 LARGEST_FACTOR = 1000
+SOURCES = "a measurement directory, a database (ours or HPCToolkit's), an OTF2 trace or a CUBE profile"
 
 
 class Option(NamedTuple):
@@ -224,10 +226,16 @@ VERBS = {
         ),
     ),
     "export": Verb(
-        "write the profile in another tool's format",
+        "write the profile or the trace in another tool's format",
         (
-            _option("--format", **_one_of("folded"), help="the format to write"),
-            _option("-o", "--output", type=Path, metavar="PATH", help="write to PATH (default: stdout)"),
+            _option("--format", **_one_of(*EXPORTERS), help="the format to write"),
+            _option(
+                "-o",
+                "--output",
+                type=Path,
+                metavar="PATH",
+                help="the file or folder to write (default: named after SOURCE; for folded, stdout)",
+            ),
             _option("--force", action="store_true", help="overwrite PATH"),
             *_COMMON,
         ),
@@ -266,7 +274,7 @@ def parse_arguments(arguments: Sequence[str]) -> argparse.Namespace:
     if options.end is not None and options.end <= (options.start or 0):
         parser.error("--to must be later than --from")
     if name == "export" and options.format is None:
-        parser.error("export needs a format; add --format folded")
+        parser.error(f"export needs a format; add --format, with one of {', '.join(EXPORTERS)}")
 
     if len(words) == 2 and not os.path.isdir(words[0]) and os.path.isdir(words[1]):
         words.reverse()
@@ -297,7 +305,7 @@ def _find_verb(arguments: Sequence[str]) -> tuple[str, bool]:
 
 def _parser(name: str, named: bool) -> argparse.ArgumentParser:
     verb = VERBS[name]
-    source = "SOURCE is a measurement directory that pyrun made, a database, or an OTF2 trace."
+    source = f"SOURCE is {SOURCES}."
     if named:
         usage, description = f"[OPTION]... SOURCE {verb.operand}", f"{name}: {verb.purpose}\n{source}"
     else:

@@ -4,6 +4,7 @@ import sys
 from argparse import Namespace
 from collections.abc import Callable, Sequence
 from functools import partial
+from pathlib import Path
 
 from hpcscope.analysis.database.derived import select_derived
 from hpcscope.analysis.database.reader import Database
@@ -11,9 +12,9 @@ from hpcscope.analysis.database.selection import Selection
 from hpcscope.analysis.database.store import open_source
 from hpcscope.analysis.database.team import Team, join_team
 from hpcscope.analysis.diagnosis import trust
-from hpcscope.analysis.formats.folded import write_folded
+from hpcscope.analysis.formats.exporters import EXPORTERS
 from hpcscope.analysis.formats.importers import IMPORTERS
-from hpcscope.analysis.formats.output import text_output
+from hpcscope.analysis.formats.output import STDOUT, file_output, folder_output
 from hpcscope.analysis.report.gpu import gpu_report
 from hpcscope.analysis.report.mpi import mpi_report
 from hpcscope.analysis.report.scope import scope_lines, scope_options
@@ -144,8 +145,7 @@ def _answer(database: Database, options: Namespace) -> list[str]:
     warnings = [] if options.verb == "summary" else trust.warnings(selection)
     notes: Sequence[str] = ()
     if options.verb == "export":
-        with text_output(options.output, force=options.force) as output:
-            write_folded(selection, output)
+        notes = _export(selection, options)
     else:
         report = _REPORTS[options.verb](selection, options)
         _print(report, database, options)
@@ -154,6 +154,21 @@ def _answer(database: Database, options: Namespace) -> list[str]:
     if options.verb == "export" or options.json or options.csv:
         notes = [*notes, *database.caveats()]
     return [*(f"warning: {warning}" for warning in trust.collapse(warnings)), *notes]
+
+
+def _export(selection: Selection, options: Namespace) -> Sequence[str]:
+    exporter = EXPORTERS[options.format]
+    name = options.source.resolve().name.removesuffix("-measurements")
+    path = options.output or (STDOUT if exporter.suffix is None else Path(name + exporter.suffix))
+    if path.exists() and options.source.resolve().is_relative_to(path.resolve()):
+        raise HpcscopeError(f"the export would replace its own source, {options.source}; give -o another name")
+    with (
+        folder_output(path, exporter.contents, force=options.force)
+        if exporter.contents
+        else file_output(path, force=options.force)
+    ) as draft:
+        notes = exporter.write(selection, draft)
+    return notes if options.output or path == STDOUT else [*notes, f"wrote {path}"]
 
 
 def _print(report: Report, database: Database, options: Namespace) -> None:

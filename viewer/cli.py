@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from hpcscope import __version__
-from hpcscope.analysis.arguments import SCOPE, Parser
+from hpcscope.analysis.arguments import SCOPE, SOURCES, Parser
 from hpcscope.command import run_command
 
 LAST_PORT = 65535
@@ -19,9 +19,7 @@ def _port(text: str) -> int:
 
 def _parse() -> argparse.Namespace:
     parser = Parser(prog="pyviewer", description="Explore a run in a browser.", allow_abbrev=False)
-    parser.add_argument(
-        "source", type=Path, metavar="SOURCE", help="a measurement directory, a database or an OTF2 trace"
-    )
+    parser.add_argument("source", type=Path, metavar="SOURCE", help=SOURCES)
     parser.add_argument("--port", type=_port, metavar="N", help="listen on this port (default: any free one)")
     parser.add_argument("--no-browser", action="store_true", help="only print the address")
     parser.add_argument("--html", type=Path, metavar="FILE", help="write one file that needs no server, and exit")

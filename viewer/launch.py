@@ -17,7 +17,7 @@ from pathlib import Path
 from hpcscope.analysis.database.restriction import restricted
 from hpcscope.analysis.database.store import open_source
 from hpcscope.analysis.formats.importers import IMPORTERS
-from hpcscope.analysis.formats.output import text_output
+from hpcscope.analysis.formats.output import file_output
 from hpcscope.analysis.report.scope import scope_options
 from hpcscope.analysis.report.units import spell_bytes
 from hpcscope.command import say
@@ -44,7 +44,7 @@ def view(options: Namespace) -> None:
 
 
 def _write(session: Session, path: Path, *, force: bool) -> None:
-    with text_output(path, force=force, option="--html") as file:
+    with file_output(path, force=force, option="--html") as draft, draft.open("w", encoding="utf-8") as file:
         write_html(session, file)
     if path.is_file():
         _tell(f"wrote {path} ({spell_bytes(path.stat().st_size)}); it holds the run's names and source code")

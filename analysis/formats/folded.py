@@ -1,6 +1,7 @@
 """Folded stacks, the input of flame-graph tools: one line for each call path."""
 
-from typing import TextIO
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from hpcscope.analysis.database.merge import Numbering
 from hpcscope.analysis.database.schema import NANOSECONDS
@@ -9,7 +10,13 @@ from hpcscope.analysis.database.views import top_down
 from hpcscope.errors import printable
 
 
-def write_folded(selection: Selection, output: TextIO) -> None:
+def export(selection: Selection, path: Path) -> Sequence[str]:
+    with path.open("w", encoding="utf-8") as file:
+        file.writelines(_lines(selection))
+    return ()
+
+
+def _lines(selection: Selection) -> Iterator[str]:
     database = selection.database
     numbering = Numbering[str]()
     name_of_function = numbering.of(printable(row.name).replace(";", ":") for row in database.functions)
@@ -22,4 +29,4 @@ def write_folded(selection: Selection, output: TextIO) -> None:
     for depth, frame, amount in zip(tree.depth.tolist(), frames.tolist(), amounts.round().tolist(), strict=True):
         path[depth:] = [names[frame]]
         if amount:
-            output.write(f"{';'.join(path)} {amount:.0f}\n")
+            yield f"{';'.join(path)} {amount:.0f}\n"

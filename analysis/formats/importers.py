@@ -1,16 +1,18 @@
 """The formats of other tools that pyprof takes as its source."""
 
 import contextlib
+import importlib
+from functools import partial
 from pathlib import Path
 
-from hpcscope.analysis.database.store import Imported, Importer, ImportRequest
+from hpcscope.analysis.database.importing import Imported, Importer, ImportRequest
 
-OTF2_SUFFIX = ".otf2"
+HPCTOOLKIT_FILES = ("meta.db", "profile.db", "cct.db", "trace.db")
 
 
-def _otf2_anchors(source: Path) -> list[Path]:
-    candidates = sorted(source.glob(f"*{OTF2_SUFFIX}")) if source.is_dir() else [source]
-    return [path for path in candidates if path.suffix == OTF2_SUFFIX and path.is_file()]
+def _ending_in(suffix: str, source: Path) -> list[Path]:
+    candidates = sorted(source.glob(f"*{suffix}")) if source.is_dir() else [source]
+    return [path for path in candidates if path.suffix == suffix and path.is_file()]
 
 
 def _otf2_files(anchor: Path) -> list[Path]:
@@ -20,11 +22,27 @@ def _otf2_files(anchor: Path) -> list[Path]:
     return files
 
 
-def _read_otf2(request: ImportRequest) -> Imported:
-    # Imported late: most sources are no traces, and a trace is read only once.
-    from hpcscope.analysis.formats.otf2.trace import read_trace
+def _hpctoolkit_folders(source: Path) -> list[Path]:
+    """Any of its files gives a database away, so that a lost one is named. Older versions have experiment.xml."""
+    names = (*HPCTOOLKIT_FILES, "experiment.xml")
+    folder = source.parent if source.name in names and source.is_file() else source
+    return [folder] if any((folder / name).is_file() for name in names) else []
 
-    return read_trace(request)
+
+def _read(module: str, request: ImportRequest) -> Imported:
+    # Imported late: most sources are our own, and any other is read only once.
+    imported: Imported = importlib.import_module(f"{__package__}.{module}").read_run(request)
+    return imported
 
 
-IMPORTERS = (Importer("otf2", _otf2_anchors, _otf2_files, _read_otf2),)
+# Score-P's folder may hold a trace and a profile. The trace says more.
+IMPORTERS = (
+    Importer("otf2", partial(_ending_in, ".otf2"), _otf2_files, partial(_read, "otf2.trace")),
+    Importer("cube", partial(_ending_in, ".cubex"), lambda path: [path], partial(_read, "cube.run")),
+    Importer(
+        "hpctoolkit",
+        _hpctoolkit_folders,
+        lambda folder: [folder / name for name in HPCTOOLKIT_FILES],
+        partial(_read, "hpctoolkit.run"),
+    ),
+)

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from hpcscope import __version__
-from hpcscope.analysis.database.store import Imported, ImportRequest
+from hpcscope.analysis.database.importing import Imported, ImportRequest
 from hpcscope.analysis.formats.otf2.decoding import (
     UnreadableTraceError,
     decode_definitions,
@@ -23,7 +23,7 @@ MERGED_PER_SECOND = 3e6
 EVENT_BYTES = 10
 
 
-def read_trace(request: ImportRequest) -> Imported:
+def read_run(request: ImportRequest) -> Imported:
     anchor, folder = request.path, request.scratch
     try:
         definitions = Definitions(decode_definitions(anchor, folder), anchor.stat().st_mtime_ns, request.remaps)
