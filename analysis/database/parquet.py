@@ -160,12 +160,15 @@ class Lookup(Generic[Table]):
         return int(self._file.metadata.num_rows)
 
     def rows(self, key: int) -> Table:
-        pieces = [[np.empty(0, np.int64)] * len(self._columns._fields)]
+        pieces = [[np.empty(0, np.int64)] * len(self._columns._fields), *self.pieces(key)]
+        return self._columns._make(pieces[1] if len(pieces) == 2 else map(np.concatenate, zip(*pieces, strict=True)))
+
+    def pieces(self, key: int) -> Iterator[Table]:
+        """The same rows, a row group at a time."""
         for group in range(self._most.searchsorted(key), self._least.searchsorted(key, "right")):
             stored = self._group(group)
             first, last = stored[0].searchsorted([key, key + 1])
-            pieces.append([column[first:last] for column in stored])
-        return self._columns._make(pieces[1] if len(pieces) == 2 else map(np.concatenate, zip(*pieces, strict=True)))
+            yield self._columns._make(column[first:last] for column in stored)
 
     def keys(self) -> Ids:
         """Those that have rows."""

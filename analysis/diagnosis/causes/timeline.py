@@ -86,7 +86,7 @@ def build_timeline(records: Records, places: Places, known: list[Spans], signs: 
     unsampled, not_started = (places.add(name, np.array([NONE])) for name in (unknown, NOT_STARTED))
     fallback = np.select([lane == 0, around == NONE], [not_started, unsampled], around)
 
-    opening, changes = _share_gaps(gaps, kind, fallback, samples)
+    opening, changes = share_gaps(gaps, kind, fallback, samples)
     edge = np.empty(2 * len(spans.begin) - 1, np.int64)
     place = np.empty(len(edge), np.int32)
     edge[::2], edge[1::2] = spans.begin, gaps.start
@@ -157,7 +157,7 @@ def _around(spans: Spans, places: Places) -> Ids:
     return np.where(spans.end > spans.begin, places.callers(spans.context), spans.context)
 
 
-def _share_gaps(gaps: Intervals, kind: Ids, fallback: Ids, samples: Points) -> tuple[Column, Points]:
+def share_gaps(gaps: Intervals, kind: Ids, fallback: Ids, samples: Points) -> tuple[Column, Points]:
     """What each gap begins with, and where that changes inside gaps."""
     order = np.argsort(kind, kind="stable")
     laid = np.append(0, np.cumsum((gaps.end - gaps.start)[order]))
