@@ -56,8 +56,12 @@ class Manifest:
     unreadable_processes: int
     origin: Origin
     tables: dict[str, Seal]  # by file name
-    # Another tool's format. The trace is then exact: each record holds until its thread's next one.
-    imported_from: str | None = None
+    imported_from: str | None = None  # another tool's format
+
+    @property
+    def has_exact_trace(self) -> bool:
+        """Whether each record of the trace holds until its thread's next one. Otherwise it is a sample."""
+        return self.imported_from == "otf2"
 
 
 def is_database(path: Path) -> bool:

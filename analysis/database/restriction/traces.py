@@ -98,7 +98,7 @@ def samples(reader: Reader, scope: Scope) -> Iterator[schema.Trace]:
     for profile, thread in enumerate(database.profiles):
         trace = reader.of_thread(schema.Trace, profile)
         is_inside = scope.is_inside[trace.context]
-        if database.manifest.imported_from:
+        if database.manifest.has_exact_trace:
             # The record that leaves the region must stay, or its last one would hold on.
             _, start, end = spans.held(thread, trace)
             is_kept = interval.meets(start, end) & (is_inside | np.append(False, is_inside)[:-1])

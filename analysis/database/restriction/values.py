@@ -52,7 +52,7 @@ _PLACED |= {*HEAP_COLUMNS, *(name for _, names, _ in _DERIVED for name in names)
 
 
 def can_be_placed(database: Database, metric: MetricRow) -> bool:
-    if database.manifest.imported_from or metric.name in _PLACED:
+    if database.manifest.has_exact_trace or metric.name in _PLACED:
         return True
     return metric.sampled and not metric.name.startswith(INSTRUCTION_SAMPLES)
 
@@ -107,7 +107,7 @@ class Placer:
                     inside = self._interval.share(found.start, found.end) * (1 if weight is None else weight)
                 share[rows] = Split([values.context[rows]], [found.context]).share(inside, weight, share[rows])
 
-        if database.manifest.imported_from:
+        if database.manifest.has_exact_trace:
             running = spans.held(thread, trace)
             samples, waits = take(running, np.arange(0)), running
             is_count = self._named(values, IMPORTED_VISITS)

@@ -68,7 +68,7 @@ def build_timeline(records: Records, places: Places, known: list[Spans], signs: 
     `known` has what the trace shows; a span without length only parts two gaps. `signs` are other signs of life.
     """
     lanes = records.lanes
-    is_exact = records.database.manifest.imported_from is not None
+    is_exact = records.database.manifest.has_exact_trace
     samples = _without_preemptions(records)
     if is_exact:
         known = [*(take(spans, spans.begin >= lanes.edge[lanes.first_stream]) for spans in known), _held(records)]

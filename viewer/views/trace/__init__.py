@@ -31,7 +31,7 @@ def _outline(session: Session, _: Question) -> Answer:
         "first_ns": trace.rows.first_ns,
         "span_ns": trace.rows.span_ns,
         "records": len(trace.loader.samples) + trace.loader.exact_records,
-        "period_ns": 0 if session.database.manifest.imported_from else trace.loader.period_ns,
+        "period_ns": 0 if session.database.manifest.has_exact_trace else trace.loader.period_ns,
         "has_waits": trace.loader.has_waits,
         "has_links": trace.loader.has_links,
         "bands": session.shared(Bands).described() if has_bands(session) else None,

@@ -111,7 +111,7 @@ class Loader:
         context = np.concatenate([[NONE], context, [NONE]], dtype=self._narrow, casting="unsafe")
         start = profiles[source].start_ns - origin
         end = max(start, profiles[source].end_ns - origin)
-        if self._database.manifest.imported_from:
+        if self._database.manifest.has_exact_trace:
             return Steps(with_ends(np.append(time[1:-1].clip(max=end), end)), context)
 
         spans = self._exact_spans(source)

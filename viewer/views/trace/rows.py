@@ -83,5 +83,5 @@ class Rows:
         # Under REALTIME, a thread that only waits has records too.
         if not is_active.all() and any(metric.name == REALTIME_ON_CPU for metric in database.metrics):
             work = np.array([ns.sum() for _, ns in values_of(database, REALTIME_ON_CPU, range(len(work)))])
-        is_active |= work > (0 if database.manifest.imported_from else LEAST_SHARE_OF_WORK * work.max())
+        is_active |= work > (0 if database.manifest.has_exact_trace else LEAST_SHARE_OF_WORK * work.max())
         return np.asarray(is_active if is_active.any() else ~is_active)
