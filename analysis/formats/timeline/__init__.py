@@ -20,7 +20,7 @@ class Timeline:
             remedy = "export a profile format" if database.manifest.imported_from else "measure again with `pyrun -t`"
             raise HpcscopeError(f"this format needs a trace, and the run has none; {remedy}")
         self.frames = Frames(database.contexts)
-        self._steps = (ImportedSteps if database.manifest.imported_from else SampledSteps)(database, self.frames)
+        self._steps = (ImportedSteps if database.manifest.has_exact_trace else SampledSteps)(database, self.frames)
 
     def events(self, profile: int) -> Iterator[Events]:
         """In order of time, in pieces of bounded size, none empty. It is quickest to take the threads in order."""

@@ -1,4 +1,4 @@
-"""The steps of another tool's trace, in which each record holds until the next."""
+"""The steps of an exact trace from another tool, in which each record holds until the next."""
 
 from collections.abc import Iterator
 

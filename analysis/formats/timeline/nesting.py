@@ -89,3 +89,13 @@ class Frames:
 def last_step(time_ns: int) -> Steps:
     nowhere = np.array([NONE])
     return Steps(np.array([time_ns]), nowhere, nowhere, np.array([False]), nowhere)
+
+
+def edges_in_order(begin: Ids, end: Ids) -> Ids:
+    """Sorts the begins of some spans, which are in order, followed by their ends.
+
+    At equal times an end comes before the begins of later spans, and an inner end before an outer one.
+    """
+    rows = np.arange(len(begin))
+    following = np.maximum(begin.searchsorted(end), rows + 1)
+    return np.lexsort((np.append(rows, -rows), np.append(begin, end), np.append(2 * rows + 1, 2 * following)))

@@ -18,7 +18,7 @@ from hpcscope.analysis.diagnosis.causes.records import SHORTEST_PERIOD_NS, Point
 from hpcscope.analysis.diagnosis.causes.timeline import PERIODS_OF_SLEEP, share_gaps
 from hpcscope.analysis.diagnosis.events import clock_period_ns
 from hpcscope.analysis.formats.timeline.cursor import Cursor, chained, cut, empty, window_ends
-from hpcscope.analysis.formats.timeline.nesting import Frames, Steps, last_step
+from hpcscope.analysis.formats.timeline.nesting import Frames, Steps, edges_in_order, last_step
 from hpcscope.analysis.formats.timeline.visits import Kind, Visits, VisitTables
 from hpcscope.runtime.model import REALTIME_OFF_CPU
 from hpcscope.runtime.traces import take
@@ -158,10 +158,7 @@ def _with_those_apart(visits: Visits, waits: Visits) -> Visits:
 def _cut_up(visits: Visits, carried: int, start: int, stop: int) -> _Pieces:
     """The visits are in order, and the first `carried` began in an earlier window."""
     rows = np.arange(count := len(visits.time_ns))
-    # Edges are ranked, because times may be equal: an end comes before the first begin that is not earlier.
-    following = np.maximum(visits.time_ns.searchsorted(visits.end_ns), rows + 1)
-    time = np.append(visits.time_ns, visits.end_ns)
-    order = np.lexsort((np.append(rows, -rows), time, np.append(2 * rows + 1, 2 * following)))
+    time, order = np.append(visits.time_ns, visits.end_ns), edges_in_order(visits.time_ns, visits.end_ns)
     rank = np.empty(2 * count, np.int64)
     rank[order] = np.arange(2 * count)
 
