@@ -274,7 +274,8 @@ def parse_arguments(arguments: Sequence[str]) -> argparse.Namespace:
     if options.end is not None and options.end <= (options.start or 0):
         parser.error("--to must be later than --from")
     if name == "export" and options.format is None:
-        parser.error(f"export needs a format; add --format, with one of {', '.join(EXPORTERS)}")
+        *others, last = EXPORTERS
+        parser.error(f"export needs a format; add --format {', '.join(others)} or {last}")
 
     if len(words) == 2 and not os.path.isdir(words[0]) and os.path.isdir(words[1]):
         words.reverse()

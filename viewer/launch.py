@@ -4,9 +4,7 @@ import contextlib
 import getpass
 import os
 import shlex
-import signal
 import socket
-import sys
 import tempfile
 import threading
 import webbrowser
@@ -20,7 +18,7 @@ from hpcscope.analysis.formats.importers import IMPORTERS
 from hpcscope.analysis.formats.output import file_output
 from hpcscope.analysis.report.scope import scope_options
 from hpcscope.analysis.report.units import spell_bytes
-from hpcscope.command import say
+from hpcscope.command import clean_up_on_termination, say
 from hpcscope.viewer.server import LOOPBACK, Server
 from hpcscope.viewer.session import Session
 from hpcscope.viewer.standalone import write_html
@@ -29,10 +27,7 @@ _tell = partial(say, "pyviewer")
 
 
 def view(options: Namespace) -> None:
-    # So that temporary files are removed then too.
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, lambda number, _: sys.exit(128 + number))
+    clean_up_on_termination()
     with open_source(options.source, importers=IMPORTERS, tell=_tell) as database:
         path = str(options.source)
         part = restricted(database, options.region, options.start, options.end)

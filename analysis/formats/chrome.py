@@ -7,12 +7,10 @@ from typing import BinaryIO
 
 import numpy as np
 
-from hpcscope.analysis.database.reader import Database
-from hpcscope.analysis.database.schema import FunctionRow
+from hpcscope.analysis.database.schema import FileRow, FunctionRow
 from hpcscope.analysis.database.selection import Selection
 from hpcscope.analysis.database.trees import NONE, Ids, Mask
 from hpcscope.analysis.formats.tracks import ARGUMENTS, Edges, Track, Tracks, rows
-from hpcscope.runtime.traces import take
 
 FRACTIONS = rows.from_bytes([b".%03d" % ns for ns in range(1000)])
 FLOW_NAMES = rows.from_bytes([b'"name":"%s","cat":"%s"' % (name, name) for name in (b"message", b"launch")])
@@ -23,7 +21,7 @@ def export(selection: Selection, path: Path) -> Sequence[str]:
     tracks = Tracks(selection, path.parent)
     with path.open("wb") as file:
         file.write(b'{"traceEvents":[')
-        notes = tracks.write(_Writer(selection.database, file))
+        notes = tracks.write(_Writer(tracks.functions, selection.database.files, file))
         file.write(b'\n],"displayTimeUnit":"ns"}\n')
     return notes
 
@@ -31,16 +29,16 @@ def export(selection: Selection, path: Path) -> Sequence[str]:
 class _Writer:
     """Each event starts with the comma that follows the one before."""
 
-    def __init__(self, database: Database, file: BinaryIO) -> None:
+    def __init__(self, functions: Sequence[FunctionRow], sources: Sequence[FileRow], file: BinaryIO) -> None:
         self._file, self._comma = file, b""
 
         def beginning(function: FunctionRow) -> bytes:
             """It leaves the arguments open."""
-            place = {} if function.file == NONE else {"file": database.files[function.file].path, "line": function.line}
+            place = {} if function.file == NONE else {"file": sources[function.file].path, "line": function.line}
             return _json({"ph": "B", "name": function.name, "cat": function.kind, "args": place})[1:-2]
 
-        self._phases = rows.from_bytes([*map(beginning, database.functions), b'"ph":"E"'])
-        self._has_file = np.array([row.file != NONE for row in database.functions], bool)
+        self._phases = rows.from_bytes([*map(beginning, functions), b'"ph":"E"'])
+        self._has_file = np.array([row.file != NONE for row in functions], bool)
 
     def process(self, pid: int, name: str) -> None:
         self._describe(pid, pid, "process", name)
@@ -63,14 +61,10 @@ class _Writer:
                 parts.append(rows.placed(rows.joined(key, rows.decimal(values[is_given])), is_given, count))
                 needs_comma |= is_given
         parts.append(_either(edges.is_enter, b"}", b"}}"))
-
-        def flows(is_chosen: Mask) -> rows.Rows:
-            at, flow, is_head = take(edges.flows, is_chosen[edges.flows.at])
-            fields = FLOW_NAMES.take(flow % 2), FLOW_PHASES.take(is_head), rows.decimal(flow)
-            return rows.placed(rows.joined(starts.take(at), *fields, b"}"), at, count)
-
-        # An arrow holds on to the slice that is open where it stands.
-        rows.write(self._file, rows.joined(flows(~edges.is_enter), *parts, flows(edges.is_enter)))
+        at, flow, is_head = edges.flows
+        fields = FLOW_NAMES.take(flow % 2), FLOW_PHASES.take(is_head), rows.decimal(flow)
+        parts.append(rows.placed(rows.joined(starts.take(at), *fields, b"}"), at, count))
+        rows.write(self._file, rows.joined(*parts))
 
     def values(self, track: Track, time_ns: Ids, value: Ids) -> None:
         fields = b'"ph":"C","name":%s,"args":{"bytes":' % _json(track.name)

@@ -1,6 +1,7 @@
 """The file or folder of an export, which appears whole or not at all."""
 
 import contextlib
+import errno
 import fnmatch
 import shutil
 import sys
@@ -9,9 +10,11 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
+from hpcscope.command import clean_up_on_termination
 from hpcscope.errors import HpcscopeError
 
 STDOUT = Path("-")
+OUT_OF_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 @contextlib.contextmanager
@@ -50,11 +53,14 @@ def folder_output(path: Path, contents: Sequence[str], *, force: bool) -> Iterat
 @contextlib.contextmanager
 def _poured_into(path: Path) -> Iterator[Path]:
     """A pipe or a device is written to, never replaced. Writers may seek, so they get a file."""
+    clean_up_on_termination()
     with tempfile.TemporaryDirectory(prefix="hpcscope-") as workshop:
         draft = Path(workshop, "export")
-        yield draft
+        with _needing_room(f"a draft in {draft.parents[1]}", "set TMPDIR to another place"):
+            yield draft
         sys.stdout.flush()
         with (
+            _needing_room("the output" if path == STDOUT else str(path), "send it to another place"),
             draft.open("rb") as finished,
             contextlib.nullcontext(sys.stdout.buffer) if path == STDOUT else path.open("wb") as stream,
         ):
@@ -64,13 +70,14 @@ def _poured_into(path: Path) -> Iterator[Path]:
 @contextlib.contextmanager
 def _drafted(path: Path, option: str, check: Callable[[], None]) -> Iterator[Path]:
     check()
+    clean_up_on_termination()
     target = path.resolve()
     try:
         workshop = tempfile.TemporaryDirectory(prefix=".pyprof-", dir=target.parent)
     except OSError:
         remedy = f"give {option} a name in a directory that exists and is writable"
         raise HpcscopeError(f"{path} cannot be written; {remedy}") from None
-    with workshop:
+    with workshop, _needing_room(str(path), f"give {option} another place"):
         draft, earlier = Path(workshop.name, "new", target.name), Path(workshop.name, "old")
         draft.parent.mkdir()
         yield draft
@@ -82,6 +89,17 @@ def _drafted(path: Path, option: str, check: Callable[[], None]) -> Iterator[Pat
         finally:
             if earlier.exists() and not target.exists():
                 earlier.rename(target)
+
+
+@contextlib.contextmanager
+def _needing_room(what: str, remedy: str) -> Iterator[None]:
+    """A failed write does not name its file."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in OUT_OF_ROOM:
+            raise
+        raise HpcscopeError(f"{what} could not be written ({error.strerror}); make room, or {remedy}") from None
 
 
 def _refuse_to_overwrite(path: Path, force: bool) -> None:

@@ -7,7 +7,7 @@ from typing import BinaryIO
 
 import numpy as np
 
-from hpcscope.analysis.database.reader import Database
+from hpcscope.analysis.database.schema import FileRow, FunctionRow
 from hpcscope.analysis.database.selection import Selection
 from hpcscope.analysis.database.trees import NONE, Ids
 from hpcscope.analysis.formats.tracks import ARGUMENTS, Edges, Track, Tracks, rows
@@ -67,20 +67,20 @@ USES_INTERNED = number(TracePacket.SEQUENCE_FLAGS, NEEDS_STATE)
 def export(selection: Selection, path: Path) -> Sequence[str]:
     tracks = Tracks(selection, path.parent)
     with path.open("wb") as file:
-        return tracks.write(_Writer(selection.database, file))
+        return tracks.write(_Writer(tracks.functions, selection.database.files, file))
 
 
 class _Writer:
     """A track's uuid is twice its id, and a process's is odd. A function is interned when it is first used."""
 
-    def __init__(self, database: Database, file: BinaryIO) -> None:
-        self._database, self._file = database, file
-        self._is_interned = np.zeros(len(database.functions), bool)
-        kinds = {kind: index for index, kind in enumerate(sorted({row.kind for row in database.functions}), 1)}
-        ids, has_file = np.arange(len(database.functions)) + 1, [row.file != NONE for row in database.functions]
+    def __init__(self, functions: Sequence[FunctionRow], sources: Sequence[FileRow], file: BinaryIO) -> None:
+        self._functions, self._sources, self._file = functions, sources, file
+        self._is_interned = np.zeros(len(functions), bool)
+        kinds = {kind: index for index, kind in enumerate(sorted({row.kind for row in functions}), 1)}
+        ids, has_file = np.arange(len(functions)) + 1, [row.file != NONE for row in functions]
         self._beginning = rows.joined(
             numbers(TrackEvent.NAME, ids),
-            numbers(TrackEvent.CATEGORY, np.array([kinds[row.kind] for row in database.functions], np.int64)),
+            numbers(TrackEvent.CATEGORY, np.array([kinds[row.kind] for row in functions], np.int64)),
             rows.placed(numbers(TrackEvent.SOURCE_LOCATION, ids[has_file]), np.array(has_file, bool), len(ids)),
         )
         self._intern(
@@ -130,13 +130,13 @@ class _Writer:
         descriptor = message(TracePacket.TRACK_DESCRIPTOR, number(TrackDescriptor.UUID, uuid), *fields)
         self._file.write(message(PACKET, SEQUENCE, descriptor))
 
-    def _intern_functions(self, functions: Ids) -> None:
-        self._is_interned[functions] = True
-        for index in functions.tolist():
-            function = self._database.functions[index]
+    def _intern_functions(self, new: Ids) -> None:
+        self._is_interned[new] = True
+        for index in new.tolist():
+            function = self._functions[index]
             entries = [_named(InternedData.NAMES, index + 1, function.name)]
             if function.file != NONE:
-                path, line = self._database.files[function.file].path, number(LINE, max(function.line, 0))
+                path, line = self._sources[function.file].path, number(LINE, max(function.line, 0))
                 entries.append(_named(InternedData.SOURCE_LOCATIONS, index + 1, path, line))
             self._intern(NEEDS_STATE, *entries)
 

@@ -16,6 +16,13 @@ def say(command: str, message: str) -> None:
     print(f"{command}: {printable(message)}", file=sys.stderr)
 
 
+def clean_up_on_termination() -> None:
+    """Makes SIGTERM and SIGHUP unwind the stack as SIGINT does, so that temporary files are removed."""
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, lambda number, _: sys.exit(128 + number))
+
+
 def run_command(command: str, body: Callable[[], int]) -> int:
     # Importing numpy would start a spinning thread for each core, for linear algebra that we never do.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

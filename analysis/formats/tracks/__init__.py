@@ -25,6 +25,7 @@ from hpcscope.runtime.traces import take
 
 ARGUMENTS = ("bytes", "partner", "tag")
 HEAP = "Heap"
+ARRIVAL = schema.FunctionRow("<received>", "message", NONE, NONE, 0)
 TRANSFERS = (Message.SEND, Message.RECEIVE, Message.COLLECTIVE, Message.ONE_SIDED)
 
 
@@ -39,9 +40,9 @@ class Edges(NamedTuple):
 
     time_ns: Ids
     is_enter: Mask
-    function: Ids
+    function: Ids  # in `Tracks.functions`
     arguments: Ids  # a row for each of ARGUMENTS; NONE where there is none
-    flows: Flows
+    flows: Flows  # all at begins
 
 
 class Writer(Protocol):
@@ -89,6 +90,7 @@ class Tracks:
         """`folder` is for temporary files."""
         self._selection, self._folder = selection, folder
         self._database = database = selection.database
+        self.functions = [*database.functions, ARRIVAL]
         self._timeline = Timeline(database)
         self._flows = FlowsOfCalls(selection, folder)
         self._operations = database.lookup(schema.Operations, _Operations)
@@ -124,8 +126,8 @@ class Tracks:
         transfers = Cursor(_Transfers, pieces, "call")
         for events in self._timeline.events(profile):
             arguments, flows = _arguments(events, transfers), self._flows.among(events)
-            time_ns = self._since_start(events.time_ns)
-            writer.slices(track, Edges(time_ns, events.is_enter, events.function, arguments, flows))
+            edges = Edges(self._since_start(events.time_ns), events.is_enter, events.function, arguments, flows)
+            writer.slices(track, _with_arrivals(edges, len(self.functions) - 1))
 
     def _write_stream(self, writer: Writer, pid: int, index: int) -> None:
         stream = self._database.streams[index]
@@ -175,6 +177,23 @@ def _arguments(events: Events, transfers: Cursor[_Transfers]) -> Ids:
     arguments[0, rows] = np.where(last > first, running[last] - running[first], NONE)
     arguments[1:, rows] = follow(own.partner, only), follow(own.tag, only)
     return arguments
+
+
+def _with_arrivals(edges: Edges, arrival: int) -> Edges:
+    """Ends each receive with a slice without length, for its arrows.
+
+    Perfetto points an arrow at whichever slice begins later, and a receive may well begin before its send.
+    """
+    flows = edges.flows
+    leaves = np.unique(flows.at[flows.is_head != 0])
+    rows = leaves.repeat(2)
+    return Edges(
+        np.insert(edges.time_ns, rows, edges.time_ns[rows]),
+        np.insert(edges.is_enter, rows, np.arange(len(rows)) % 2 == 0),
+        np.insert(edges.function, rows, arrival),
+        np.insert(edges.arguments, rows, NONE, axis=1),
+        flows._replace(at=flows.at + 2 * leaves.searchsorted(flows.at)),
+    )
 
 
 def _process_name(process: schema.ProcessRow) -> str:
