@@ -160,7 +160,7 @@ class Lookup(Generic[Table]):
         return int(self._file.metadata.num_rows)
 
     def rows(self, key: int) -> Table:
-        pieces = [[np.empty(0, np.int64)] * len(self._columns._fields), *self.pieces(key)]
+        pieces: list[Any] = [[np.empty(0, np.int64)] * len(self._columns._fields), *self.pieces(key)]
         return self._columns._make(pieces[1] if len(pieces) == 2 else map(np.concatenate, zip(*pieces, strict=True)))
 
     def pieces(self, key: int) -> Iterator[Table]:

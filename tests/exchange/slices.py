@@ -1,4 +1,4 @@
-"""Reads the exports of traces into one form: with Perfetto's protos, with `json`, or with Perfetto's trace processor."""
+"""Reads exported traces into one form: with Perfetto's protos, with `json`, or with Perfetto's trace processor."""
 
 import json
 import subprocess
@@ -159,7 +159,8 @@ _SLICES = """
 _ARGUMENTS = "select arg_set_id, key, int_value, string_value from args"
 _FLOWS = "select slice_out, slice_in from flow"
 _COUNTERS = """
-    select p.name, ts, value from counter c join process_counter_track t on c.track_id = t.id join process p using (upid)"""
+    select p.name, ts, value from counter c
+    join process_counter_track t on c.track_id = t.id join process p using (upid)"""
 _COMPLAINTS = """
     select name from stats where value > 0 and (severity != 'info' or name glob 'flow_*' or name glob '*misplaced*')"""
 _KEYS = {"source.file_name": "file", "source.line_number": "line"}

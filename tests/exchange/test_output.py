@@ -116,7 +116,7 @@ def test_places_that_cannot_take_an_export(tmp_path, monkeypatch):
 
 def test_a_full_device_is_named():
     with (
-        pytest.raises(HpcscopeError, match="/dev/full .*No space"),
+        pytest.raises(HpcscopeError, match=r"/dev/full .*No space"),
         file_output(Path("/dev/full"), force=False) as draft,
     ):
         draft.write_text("new")

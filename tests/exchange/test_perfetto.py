@@ -78,7 +78,8 @@ def test_mpi_calls_and_their_arrows(mpi_run, tmp_path):
     assert sum(one.category == "mpi call" for one in contents.slices) == selection.total_of("MPI:COUNT")
     assert len(contents.flows) == 4
     for (send, arrival), receive in zip(contents.flows, contents.named("MPI_Recv"), strict=True):
-        assert (send.name, send.process[:6], send.arguments) == ("MPI_Send", "rank 0", dict(bytes=8, partner=1, tag=0))
+        assert (send.name, send.process[:6]) == ("MPI_Send", "rank 0")
+        assert send.arguments == {"bytes": 8, "partner": 1, "tag": 0}
         assert (arrival.path, arrival.process[:6]) == ((*receive.path, ARRIVAL), "rank 1")
         assert send.start < arrival.start == receive.end
 
@@ -171,7 +172,7 @@ def test_operations_that_overlap_keep_their_times_and_odd_names_stay(tmp_path, s
     assert sorted((call.start, work.start) for call, work in contents.flows) == [
         (start - latency, start) for start, _, _, _, latency, *_ in job.operations
     ]
-    assert contents.time_in("compute\n\N{GREEK SMALL LETTER PI}") == 60 * MS
+    assert contents.time_in("compute\\n\N{GREEK SMALL LETTER PI}") == 60 * MS
 
 
 @settings(max_examples=50)

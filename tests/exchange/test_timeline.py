@@ -88,6 +88,18 @@ def test_sleep_is_empty(tmp_path, piece_size):
     assert times(visits(Database(job.save(tmp_path / "db")))) == {"before": 50 * MS, "after": 30 * MS, "main": 80 * MS}
 
 
+def test_a_sample_is_not_lent_across_a_call_to_a_like_gap_between_sleeps(tmp_path):
+    job = Job(1)
+    for name, ns in (("first", 30 * MS), ("second", 4 * MS)):
+        job.ranks[0].now += 900 * MS
+        job.work(0, name, ns)
+        job.ranks[0].now += 900 * MS
+        job.call(0, name)
+    found = visits(Database(job.save(tmp_path / "db")))
+    (_, _, divide, _), *_ = (visit for visit in found if visit[0] == "MPI_first")
+    assert all((end < divide) == (name == "first") for name, _, end, _ in found if name in ("first", "second"))
+
+
 def test_a_run_of_polls_lasts_as_long_as_its_polls(tmp_path):
     job = Job(1)
     job.ranks[0].samples += [(time, job.ranks[0].context("compute")) for time in range(0, 100 * MS, PERIOD_NS)]

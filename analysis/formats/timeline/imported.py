@@ -37,7 +37,7 @@ class ImportedSteps:
             changes = np.flatnonzero(frame[1:] != frame[:-1])
             begins = np.zeros(len(time), bool)
             begins[changes] = frame[1:][changes] != NONE
-            entered = np.append(open_call, self._match(calls.until(stop), time[begins], frame[1:][begins]))
+            entered = np.append(open_call, self._match(calls, time[begins], frame[1:][begins]))
             visit, call = np.full((2, len(time)), NONE)
             visit[changes] = np.where(begins, frame[1:], frame[:-1])[changes]
             call[changes] = entered[np.cumsum(begins)[changes]]
@@ -45,8 +45,11 @@ class ImportedSteps:
             yield Steps(time, context, visit, begins, call)
         yield last_step(end_ns)._replace(visit=open_frame, call=open_call)
 
-    def _match(self, calls: NumberedCalls, time_ns: Ids, frame: Ids) -> Ids:
+    def _match(self, cursor: Cursor[NumberedCalls], time_ns: Ids, frame: Ids) -> Ids:
         """Calls that begin in one tick of a coarse clock are stored a nanosecond apart, so they are taken in turn."""
+        if not len(time_ns):
+            return time_ns
         turn = np.arange(len(time_ns))
+        calls = cursor.until(int((time_ns - turn).max()) + len(turn))
         row = (np.maximum.accumulate(calls.time_ns.searchsorted(time_ns) - turn) + turn).clip(max=len(calls.id))
         return np.where(self._frames.frame[follow(calls.context, row)] == frame, follow(calls.id, row), NONE)

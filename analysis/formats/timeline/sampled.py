@@ -10,7 +10,7 @@ from hpcscope.analysis.database.gpu.intervals import Intervals
 from hpcscope.analysis.database.reader import Database
 from hpcscope.analysis.database.restriction import spans
 from hpcscope.analysis.database.scope import FOREVER_NS
-from hpcscope.analysis.database.trees import NONE, Ids, Mask, follow, group_rows, nearest
+from hpcscope.analysis.database.trees import NONE, Groups, Ids, Mask, follow, group_rows, nearest
 from hpcscope.analysis.database.wrapped import CALL_KINDS
 from hpcscope.analysis.diagnosis.causes.keys import pack, places_in_runs, run_starts
 from hpcscope.analysis.diagnosis.causes.openmp import CLOSES_IDLENESS, OPENS_IDLENESS
@@ -105,8 +105,7 @@ class SampledSteps:
         )
         piece, time = np.arange(len(context)), pieces.time_ns
         if len(gaps := gaps[end_ns[gaps] > time[gaps]]):
-            side = np.append(2 * edge + pieces.begins, NONE)
-            alike, first = group_rows(pack(side[gaps], side[gaps + 1]))
+            alike, first = _between_like_visits(visits, pieces, gaps)
             context[gaps], changes = share_gaps(
                 Intervals(time[gaps], end_ns[gaps]), alike, context[gaps[first]], samples
             )
@@ -126,6 +125,14 @@ class SampledSteps:
         visit, call = (np.where(is_bound, column[piece], NONE) for column in (edge, follow(visits.call, pieces.edge)))
         steps = Steps(time, context, visit, pieces.begins[piece], call)
         return take(steps, (visit != NONE) | (np.diff(time, append=stop) > 0))
+
+
+def _between_like_visits(visits: Visits, pieces: _Pieces, gaps: Ids) -> Groups:
+    """Groups gaps by the calls or the bounds of regions around them. A wait may come anywhere, so it tells nothing."""
+    bounds = np.flatnonzero(follow(visits.kind, pieces.edge) != Kind.WAIT)
+    side = np.append(2 * follow(visits.context, pieces.edge[bounds]) + pieces.begins[bounds], NONE)
+    after = bounds.searchsorted(gaps, "right")
+    return group_rows(pack(side[after - 1], side[after]))
 
 
 def _contexts_with_waits(database: Database) -> Mask:
@@ -171,6 +178,6 @@ def _cut_up(visits: Visits, carried: int, start: int, stop: int) -> _Pieces:
     begins = np.append(False, order < count)
     regions = np.flatnonzero(visits.kind == Kind.REGION)
     pieces = _Pieces(np.append(start, time[order]), edge, begins, innermost(rows), innermost(regions))
-    pieces = cut(pieces, carried, 2 * count + 1 - np.count_nonzero(visits.end_ns > stop))
+    pieces = cut(pieces, carried, 2 * count + 1 - int((visits.end_ns > stop).sum()))
     pieces.time_ns[0], pieces.edge[0], pieces.begins[0] = start, NONE, False
     return pieces

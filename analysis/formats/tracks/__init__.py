@@ -20,6 +20,7 @@ from hpcscope.analysis.formats.timeline.cursor import Cursor, portions
 from hpcscope.analysis.formats.tracks.flows import Flows, FlowsOfCalls, launch_flow
 from hpcscope.analysis.formats.tracks.lanes import Lanes
 from hpcscope.analysis.formats.tracks.sorting import sorted_pieces
+from hpcscope.errors import printable
 from hpcscope.runtime.mpi.model import Message
 from hpcscope.runtime.traces import take
 
@@ -90,7 +91,7 @@ class Tracks:
         """`folder` is for temporary files."""
         self._selection, self._folder = selection, folder
         self._database = database = selection.database
-        self.functions = [*database.functions, ARRIVAL]
+        self.functions = [*(row._replace(name=printable(row.name)) for row in database.functions), ARRIVAL]
         self._timeline = Timeline(database)
         self._flows = FlowsOfCalls(selection, folder)
         self._operations = database.lookup(schema.Operations, _Operations)
@@ -200,7 +201,7 @@ def _process_name(process: schema.ProcessRow) -> str:
     command = process.commands[-1] if process.commands else []
     program = os.path.basename(command[0]) if command else "process"
     rank = "" if process.rank is None else f"rank {process.rank}: "
-    place = ", ".join(filter(None, (process.node, process.pid and f"pid {process.pid}")))
+    place = ", ".join(filter(None, (process.node, f"pid {process.pid}" if process.pid else "")))
     return f"{rank}{program} ({place})".removesuffix(" ()")
 
 

@@ -22,7 +22,7 @@ class Lanes:
         level = np.cumsum(np.where(is_begin, 1, -1)) - is_begin  # how many others are running
         begins, ends = np.flatnonzero(is_begin), np.flatnonzero(~is_begin)
         before = follow(order[ends] - len(begin), latest(level[ends], ends, level[begins], begins))
-        lane = level[begins][nearest(before, before == NONE)]
+        lane: Ids = level[begins][nearest(before, before == NONE)]
         self._free_from = np.zeros(int(lane.max(initial=NONE)) + 1, np.int64)
         np.maximum.at(self._free_from, lane, end)
         return lane[known:]
