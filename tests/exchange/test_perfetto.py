@@ -153,18 +153,18 @@ def test_a_message_from_before_the_measurement_has_no_arrow(tmp_path):
     assert [(tail.start, head.start) for tail, head in contents.flows] == [(10 * MS, job.span)]
 
 
-def overlapping_job():
+def overlapping_job(function):
     job = GpuJob()
     for step in range(30):
         job.free[0] = 0  # as on a queue that runs out of order
         job.launch('the "odd" \\ kernel', (1 + step % 5) * MS, 0)
-        job.work(0, "compute\n\N{GREEK SMALL LETTER PI}", 2 * MS)
+        job.work(0, function, 2 * MS)
     job.sync_device()
     return job
 
 
 def test_operations_that_overlap_keep_their_times_and_odd_names_stay(tmp_path, small_pieces):
-    job = overlapping_job()
+    job = overlapping_job("compute\n\N{GREEK SMALL LETTER PI}")
     contents, _ = exported(job.save(tmp_path / "db"), tmp_path)
     assert sorted((one.start, one.end - one.start, one.path) for one in on_gpus(contents)) == [
         (start, ns, ('the "odd" \\ kernel',)) for start, ns, *_ in job.operations
@@ -232,7 +232,7 @@ def test_the_heap_is_a_counter_and_waits_are_slices(heap_run, tmp_path):
 def test_the_trace_processor_finds_the_same(request, tmp_path, name):
     make = {
         "messages": lambda: busy_job().save(tmp_path / "db"),
-        "overlaps": lambda: overlapping_job().save(tmp_path / "db"),
+        "overlaps": lambda: overlapping_job("\N{GREEK SMALL LETTER PI}").save(tmp_path / "db"),
         "imported": lambda: imported("2_cuda_simple", tmp_path),
     }
     contents, _ = exported(make.get(name, lambda: request.getfixturevalue(name))(), tmp_path)

@@ -114,17 +114,26 @@ class SampledSteps:
                 np.insert(old, rows + 1, new) for old, new in zip((piece, time, context), (rows, *changes), strict=True)
             )
 
-        # A region stays in one piece, even across sleep or a sample whose path is not known.
-        region = frames.frame[follow(visits.context, pieces.region)][piece]
-        context = np.where(frames.holds(region, context) | (kind[piece] == Kind.CALL), context, region)
-        if (scope := self._database.scope) is not None:
-            context[~scope.is_inside[context]] = NONE
+        context = self._fitted(context, visits, follow(visits.context, pieces.region)[piece], kind[piece])
 
         is_own = pieces.begins | (pieces.edge == np.roll(pieces.innermost, 1))
         is_bound = (is_own & (follow(visits.kind, pieces.edge) != Kind.WAIT))[piece] & run_starts(piece)
         visit, call = (np.where(is_bound, column[piece], NONE) for column in (edge, follow(visits.call, pieces.edge)))
         steps = Steps(time, context, visit, pieces.begins[piece], call)
         return take(steps, (visit != NONE) | (np.diff(time, append=stop) > 0))
+
+    def _fitted(self, context: Ids, visits: Visits, region: Ids, kind: Ids) -> Ids:
+        """Makes the steps agree with the visits to regions. The last two are of the visits around each step."""
+        frames, region = self._frames, self._frames.frame[region]
+        # A region stays in one piece, even across sleep or a sample whose path is not known.
+        context = np.where(frames.holds(region, context) | (kind == Kind.CALL), context, region)
+        # A sample that was taken as a visit began or ended, but outside its times, must not look like another visit.
+        if len(visited := np.unique(frames.frame[visits.context[visits.kind == Kind.REGION]])):
+            for frame in (frames.frame[context], frames.outer[context]):
+                is_stray = np.isin(frame, visited) & (frames.depth[frame] > frames.depth[region])
+                context = np.where(is_stray & (kind <= Kind.REGION), frames.outer[frame], context)
+        scope = self._database.scope
+        return context if scope is None else np.where(scope.is_inside[context], context, NONE)
 
 
 def _between_like_visits(visits: Visits, pieces: _Pieces, gaps: Ids) -> Groups:
