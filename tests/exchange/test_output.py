@@ -15,7 +15,7 @@ from hpcscope.errors import HpcscopeError
 from support.commands import BIN, error_line, run
 
 CONTENTS = ("profile.*", "parts")
-EVERY_FORMAT = [name if name == "perfetto" else pytest.param(name, marks=pytest.mark.full) for name in EXPORTERS]
+EVERY_FORMAT = [name if name == "folded" else pytest.param(name, marks=pytest.mark.full) for name in EXPORTERS]
 
 HALF_WRITTEN = """
 import sys, time

@@ -57,7 +57,7 @@ def small_pieces(monkeypatch):
     monkeypatch.setattr(sorting, "SAMPLES_PER_RUN", 4)
 
 
-@pytest.mark.parametrize("name", READERS)
+@pytest.mark.parametrize("name", ["perfetto", pytest.param("chrome", marks=pytest.mark.full)])
 def test_threads_regions_and_source_lines(cpu_run, tmp_path, name):
     run("pyprof", "export", "--format", name, cpu_run, "-o", tmp_path / "out")
     contents, whole = READERS[name](tmp_path / "out"), select(Database(cpu_run / "database"))
@@ -240,7 +240,8 @@ def test_the_trace_processor_finds_the_same(request, tmp_path, name):
         assert read_with_trace_processor(tmp_path / written).facts == contents.facts
 
 
-@pytest.mark.parametrize("name", ["perfetto", pytest.param("chrome", marks=pytest.mark.full)])
+@pytest.mark.full
+@pytest.mark.parametrize("name", READERS)
 def test_a_run_without_a_trace_is_refused(tmp_path, name):
     run("pyrun", "-o", tmp_path / "m", "true")
     assert "pyrun -t" in error_line("pyprof", "export", "--format", name, "m", cwd=tmp_path)
