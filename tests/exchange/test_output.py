@@ -142,9 +142,9 @@ def test_without_room_nothing_is_left(cpu_run, tmp_path, name):
     def limit_files():
         resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
 
-    export = "pyprof", "export", "--format", name, cpu_run / "database", "-o", tmp_path / "out"
-    line = error_line(*export, preexec_fn=limit_files, env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1"})
-    assert f"{tmp_path / 'out'} could not be written" in line
+    export = "pyprof", "export", "--format", name, cpu_run / "database", "-o", "result"
+    line = error_line(*export, cwd=tmp_path, preexec_fn=limit_files, env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1"})
+    assert "result could not be written" in line
     assert all_in(tmp_path) == {}
 
 

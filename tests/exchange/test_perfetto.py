@@ -24,6 +24,7 @@ from hpcscope.analysis.formats.timeline import cursor, nesting
 from hpcscope.analysis.formats.tracks import sorting
 from hpcscope.analysis.formats.tracks.lanes import Lanes
 from hpcscope.runtime.mpi.model import Message
+from mpi import libraries
 from support.commands import error_line, folded, pyprof_json, run
 
 DATA = Path(__file__).resolve().parents[3] / "shared/data/otf2"
@@ -225,6 +226,23 @@ def test_the_heap_is_a_counter_and_waits_are_slices(heap_run, tmp_path):
     (path, waited), *_ = folded(heap_run, "--metric", "REALTIME").most_common()
     assert waited > 490_000
     assert contents.exclusive()[path] == pytest.approx(1000 * waited, rel=0.03)
+
+
+@pytest.mark.full
+def test_polls_teams_files_and_waits_together(tmp_path, small_pieces):
+    mpi = libraries.Mpi("openmpi", tmp_path)
+    events = "-t", "-e", "REALTIME", "-e", "IO", "-e", "MEMLEAK"
+    mpi.measure(tmp_path, mpi.build("../window/phases.c", "-fopenmp"), ranks=2, options=events)
+    run("pyprof", source := tmp_path / "m")
+    contents, selection = exported(source, tmp_path)
+    assert time_of_kind(contents, "mpi call") == selection.total_of("MPI:TIME")
+    assert len(contents.flows) == 16
+    for name, elapsed in ((row["name"], row["elapsed"]) for row in pyprof_json("regions", source)):
+        visits = [one for one in contents.named(name) if one.category == "region" and "thread 0" in one.track]
+        assert (len(visits), sum(one.end - one.start for one in visits) / 1e9) == (2, pytest.approx(elapsed))
+    solving, selection = exported(source, tmp_path, part=("solve", None, None))
+    assert time_of_kind(solving, "mpi call") == selection.total_of("MPI:TIME")
+    assert [tail.arguments["bytes"] for tail, _ in solving.flows] == [1000] * 10
 
 
 @pytest.mark.full
