@@ -131,7 +131,7 @@ def _check_size(path: Path, stored: memoryview) -> None:
 
 def _integer(text: str) -> int:
     if not re.fullmatch(r"\s*-?\d{1,18}\s*", text):
-        raise ValueError(f"{ascii(text[:20])} stands where a number should")
+        raise ValueError(f"{text[:20]!a} stands where a number should")
     return int(text)
 
 

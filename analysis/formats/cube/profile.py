@@ -127,7 +127,7 @@ class CubeProfile:
             yield Piece(nodes, columns, values)
 
     def _damaged(self, metric: Metric) -> UnreadableProfileError:
-        return UnreadableProfileError(self.path, f"the values of {ascii(metric.name[:80])} are damaged")
+        return UnreadableProfileError(self.path, f"the values of {metric.name[:80]!a} are damaged")
 
     def _index(self, metric: Metric) -> tuple[Ids, str]:
         """The node of each stored row, and the byte order."""
@@ -180,18 +180,20 @@ def _inflate(data: memoryview, rows: int, row_bytes: int, byte_order: str) -> me
         raise ValueError
     table = np.frombuffer(data, byte_order + "u8", 3 * count, 8).reshape(count, 3)
     offset = 8 + table.nbytes
-    written = table[table[:, 2] > 0]
-    if len(written) != rows or not np.array_equal(np.sort(written[:, 0]), np.arange(rows) * row_bytes):
+    inflated_at, stored_at, sizes = table[table[:, 2] > 0].T
+    if not len(np.unique(inflated_at)) == len(sizes) == rows:
         raise ValueError
+    in_turn = np.argsort(stored_at)
+    places = np.argsort(np.argsort(inflated_at))[in_turn]
     if not rows:
         return memoryview(b"")
     with tempfile.TemporaryFile() as file:
-        for place, _, size in written.tolist():
+        for place, size in zip(places.tolist(), sizes[in_turn].tolist(), strict=True):
             inflater = zlib.decompressobj()
             row = inflater.decompress(data[offset : offset + size], row_bytes + 1)
             if len(row) != row_bytes or not inflater.eof:
                 raise ValueError
-            file.seek(place)
+            file.seek(place * row_bytes)
             file.write(row)
             offset += size
         file.flush()
