@@ -21,6 +21,7 @@ MOST_BYTES = 1 << 30
 MOST_TAGS = 20_000_000
 MOST_TAG_BYTES = 1 << 24
 PIECE_BYTES = 1 << 20
+HOST_LEVELS = 4
 
 # Score-P copies names as they are, whether or not XML allows their characters.
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
@@ -55,7 +56,6 @@ class CallTree(NamedTuple):
     parent: Ids
     region: Ids  # an index into the regions
     number: Ids  # Cube's id
-    call_line: Ids  # 0 if unknown
     parameters: dict[int, list[tuple[str, str, bool]]]  # of some nodes: name, value, and whether it is a number
 
 
@@ -65,8 +65,8 @@ class Group(NamedTuple):
     name: str
     rank: int
     type: str  # process, accelerator or metrics
-    host: str  # the innermost node of the system tree
-    creator: str  # the name of an accelerator's process, if it is told
+    host: str
+    attributes: dict[str, str]
 
 
 class Location(NamedTuple):
@@ -147,7 +147,7 @@ class _Parser:
         self.document = _Element(NONE, {})
         self.elements: dict[str, list[_Element]] = {kind: [] for kind in _DEFINITIONS}
         self.open_elements = [(NONE, self.document)]
-        self.nodes: list[tuple[int, int, int, int]] = []
+        self.nodes: list[tuple[int, int, int]] = []
         self.open_nodes = [NONE]
         self.parameters: dict[int, list[tuple[str, str, bool]]] = {}
         self.text: list[str] | None = None
@@ -175,7 +175,7 @@ class _Parser:
     def _start(self, tag: str, attributes: dict[str, str]) -> None:
         if tag == "cnode":
             callee, number = _integer(attributes.get("calleeId", "")), _integer(attributes.get("id", ""))
-            self.nodes.append((self.open_nodes[-1], callee, number, _line(attributes.get("line"))))
+            self.nodes.append((self.open_nodes[-1], callee, number))
             self.open_nodes.append(len(self.nodes) - 1)
         elif tag in _FIELDS:
             self.text = []
@@ -214,7 +214,7 @@ class _Parser:
         if not (self.nodes and locations):
             raise ValueError("it has no call tree or no locations")
         place = {region.number: index for index, region in enumerate(regions)}
-        parent, callee, number, call_line = np.array(self.nodes, np.int64).T.copy()
+        parent, callee, number = np.array(self.nodes, np.int64).T.copy()
         region = np.array([place.get(one, NONE) for one in callee.tolist()], np.int64)
         if len(place) < len(regions) or (region == NONE).any():
             raise ValueError("a region is defined twice, or not at all")
@@ -231,8 +231,8 @@ class _Parser:
             self.document.fields,
             [_metric(one) for one in metrics],
             [_region(one) for one in regions],
-            CallTree(parent, region, number, call_line, self.parameters),
-            [_group(one, hosts[one.parent]) for one in groups],
+            CallTree(parent, region, number, self.parameters),
+            [_group(one, hosts) for one in groups],
             [Location(one["name"], _integer(one["rank"]), one["type"], one.parent) for one in locations],
         )
 
@@ -251,7 +251,13 @@ def _region(element: _Element) -> Region:
     )
 
 
-def _group(element: _Element, host: _Element) -> Group:
-    # Score-P puts a node's class before its name.
-    name = host["name"].removeprefix(f"{host['class']} ")
-    return Group(element["name"], _integer(element["rank"]), element["type"], name, element["Creating location group"])
+def _group(element: _Element, system: list[_Element]) -> Group:
+    levels = [system[element.parent]]
+    if levels[0]["class"] == "node":
+        host = levels[0]["name"].removeprefix("node ")
+    else:
+        # A name such as "nodecard 30" is not unique without those of its board and rack.
+        while len(levels) < HOST_LEVELS and 0 < levels[-1].parent < len(system):
+            levels.append(system[levels[-1].parent])
+        host = "/".join(level["name"] for level in reversed(levels))
+    return Group(element["name"], _integer(element["rank"]), element["type"], host, element.fields)

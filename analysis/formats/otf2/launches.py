@@ -74,14 +74,14 @@ class Facts(NamedTuple):
     site: Ids
 
 
-def _rule(name: str) -> tuple[Does, Kind, int]:
+def rule_of_call(name: str) -> tuple[Does, Kind, int]:
     stem = re.sub(r"^(cuda|cu|hip|cl)", "", name)
     direction = next((kind for pattern, kind in DIRECTIONS.items() if re.search(pattern, stem)), NONE)
     return next((does, kind, direction) for pattern, does, kind in RULES if re.fullmatch(pattern, stem))
 
 
 def call_facts(visits: Visits, calls: ApiCalls, streams: Streams, definitions: Definitions) -> Facts:
-    rules = np.array([_rule(region.label.name) for region in visits.regions], np.int64).reshape(-1, 3)
+    rules = np.array([rule_of_call(region.label.name) for region in visits.regions], np.int64).reshape(-1, 3)
     records = visits.records(Record.Attribute)
     call, (attribute, value) = calls.at(records.position), records.fields[:, :2].T
 

@@ -1,0 +1,270 @@
+"""Puts one process of a profile together, as the runtime's reader does for one of ours."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from hpcscope.analysis.database.merge import Numbering
+from hpcscope.analysis.database.spool import Ticket
+from hpcscope.analysis.database.trees import NONE, Amounts, Ids, Mask, follow, group_rows, nearest, sum_by
+from hpcscope.analysis.formats.calltree import Ancestry
+from hpcscope.analysis.formats.otf2 import openmp
+from hpcscope.analysis.formats.otf2.definitions import Region, Role
+from hpcscope.analysis.formats.otf2.launches import rule_of_call
+from hpcscope.runtime.gpu import metrics as gpu_metrics
+from hpcscope.runtime.gpu.model import (
+    GPU_CALL,
+    GPU_KERNEL,
+    NO_DEVICE,
+    Device,
+    GpuTrace,
+    GpuWork,
+    Kind,
+    Links,
+    Operations,
+    Tallies,
+)
+from hpcscope.runtime.model import REALTIME, Contexts, Ending, Label, Metric, Process, Thread, Values
+from hpcscope.runtime.mpi import reader as mpi_metrics
+from hpcscope.runtime.mpi.model import MPI_CALL, MPI_TIME, Bin, Bins, Messages, MpiWork
+from hpcscope.runtime.traces import take
+
+SHORTEST, LONGEST = "min_time", "max_time"
+CALLS = "CALLS"
+LARGEST = 2.0**60
+
+# Score-P counts a collective's bytes in the same two metrics, as if every rank sent to every other.
+_POINT_TO_POINT = re.compile(r"MPI_(\w*([Ss]end|[Rr]ecv)\w*|(Start|Wait|Test|Request_get_status)\w*)")
+_PARALLEL = re.compile(r"!\$omp parallel\b.*")
+_OPENMP_WAIT = re.compile(r"!\$omp (implicit barrier|i?barrier|taskwait)\b.*")
+_DEVICE = re.compile(r"\[(\d{1,9}):")  # as in CUDA[0:7]
+# The metrics that give each bin its bytes: Score-P's, and those of our own export.
+_BYTES = {
+    Bin.SENT: ("bytes_sent", "MPI:SENT"),
+    Bin.RECEIVED: ("bytes_received", "MPI:RECEIVED"),
+    Bin.COLLECTIVE: ("MPI:COLLECTIVE",),
+    Bin.ONE_SIDED: ("bytes_put", "bytes_get", "MPI:ONE_SIDED"),
+    Bin.FILE_READ: ("io_bytes_read", "MPI:READ"),
+    Bin.FILE_WRITTEN: ("io_bytes_written", "MPI:WRITTEN"),
+}
+
+
+@dataclass
+class Owner:
+    """A process."""
+
+    host: str
+    rank: int | None
+    elapsed_ns: int  # 0 if it is not told
+    threads: dict[int, str] = field(default_factory=dict)
+    streams: list[str] = field(default_factory=list)  # the first is thread -1
+    values: list[tuple[int, Ticket]] = field(default_factory=list)  # a metric, with threads, nodes and values
+    warnings: list[str] = field(default_factory=list)
+
+
+class Program(NamedTuple):
+    """What all processes share."""
+
+    path: Path
+    command: list[str]
+    start_ns: int
+    job_size: int | None
+    is_ours: bool  # then it has the metrics of MPI, OpenMP and GPUs already
+    vendor: str
+    metrics: list[Metric]
+    regions: list[Region]
+    region: Ids  # of each node
+    parent: Ids
+    ancestry: Ancestry
+
+
+class _Table:
+    """A row for each thread or stream and context that has a value."""
+
+    def __init__(self, owner: Owner, program: Program) -> None:
+        nothing = [np.empty(0, np.int64)] * 3
+        stored = (ticket.get() for _, ticket in owner.values)
+        thread, node, self._value = map(np.concatenate, zip(nothing, *stored, strict=True))
+        numbers = np.array([number for number, _ in owner.values], np.int64)
+        self._metric = np.repeat(numbers, [ticket.rows for _, ticket in owner.values])
+        self._names = [metric.name for metric in program.metrics]
+        self._row, first = group_rows(thread, node)
+
+        nodes = program.ancestry.of(node)
+        above = program.parent[nodes]
+        self.parent = np.where(above == NONE, NONE, np.searchsorted(nodes, above))
+        used, self.region = np.unique(program.region[nodes], return_inverse=True)
+        self.regions = [program.regions[region] for region in used.tolist()]
+        self.context, self.stream = np.searchsorted(nodes, node[first]), -1 - thread[first]
+        self.on_gpu = self.stream >= 0
+        self.thread = np.where(
+            np.isin(thread[first], list(owner.threads)), thread[first], min(owner.threads, default=0)
+        )
+
+        self.metrics: list[Metric] = []
+        self.values = [Values._make(np.empty((len(Values._fields), 0), np.int64))]
+
+    def column(self, *names: str) -> Amounts:
+        own = np.array([name in names for name in self._names], bool)[self._metric]
+        return sum_by(self._row[own], self._value[own], len(self.context))
+
+    def where(self, test: Callable[[Region], object]) -> Mask:
+        """Of the contexts."""
+        return np.array([bool(test(region)) for region in self.regions], bool)[self.region]
+
+    def add_stored(self, metrics: Sequence[Metric]) -> None:
+        """A stream's time and visits are left to the GPU's metrics."""
+        is_summed = np.array([metric.name not in (SHORTEST, LONGEST) for metric in metrics], bool)
+        is_for_host = np.array([metric.name in (REALTIME, CALLS) for metric in metrics], bool)
+        kept = is_summed[self._metric] & ~(is_for_host[self._metric] & self.on_gpu[self._row])
+        row, metric = self._row[kept], (np.cumsum(is_summed) - 1)[self._metric[kept]]
+        values = Values(self.thread[row], self.context[row], metric, self._value[kept], self.column(CALLS)[row])
+        self.add([one for one in metrics if one.name not in (SHORTEST, LONGEST)], values)
+
+    def add(self, metrics: Sequence[Metric], values: Values) -> None:
+        """The values number these metrics from 0."""
+        self.values.append(values._replace(metric=values.metric + len(self.metrics)))
+        self.metrics += metrics
+
+
+def read_process(owner: Owner, program: Program) -> Process:
+    table = _Table(owner, program)
+    table.add_stored(program.metrics)
+    is_kernel = np.zeros(len(table.parent), bool)
+    is_kernel[table.context[table.on_gpu]] = True
+    is_kernel &= table.where(lambda region: region.role != Role.ARTIFICIAL)
+    mpi = _read_mpi(table, is_ours=program.is_ours)
+    gpu = None
+    if not program.is_ours:
+        _add_openmp(table)
+        gpu = _read_gpu(table, is_kernel, owner, program.vendor)
+
+    labels = Numbering[Label]()
+    kinds, first = group_rows(table.region, is_kernel)
+    origin = labels.of(_label(table.regions[table.region[one]], is_kernel[one], program) for one in first.tolist())[
+        kinds
+    ]
+    lines = np.array([label.line for label in labels], np.uint64)
+
+    names = dict(sorted(owner.threads.items())) or {0: ""}
+    lengths = sum_by(np.searchsorted(list(names), table.thread), table.column(REALTIME) * ~table.on_gpu, len(names))
+    start_ns = program.start_ns
+    ends = [start_ns + (owner.elapsed_ns or round(length)) for length in lengths.clip(max=LARGEST).tolist()]
+    return Process(
+        path=program.path,
+        host=owner.host,
+        pid=0,
+        parent_pid=0,
+        rank=owner.rank,
+        commands=[program.command] if program.command else [],
+        start_ns=start_ns,
+        end_ns=max(ends),
+        ending=Ending.EXITED,
+        exit_status=None,
+        threads=[
+            Thread(index, 0, name, start_ns, end_ns, True, None, end_ns, 0, 0, 0)
+            for (index, name), end_ns in zip(names.items(), ends, strict=True)
+        ],
+        origins=list(labels),
+        metrics=table.metrics,
+        contexts=Contexts(table.parent, origin, lines[origin]),
+        values=Values.joined(table.values),
+        warnings=owner.warnings,
+        trace=lambda: iter(()),
+        job_size=program.job_size,
+        gpu=gpu,
+        mpi=mpi,
+    )
+
+
+def _label(region: Region, is_kernel: bool, program: Program) -> Label:
+    if is_kernel:
+        return Label(region.source_name, GPU_KERNEL)
+    return replace(region.label, name=region.name) if program.is_ours else region.label
+
+
+def _integers(amounts: Amounts) -> Ids:
+    return amounts.clip(max=LARGEST).round().astype(np.int64)
+
+
+def _calls_of(table: _Table, kind: str) -> tuple[Ids, Amounts]:
+    """The rows of calls that lie in no other of their kind, and for each row the time of itself and its callees."""
+    is_call = table.where(lambda region: region.label.kind == kind)
+    is_outermost = is_call & (follow(nearest(table.parent, is_call), table.parent) == NONE)
+    call = nearest(table.parent, is_outermost)[table.context]
+    group, first = group_rows(table.on_gpu, table.thread, call)
+    inclusive = sum_by(group, table.column(REALTIME), len(first))[group]
+    return np.flatnonzero(is_outermost[table.context] & ~table.on_gpu), inclusive
+
+
+def _read_mpi(table: _Table, *, is_ours: bool) -> MpiWork | None:
+    """Also adds the metrics. A profile does not count messages, so their bins have only bytes."""
+    rows, time_ns = _calls_of(table, MPI_CALL)
+    if not len(rows):
+        return None
+    calls, time_ns = (table.column("MPI:COUNT"), table.column(MPI_TIME)) if is_ours else (table.column(CALLS), time_ns)
+    is_direct = table.where(lambda region: _POINT_TO_POINT.fullmatch(region.name))[table.context]
+    amounts = {Bin.CALLS: time_ns}
+    for kind, names in _BYTES.items():
+        total = table.column(*(name for name in names if name.startswith("MPI:") == is_ours))
+        amounts[kind] = total * (is_direct | (kind not in (Bin.SENT, Bin.RECEIVED)))
+    pieces = []
+    for kind, total in amounts.items():
+        count = calls * (kind == Bin.CALLS)
+        own = rows[(total + count)[rows] > 0]
+        columns = table.thread[own], table.context[own], kind, 0, _integers(count[own]), _integers(total[own])
+        pieces.append(np.broadcast_arrays(*columns))
+    bins = Bins._make(map(np.concatenate, zip(*pieces, strict=True)))
+    if not is_ours:
+        values = mpi_metrics.bin_values(bins, 0)
+        # Of the others, such as MPI:POLLS, a zero would be a claim.
+        known, metric = np.unique(values.metric, return_inverse=True)
+        table.add([mpi_metrics.METRICS[number] for number in known.tolist()], values._replace(metric=metric))
+    return MpiWork(bins, [], lambda: Messages._make(np.empty((len(Messages._fields), 0), np.int64)))
+
+
+def _add_openmp(table: _Table) -> None:
+    team = nearest(table.parent, table.where(lambda region: _PARALLEL.fullmatch(region.name)))[table.context]
+    inside = (team != NONE) & ~table.on_gpu
+    if not inside.any():
+        return
+    waits = table.where(lambda region: _OPENMP_WAIT.fullmatch(region.name))[table.context]
+    time_ns, visits = table.column(REALTIME), table.column(CALLS)
+    for metric, context, rows in ((openmp.TIME, team, inside), (openmp.IDLE, table.context, inside & waits)):
+        values = Values(table.thread, context, np.zeros_like(team), time_ns, visits * (context == table.context))
+        table.add([metric], take(values, rows))
+
+
+def _read_gpu(table: _Table, is_kernel: Mask, owner: Owner, vendor: str) -> GpuWork | None:
+    """Also adds the metrics."""
+    on_host, time_ns = _calls_of(table, GPU_CALL)
+    on_device = np.flatnonzero(table.on_gpu & is_kernel[table.context])
+    rows = np.append(on_host, on_device)
+    if not len(rows):
+        return None
+    devices = Numbering[int]()
+    device_of_stream = devices.of(int(found[1]) if (found := _DEVICE.search(name)) else 0 for name in owner.streams)
+    kind_of_region = np.array([rule_of_call(region.label.name)[1] for region in table.regions], np.int64)
+    kind = np.append(kind_of_region[table.region[table.context[on_host]]], np.full(len(on_device), Kind.KERNEL))
+    device = np.append(np.full(len(on_host), NO_DEVICE), device_of_stream[table.stream[on_device]])
+    total_ns = np.append(time_ns[on_host], table.column(REALTIME)[on_device])
+    calls, shortest, longest = (_integers(table.column(name)[rows]) for name in (CALLS, SHORTEST, LONGEST))
+    known = [
+        table.thread[rows],
+        table.context[rows],
+        kind,
+        device,
+        calls,
+        calls,
+        _integers(total_ns),
+        shortest,
+        longest,
+    ]
+    tallies = Tallies._make([*known, *np.zeros((len(Tallies._fields) - len(known), len(rows)), np.int64)])
+    table.add(gpu_metrics.METRICS, gpu_metrics.tally_values(tallies, 0))
+    nothing = GpuTrace(*(kind._make(np.empty((len(kind._fields), 0), np.int64)) for kind in (Links, Operations)))
+    return GpuWork([Device(vendor, number) for number in devices], tallies, lambda: nothing)
