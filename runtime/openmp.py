@@ -14,8 +14,12 @@ from hpcscope.runtime.traces import amounts, take, unpack
 
 OMP_TIME = "OMP:TIME"
 OMP_IDLE = "OMP:IDLE"
+IMPORTED_WAIT = (
+    r"!\$omp (implicit barrier|i?barrier|taskwait)\b.*"  # how Score-P names the regions in which threads wait
+)
 IDLE_FRAME = "<omp idle>"
 RUNTIME_FRAME = "<omp runtime>"
+IMPORTED_WAIT = r"!\$omp (implicit barrier|i?barrier|taskwait)\b.*"  # Score-P's names for where threads wait
 
 
 class Event(enum.IntEnum):

@@ -100,7 +100,7 @@ class MpiWork:
 
     def sizes(self) -> list[SizeBin]:
         """By kind, and then by size. A bin holds the sizes that take the same number of bits."""
-        bins = take(self._bins, np.isin(self._bins.kind, SIZED))
+        bins = take(self._bins, np.isin(self._bins.kind, SIZED) & (self._bins.calls > 0))
         group, first = group_rows(bins.kind, bins.key)
         sums = (sum_by(group, column, len(first)) for column in (bins.calls, bins.total))
         columns = (column.tolist() for column in (bins.kind[first], bins.key[first], *sums))

@@ -8,6 +8,7 @@ import numpy as np
 from hpcscope.analysis.database.reader import Database
 from hpcscope.analysis.database.schema import NANOSECONDS
 from hpcscope.analysis.database.selection import Selection
+from hpcscope.analysis.database.tracing import refuse_sums
 from hpcscope.analysis.database.trees import Mask, sum_by
 from hpcscope.analysis.diagnosis import sampling
 from hpcscope.analysis.diagnosis.causes.analysis import Causes, Change, analyse
@@ -41,6 +42,7 @@ class Question(NamedTuple):
 
 def path_report(selection: Selection, question: Question, table: str | None, limit: int, *, is_csv: bool) -> Report:
     database = selection.database
+    refuse_sums(database, "it has no critical path")
     causes = analyse(database)
     if causes is None:
         if database.manifest.run.trace:

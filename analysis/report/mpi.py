@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hpcscope.analysis.database.selection import Selection
+from hpcscope.analysis.database.tracing import has_only_sums
 from hpcscope.analysis.database.trees import NONE
 from hpcscope.analysis.diagnosis import balance, sampling
 from hpcscope.analysis.diagnosis.balance import Balance
@@ -217,5 +218,9 @@ def mpi_report(selection: Selection, table: str | None, limit: int, *, is_csv: b
         notes.append("each rank's compute time is known only if the whole run is measured")
     elif not filled:
         notes.append(f"this selection has {f'nothing for the table of {table}' if table else 'no MPI calls'}")
+    if has_only_sums(selection.database):
+        notes.append(
+            "a CUBE profile has no sizes or partners; Score-P counts collectives' bytes in bytes_sent"
+        )
     document = None if table else balance_document(verdict) | parts
     return Report(first.columns, first.rows, text, notes, document, sampling.TOPICS)

@@ -8,6 +8,7 @@ from typing import Any
 
 from hpcscope.analysis.database.schema import ProfileRow
 from hpcscope.analysis.database.selection import Selection
+from hpcscope.analysis.database.tracing import refuse_sums
 from hpcscope.analysis.diagnosis import events, sampling
 from hpcscope.analysis.diagnosis.trust import name_processes
 from hpcscope.analysis.diagnosis.whereabouts import ENDED, CallPath, Group, Position, group_positions, positions
@@ -35,6 +36,7 @@ Frames = Callable[[CallPath], list[Place]]
 
 def where_report(selection: Selection, *, limit: int, live: bool) -> Report:
     """`live` says that the measurements were read just now, not when a database was built."""
+    refuse_sums(selection.database, "it does not tell where threads were last")
     found = positions(selection)
     frames = cache(partial(frames_of, selection.database))
     until = {

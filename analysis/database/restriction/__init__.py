@@ -6,6 +6,7 @@ from hpcscope.analysis.database.reader import Database
 from hpcscope.analysis.database.restriction import phases
 from hpcscope.analysis.database.restriction.view import Restricted
 from hpcscope.analysis.database.scope import FOREVER_NS, Interval, Scope
+from hpcscope.analysis.database.tracing import refuse_sums, tracer
 from hpcscope.errors import HpcscopeError
 
 
@@ -27,8 +28,9 @@ def restricted(database: Database, region: str | None, start_ns: int | None, end
 
 def _interval(database: Database, start_ns: int | None, end_ns: int | None) -> Interval:
     """One that reaches an end of the run is open there, so that nothing falls off."""
+    refuse_sums(database, "--from and --to cannot divide it")
     if not database.manifest.run.trace:
-        raise HpcscopeError("--from and --to need a trace; measure again with `pyrun -t`")
+        raise HpcscopeError(f"--from and --to need a trace; measure again with `{tracer(database)}`")
     if dropped := sum(profile.dropped_trace_records for profile in database.profiles):
         raise HpcscopeError(
             f"the trace lacks {dropped:,} of its records, so costs cannot be placed in time; "

@@ -123,7 +123,10 @@ class Restricted(Database):
 
     def _thread_times(self) -> Amounts:
         """In the region, without a trace."""
-        is_time = np.array([metric.name == REGION_TIME for metric in self._whole.metrics], bool)
+        names = [metric.name for metric in self._whole.metrics]
+        # Another tool's regions are functions, which have no time of their own beside the clock's.
+        clock = next((name for name in (REGION_TIME, *reversed(DEFAULT_METRICS)) if name in names), None)
+        is_time = np.array([name == clock for name in names], bool)
         times = np.zeros(len(self._whole.profiles))
         for piece in self._whole_values():
             rows = is_time[piece.metric] & self.scope.is_inside[piece.context]

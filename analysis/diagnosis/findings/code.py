@@ -15,7 +15,7 @@ from hpcscope.analysis.diagnosis.libraries import in_python_libraries
 from hpcscope.runtime.gpu.model import GPU_CALL, GPU_CODE, GPU_KERNEL
 from hpcscope.runtime.model import REGION
 from hpcscope.runtime.mpi.model import MPI_CALL
-from hpcscope.runtime.openmp import IDLE_FRAME, RUNTIME_FRAME
+from hpcscope.runtime.openmp import IDLE_FRAME, IMPORTED_WAIT, RUNTIME_FRAME
 
 # All that runs under these is theirs, on their own threads too.
 _RUNTIMES = re.compile(
@@ -26,6 +26,7 @@ _RUNTIMES = re.compile(
 _SYSTEM = re.compile(
     r"lib(c|m|mvec|dl|rt|pthread|gcc_s|stdc\+\+|c\+\+|gfortran|[gi]?omp5?)[.-]|ld-|linux-|(lib)?python\d"
 )
+_OPENMP = re.compile(f"{re.escape(IDLE_FRAME)}|{re.escape(RUNTIME_FRAME)}|{IMPORTED_WAIT}")
 # With those of cross compilers, and of compilers that bring a sysroot, as conda's do.
 _SYSTEM_HEADERS = re.compile(r"(.*/sysroot)?/usr/(([\w.]+-linux-gnu/)?include|lib/gcc(-cross)?)/")
 
@@ -60,7 +61,7 @@ class Code:
     def in_runtime(self) -> Mask:
         """In or under MPI, a GPU's API, or OpenMP's runtime. A task is the program's, though it runs under a wait."""
         functions = self._database.functions
-        is_openmp = np.array([row.name in (IDLE_FRAME, RUNTIME_FRAME) for row in functions], bool)
+        is_openmp = np.array([bool(_OPENMP.fullmatch(row.name)) for row in functions], bool)
         is_openmp = is_openmp[self._contexts.function]
         innermost = trees.nearest(self._contexts.parent, is_openmp | self._is_programs)
         is_runtime = self.of_kind(MPI_CALL, GPU_CALL, GPU_KERNEL, GPU_CODE) | self._in_modules(_RUNTIMES)

@@ -31,6 +31,7 @@ from hpcscope.runtime.gpu.model import (
 from hpcscope.runtime.model import REALTIME, Contexts, Ending, Label, Metric, Process, Thread, Values
 from hpcscope.runtime.mpi import reader as mpi_metrics
 from hpcscope.runtime.mpi.model import MPI_CALL, MPI_TIME, Bin, Bins, Messages, MpiWork
+from hpcscope.runtime.openmp import IMPORTED_WAIT
 from hpcscope.runtime.traces import take
 
 SHORTEST, LONGEST = "min_time", "max_time"
@@ -40,7 +41,7 @@ LARGEST = 2.0**60
 # Score-P counts a collective's bytes in the same two metrics, as if every rank sent to every other.
 _POINT_TO_POINT = re.compile(r"MPI_(\w*([Ss]end|[Rr]ecv)\w*|(Start|Wait|Test|Request_get_status)\w*)")
 _PARALLEL = re.compile(r"!\$omp parallel\b.*")
-_OPENMP_WAIT = re.compile(r"!\$omp (implicit barrier|i?barrier|taskwait)\b.*")
+_OPENMP_WAIT = re.compile(IMPORTED_WAIT)
 _DEVICE = re.compile(r"\[(\d{1,9}):")  # as in CUDA[0:7]
 # The metrics that give each bin its bytes: Score-P's, and those of our own export.
 _BYTES = {

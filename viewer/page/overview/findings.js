@@ -57,7 +57,7 @@ function item(finding, run, facts) {
 export function showFindings(parent, answer, run, facts) {
   const nothing = `No rule found anything that could save ${Math.round(100 * answer.least_share)}% of the run.`;
   const note = !run.has_trace
-    ? ["Measure with ", element("code", {}, "pyrun -t"), " to see also who causes waiting."]
+    ? ["Measure with ", element("code", {}, run.tracer), " to see also who causes waiting."]
     : !answer.has_read_trace && [
         "The trace is long, so these come from the profile. ",
         element("code", {}, "pyprof findings"),

@@ -25,9 +25,10 @@ const MANY_RECORDS = 2_000_000;
 export async function openTrace(panel) {
   const outline = await askOnce("trace");
   if (!outline.rows.length) {
+    const { tracer } = await askOnce("run");
     const advice = outline.was_traced
       ? ["The run ended before anything was recorded."]
-      : ["Measure it again with ", element("code", {}, "pyrun -t"), " to see what each thread did over time."];
+      : ["Measure it again with ", element("code", {}, tracer), " to see what each thread did over time."];
     fill(panel, emptyState(outline.was_traced ? "The trace is empty" : "This run has no trace", ...advice));
     return () => {};
   }
