@@ -8,6 +8,7 @@ import numpy as np
 
 from hpcscope.analysis.database import trees
 from hpcscope.analysis.database.merge import Numbering
+from hpcscope.analysis.database.reader import Database
 from hpcscope.analysis.database.schema import NANOSECONDS, MetricRow, Values
 from hpcscope.analysis.database.selection import DEFAULT_METRICS, Selection
 from hpcscope.analysis.database.trees import NONE, Amounts, Ids, follow, group_rows, sum_by
@@ -109,11 +110,9 @@ def _clock(selection: Selection) -> MetricRow:
     return next(times, MetricRow(DEFAULT_METRICS[0], NANOSECONDS, "not measured", sampled=False))
 
 
-def process_numbers(selection: Selection) -> list[int]:
-    """For each process of the database, its rank. Those without one are numbered after the last."""
-    processes = selection.database.processes
-    spare = iter(range(1 + max((row.rank for row in processes if row.rank is not None), default=-1), 2**63))
-    return [next(spare) if row.rank is None else row.rank for row in processes]
+def first_spare_rank(database: Database) -> int:
+    """The formats need a number for processes without a rank too."""
+    return 1 + max((row.rank for row in database.processes if row.rank is not None), default=-1)
 
 
 def program_name(selection: Selection) -> str:

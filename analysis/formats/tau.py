@@ -18,7 +18,7 @@ from hpcscope.analysis.database.reader import Database
 from hpcscope.analysis.database.schema import NANOSECONDS, MetricRow
 from hpcscope.analysis.database.selection import Selection
 from hpcscope.analysis.database.trees import NONE, Amounts, Ids, sum_by, sum_ranges
-from hpcscope.analysis.formats.calltree import CallTree, Cells, distinct, process_numbers
+from hpcscope.analysis.formats.calltree import CallTree, Cells, distinct, first_spare_rank
 from hpcscope.errors import printable
 from hpcscope.progress import track
 from hpcscope.runtime.gpu.model import GPU_CALL, GPU_KERNEL
@@ -28,6 +28,8 @@ from hpcscope.runtime.mpi.model import MPI_CALL
 TIME = "TIME"
 # A row spells its whole path, so the size of a file grows with the square of the depth.
 DEEPEST = 256
+# Under pandas 3, Hatchet fails unless all threads have the same paths. ParaProf skips the rows that this adds.
+MOST_PADDED_ROWS = 100_000
 LONGEST_FOLDER = 100
 GROUPS = {MPI_CALL: "MPI", GPU_CALL: "GPU_API", GPU_KERNEL: "GPU_KERNEL", REGION: "TAU_USER"}
 DEFAULT_GROUP = "TAU_DEFAULT"
@@ -55,9 +57,9 @@ def export(selection: Selection, path: Path) -> Sequence[str]:
     folders = [path / f"MULTI__{word}" for word in words] if names[1:] else [path]
     for folder in folders:
         folder.mkdir(exist_ok=True)
-    file_names = _file_names(selection)
+    file_names, padded = _file_names(selection), len(depth) * len(selection.profiles) <= MOST_PADDED_ROWS
     for profile, cells in track(tree.cells(), "Writing the profiles", len(selection.profiles)):
-        rows = _Rows(tree, depth, timer_of_node, cells)
+        rows = _Rows(tree, depth, timer_of_node, cells, padded=padded)
         for number, (metric, name, word, folder) in enumerate(zip(tree.metrics, names, words, folders, strict=True)):
             with (folder / file_names[profile]).open("w", encoding="utf-8") as file:
                 file.write(f"{len(rows)} templated_functions_MULTI_{word}\n")
@@ -81,16 +83,16 @@ def _timer(database: Database, function: int) -> Timer:
     if function == NONE:
         return ROOT
     row = database.functions[function]
-    name, file = _plain(row.name) or "<unnamed>", "" if row.file == NONE else _plain(database.files[row.file].path)
-    # Readers look for the place at the first brace, and split it at blanks.
-    if file and "{" not in name and not re.search(r"[\s{}]", file):
-        name += f" [{{{file}}} {{{row.line},0}}]"
+    # TAU may add a place in the source. Under pandas 3, Hatchet fails if some rows have one, and the root never has.
+    name = _plain(row.name) or "<unnamed>"
     return Timer(f"{name} ()" if name == ROOT.name else name, GROUPS.get(row.kind, DEFAULT_GROUP))
 
 
 def _file_names(selection: Selection) -> dict[int, str]:
-    """Hatchet ignores the middle number, so a rank's processes share one series of threads, the busiest first."""
-    database, node_of = selection.database, process_numbers(selection)
+    """A node is a rank, or all processes without one. Hatchet ignores the context, so they share its threads."""
+    database = selection.database
+    spare = first_spare_rank(database)
+    node_of = [spare if row.rank is None else row.rank for row in database.processes]
     profiles_of = defaultdict(list)
     for profile, row in enumerate(database.profiles):
         profiles_of[row.process].append(profile)
@@ -127,8 +129,9 @@ def _metadata(database: Database, profile: int, metric: MetricRow, name: str) ->
 class _Rows:
     """One thread's: the root, a flat row for each function, and one for each path. All metrics have the same."""
 
-    def __init__(self, tree: CallTree, depth: Ids, timer_of_node: Ids, cells: Cells) -> None:
-        nodes = np.union1d(tree.ancestry.of(cells.node), [0])
+    def __init__(self, tree: CallTree, depth: Ids, timer_of_node: Ids, cells: Cells, *, padded: bool) -> None:
+        visited = np.union1d(tree.ancestry.of(cells.node), [0])
+        nodes = np.arange(len(depth)) if padded else visited
         self._cells, self._row_of_cell = cells, np.searchsorted(nodes, cells.node)
         self._end, self._depth, self._timer = (
             np.searchsorted(nodes, tree.end[nodes]),
@@ -141,7 +144,7 @@ class _Rows:
 
         # ParaProf drops a row without calls. Where they were not counted, TAU's own sampler gives the samples.
         visits, samples = self._exclusive(tree.visits), sum_ranges(self._end, self._exclusive(tree.samples))
-        calls = np.where(visits > 0, visits, samples).clip(min=1)
+        calls = np.where(visits > 0, visits, samples).clip(min=1) * np.isin(nodes, visited)
         calls[0] = 1
         callees = sum_by(np.searchsorted(nodes, tree.parent[nodes[1:]]), calls[1:], len(nodes))
         self._calls, self._callees = self._by_row(calls, calls), self._by_row(callees, callees)

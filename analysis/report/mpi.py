@@ -219,8 +219,6 @@ def mpi_report(selection: Selection, table: str | None, limit: int, *, is_csv: b
     elif not filled:
         notes.append(f"this selection has {f'nothing for the table of {table}' if table else 'no MPI calls'}")
     if has_only_sums(selection.database):
-        notes.append(
-            "a CUBE profile has no sizes or partners; Score-P counts collectives' bytes in bytes_sent"
-        )
+        notes.append("a CUBE profile has no sizes or partners; Score-P counts collectives' bytes in bytes_sent")
     document = None if table else balance_document(verdict) | parts
     return Report(first.columns, first.rows, text, notes, document, sampling.TOPICS)

@@ -116,6 +116,7 @@ def pack(path, members, kind=tarfile.USTAR_FORMAT):
         for name, contents in members.items():
             info = tarfile.TarInfo(name)
             info.size = len(contents)
+            info.pax_headers = {"size": str(info.size)}  # in that format only, and as for a member of 8 GiB
             archive.addfile(info, io.BytesIO(contents))
     return path
 

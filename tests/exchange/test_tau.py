@@ -8,6 +8,9 @@ from xml.etree import ElementTree
 import pytest
 
 from exchange.cubes import AWKWARD, DATA, Stored, awkward_profile, members_of, needs_data, pack
+from hpcscope.analysis.database.reader import Database
+from hpcscope.analysis.database.selection import select
+from hpcscope.analysis.formats import tau
 from support.commands import folded, pyprof_json, run
 
 full = pytest.mark.full
@@ -37,8 +40,8 @@ def rows_of(path):
     assert re.match(r"0 aggregates\n\d+ userevents\n# eventname ", "\n".join(lines[count:]))
     rows = {row[1]: tuple(map(float, row.groups()[1:5])) for row in map(ROW.fullmatch, lines[:count])}
     assert len(rows) == count
-    assert all(calls >= 1 and exclusive <= inclusive for calls, _, exclusive, inclusive in rows.values())
-    return rows
+    assert all(exclusive <= inclusive and (calls or not inclusive) for calls, _, exclusive, inclusive in rows.values())
+    return {name: row for name, row in rows.items() if row[0]}
 
 
 def flat_rows(folder):
@@ -47,7 +50,7 @@ def flat_rows(folder):
     for path in folder.glob("profile.*"):
         for name, values in rows_of(path).items():
             for column, value in zip(sums, values if "=>" not in name else (), strict=False):
-                column[name.partition(" [{")[0]] += value
+                column[name] += value
     return sums
 
 
@@ -123,6 +126,16 @@ def test_processes_of_one_rank_have_files_of_their_own(tmp_path, monkeypatch):
     assert hatchet_frame(folder).dataframe["time"].sum() == pytest.approx(summary["metrics"]["CPUTIME"] * 1e6, abs=0.1)
 
 
+def test_a_large_export_differs_only_in_rows_without_calls(cpu_run, tmp_path, monkeypatch):
+    selection, found = select(Database(cpu_run / "database")), []
+    for most in (tau.MOST_PADDED_ROWS, 0):
+        monkeypatch.setattr(tau, "MOST_PADDED_ROWS", most)
+        tau.export(selection, tmp_path)
+        found.append({path: rows_of(path) for path in tmp_path.glob("*/profile.*")})
+    assert found[0] == found[1] != {}
+    assert not any('" 0 0 0 0 0 ' in path.read_text() for path in found[1])
+
+
 @full
 def test_names_stay_text(tmp_path):
     folder = exported(awkward_profile(tmp_path / "in.cubex"), tmp_path)
@@ -146,3 +159,15 @@ def test_deep_recursion_counts_once_and_loses_nothing(tmp_path):
     assert (exclusive["f"], inclusive["f"], inclusive["g"]) == (500e6, 1000e6, 999e6)
     paths = [values[2] for name, values in rows_of(tmp_path / "tau/profile.0.0.0").items() if "=>" in name]
     assert (len(paths), sum(paths)) == (256, 1000e6)
+
+
+@full
+@pytest.mark.filterwarnings("ignore:.*infer_string")
+def test_ranks_with_different_threads(tmp_path):
+    import pandas
+
+    groups = [(f"MPI Rank {rank}", "process", "", [("thread", "thread")] * (2 - rank)) for rank in (0, 1)]
+    source = pack(tmp_path / "in.cubex", members_of([-1, 0], ["f", "g"], [Stored("time", range(6))], groups))
+    with pandas.option_context("future.infer_string", False):
+        times = hatchet_frame(exported(source, tmp_path)).dataframe.groupby(["rank", "thread"])["time"].sum()
+    assert times[times > 0].to_dict() == {(0, 0): 3e6, (0, 1): 5e6, (1, 0): 7e6}

@@ -26,10 +26,11 @@ class UnreadableProfileError(HpcscopeError):
 
 
 def find_members(path: Path, contents: memoryview) -> dict[str, memoryview]:
-    if contents[_MAGIC] != b"ustar":
-        if contents[:2] == GZIP_MAGIC:
+    first = bytes(contents[:BLOCKSIZE])
+    if first[_MAGIC] != b"ustar":
+        if first.startswith(GZIP_MAGIC):
             raise UnreadableProfileError(path, "it is compressed as a whole", "unpack it with gunzip")
-        if contents[:5] == b"<?xml":
+        if first.startswith(b"<?xml"):
             raise UnreadableProfileError(path, "it is plain XML, as Cube 3 wrote", "convert it with cube3to4")
         raise UnreadableProfileError(path, "it is not a tar archive")
     members: dict[str, memoryview] = {}

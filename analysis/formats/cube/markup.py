@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import count
 from xml.sax.saxutils import escape
 
 import numpy as np
@@ -10,7 +11,7 @@ from hpcscope import __version__
 from hpcscope.analysis.database.schema import NANOSECONDS
 from hpcscope.analysis.database.selection import Selection
 from hpcscope.analysis.database.trees import NONE, depths
-from hpcscope.analysis.formats.calltree import CallTree, distinct, process_numbers, program_name
+from hpcscope.analysis.formats.calltree import CallTree, distinct, first_spare_rank, program_name
 from hpcscope.errors import printable
 from hpcscope.runtime.model import REGION
 from hpcscope.runtime.mpi.model import MPI_CALL
@@ -93,15 +94,18 @@ def _program(selection: Selection, tree: CallTree) -> Iterator[str]:
 
 
 def _system(selection: Selection, system: System) -> Iterator[str]:
-    database, numbers = selection.database, process_numbers(selection)
+    database = selection.database
+    spare = count(first_spare_rank(database))
     yield f'<systemtreenode Id="0">\n{_fields(name="machine", class_="machine")}'
     groups = locations = 0
     for number, (host, processes) in enumerate(system.items(), 1):
         yield f'<systemtreenode Id="{number}">\n{_fields(name=f"node {host}", class_="node")}'
         for process, profiles in processes.items():
             row = database.processes[process]
-            name = f"Process {row.pid}" if row.rank is None else f"MPI Rank {row.rank}"
-            yield f'<locationgroup Id="{groups}">\n{_fields(name=name, rank=numbers[process], type="process")}'
+            name, rank = f"MPI Rank {row.rank}", row.rank
+            if row.rank is None:
+                name, rank = f"Process {row.pid}", next(spare)
+            yield f'<locationgroup Id="{groups}">\n{_fields(name=name, rank=rank, type="process")}'
             yield _attribute(ELAPSED, int(database.process_ns[process]))
             for thread in (database.profiles[profile] for profile in profiles):
                 fields = _fields(name=thread.name or f"Thread {thread.thread}", rank=thread.thread, type="thread")

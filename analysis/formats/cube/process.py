@@ -1,17 +1,14 @@
 """Puts one process of a profile together, as the runtime's reader does for one of ours."""
 
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from hpcscope.analysis.database.merge import Numbering
-from hpcscope.analysis.database.spool import Ticket
 from hpcscope.analysis.database.trees import NONE, Amounts, Ids, Mask, follow, group_rows, nearest, sum_by
-from hpcscope.analysis.formats.calltree import Ancestry
+from hpcscope.analysis.formats.cube.table import CALLS, LONGEST, SHORTEST, Owner, Program, Table
 from hpcscope.analysis.formats.otf2 import openmp
 from hpcscope.analysis.formats.otf2.definitions import Region, Role
 from hpcscope.analysis.formats.otf2.launches import rule_of_call
@@ -28,14 +25,12 @@ from hpcscope.runtime.gpu.model import (
     Operations,
     Tallies,
 )
-from hpcscope.runtime.model import REALTIME, Contexts, Ending, Label, Metric, Process, Thread, Values
+from hpcscope.runtime.model import REALTIME, Contexts, Ending, Label, Process, Thread, Values
 from hpcscope.runtime.mpi import reader as mpi_metrics
 from hpcscope.runtime.mpi.model import MPI_CALL, MPI_TIME, Bin, Bins, Messages, MpiWork
 from hpcscope.runtime.openmp import IMPORTED_WAIT
 from hpcscope.runtime.traces import take
 
-SHORTEST, LONGEST = "min_time", "max_time"
-CALLS = "CALLS"
 LARGEST = 2.0**60
 
 # Score-P counts a collective's bytes in the same two metrics, as if every rank sent to every other.
@@ -54,86 +49,8 @@ _BYTES = {
 }
 
 
-@dataclass
-class Owner:
-    """A process."""
-
-    host: str
-    rank: int | None
-    elapsed_ns: int  # 0 if it is not told
-    threads: dict[int, str] = field(default_factory=dict)
-    streams: list[str] = field(default_factory=list)  # the first is thread -1
-    values: list[tuple[int, Ticket]] = field(default_factory=list)  # a metric, with threads, nodes and values
-    warnings: list[str] = field(default_factory=list)
-
-
-class Program(NamedTuple):
-    """What all processes share."""
-
-    path: Path
-    command: list[str]
-    start_ns: int
-    job_size: int | None
-    is_ours: bool  # then it has the metrics of MPI, OpenMP and GPUs already
-    vendor: str
-    metrics: list[Metric]
-    regions: list[Region]
-    region: Ids  # of each node
-    parent: Ids
-    ancestry: Ancestry
-
-
-class _Table:
-    """A row for each thread or stream and context that has a value."""
-
-    def __init__(self, owner: Owner, program: Program) -> None:
-        nothing = [np.empty(0, np.int64)] * 3
-        stored = (ticket.get() for _, ticket in owner.values)
-        thread, node, self._value = map(np.concatenate, zip(nothing, *stored, strict=True))
-        numbers = np.array([number for number, _ in owner.values], np.int64)
-        self._metric = np.repeat(numbers, [ticket.rows for _, ticket in owner.values])
-        self._names = [metric.name for metric in program.metrics]
-        self._row, first = group_rows(thread, node)
-
-        nodes = program.ancestry.of(node)
-        above = program.parent[nodes]
-        self.parent = np.where(above == NONE, NONE, np.searchsorted(nodes, above))
-        used, self.region = np.unique(program.region[nodes], return_inverse=True)
-        self.regions = [program.regions[region] for region in used.tolist()]
-        self.context, self.stream = np.searchsorted(nodes, node[first]), -1 - thread[first]
-        self.on_gpu = self.stream >= 0
-        self.thread = np.where(
-            np.isin(thread[first], list(owner.threads)), thread[first], min(owner.threads, default=0)
-        )
-
-        self.metrics: list[Metric] = []
-        self.values = [Values._make(np.empty((len(Values._fields), 0), np.int64))]
-
-    def column(self, *names: str) -> Amounts:
-        own = np.array([name in names for name in self._names], bool)[self._metric]
-        return sum_by(self._row[own], self._value[own], len(self.context))
-
-    def where(self, test: Callable[[Region], object]) -> Mask:
-        """Of the contexts."""
-        return np.array([bool(test(region)) for region in self.regions], bool)[self.region]
-
-    def add_stored(self, metrics: Sequence[Metric]) -> None:
-        """A stream's time and visits are left to the GPU's metrics."""
-        is_summed = np.array([metric.name not in (SHORTEST, LONGEST) for metric in metrics], bool)
-        is_for_host = np.array([metric.name in (REALTIME, CALLS) for metric in metrics], bool)
-        kept = is_summed[self._metric] & ~(is_for_host[self._metric] & self.on_gpu[self._row])
-        row, metric = self._row[kept], (np.cumsum(is_summed) - 1)[self._metric[kept]]
-        values = Values(self.thread[row], self.context[row], metric, self._value[kept], self.column(CALLS)[row])
-        self.add([one for one in metrics if one.name not in (SHORTEST, LONGEST)], values)
-
-    def add(self, metrics: Sequence[Metric], values: Values) -> None:
-        """The values number these metrics from 0."""
-        self.values.append(values._replace(metric=values.metric + len(self.metrics)))
-        self.metrics += metrics
-
-
 def read_process(owner: Owner, program: Program) -> Process:
-    table = _Table(owner, program)
+    table = Table(owner, program)
     table.add_stored(program.metrics)
     is_kernel = np.zeros(len(table.parent), bool)
     is_kernel[table.context[table.on_gpu]] = True
@@ -188,11 +105,15 @@ def _label(region: Region, is_kernel: bool, program: Program) -> Label:
     return replace(region.label, name=region.name) if program.is_ours else region.label
 
 
+def _no_rows(columns: Sequence[str]) -> Ids:
+    return np.empty((len(columns), 0), np.int64)
+
+
 def _integers(amounts: Amounts) -> Ids:
     return amounts.clip(max=LARGEST).round().astype(np.int64)
 
 
-def _calls_of(table: _Table, kind: str) -> tuple[Ids, Amounts]:
+def _calls_of(table: Table, kind: str) -> tuple[Ids, Amounts]:
     """The rows of calls that lie in no other of their kind, and for each row the time of itself and its callees."""
     is_call = table.where(lambda region: region.label.kind == kind)
     is_outermost = is_call & (follow(nearest(table.parent, is_call), table.parent) == NONE)
@@ -202,7 +123,7 @@ def _calls_of(table: _Table, kind: str) -> tuple[Ids, Amounts]:
     return np.flatnonzero(is_outermost[table.context] & ~table.on_gpu), inclusive
 
 
-def _read_mpi(table: _Table, *, is_ours: bool) -> MpiWork | None:
+def _read_mpi(table: Table, *, is_ours: bool) -> MpiWork | None:
     """Also adds the metrics. A profile does not count messages, so their bins have only bytes."""
     rows, time_ns = _calls_of(table, MPI_CALL)
     if not len(rows):
@@ -225,10 +146,10 @@ def _read_mpi(table: _Table, *, is_ours: bool) -> MpiWork | None:
         # Of the others, such as MPI:POLLS, a zero would be a claim.
         known, metric = np.unique(values.metric, return_inverse=True)
         table.add([mpi_metrics.METRICS[number] for number in known.tolist()], values._replace(metric=metric))
-    return MpiWork(bins, [], lambda: Messages._make(np.empty((len(Messages._fields), 0), np.int64)))
+    return MpiWork(bins, [], lambda: Messages._make(_no_rows(Messages._fields)))
 
 
-def _add_openmp(table: _Table) -> None:
+def _add_openmp(table: Table) -> None:
     team = nearest(table.parent, table.where(lambda region: _PARALLEL.fullmatch(region.name)))[table.context]
     inside = (team != NONE) & ~table.on_gpu
     if not inside.any():
@@ -240,7 +161,7 @@ def _add_openmp(table: _Table) -> None:
         table.add([metric], take(values, rows))
 
 
-def _read_gpu(table: _Table, is_kernel: Mask, owner: Owner, vendor: str) -> GpuWork | None:
+def _read_gpu(table: Table, is_kernel: Mask, owner: Owner, vendor: str) -> GpuWork | None:
     """Also adds the metrics."""
     on_host, time_ns = _calls_of(table, GPU_CALL)
     on_device = np.flatnonzero(table.on_gpu & is_kernel[table.context])
@@ -267,5 +188,5 @@ def _read_gpu(table: _Table, is_kernel: Mask, owner: Owner, vendor: str) -> GpuW
     ]
     tallies = Tallies._make([*known, *np.zeros((len(Tallies._fields) - len(known), len(rows)), np.int64)])
     table.add(gpu_metrics.METRICS, gpu_metrics.tally_values(tallies, 0))
-    nothing = GpuTrace(*(kind._make(np.empty((len(kind._fields), 0), np.int64)) for kind in (Links, Operations)))
+    nothing = GpuTrace(Links._make(_no_rows(Links._fields)), Operations._make(_no_rows(Operations._fields)))
     return GpuWork([Device(vendor, number) for number in devices], tallies, lambda: nothing)

@@ -9,8 +9,9 @@ import struct
 import tempfile
 import zlib
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,6 +29,8 @@ SPARSE, DENSE = 1, 3
 EXTREMES = ("MINDOUBLE", "MAXDOUBLE")
 PIECE_CELLS = 1 << 21
 ROUNDING = 1e-12  # of an inclusive value: what is left of it when its children have it all
+
+ByteOrder = Literal["<", ">"]
 
 # Of a tuple, only the sum is read. A count that was subtracted below zero has wrapped, so 64 bits are always signed.
 _TUPLE = np.dtype({"names": ["sum"], "formats": ["f8"], "offsets": [20], "itemsize": 36})
@@ -129,17 +132,17 @@ class CubeProfile:
     def _damaged(self, metric: Metric) -> UnreadableProfileError:
         return UnreadableProfileError(self.path, f"the values of {metric.name[:80]!a} are damaged")
 
-    def _index(self, metric: Metric) -> tuple[Ids, str]:
+    def _index(self, metric: Metric) -> tuple[Ids, ByteOrder]:
         """The node of each stored row, and the byte order."""
         index = _after(INDEX_MARK, self._members[f"{metric.number}.index"])
-        byte_order = ">" if index[:1] == b"\0" else "<"
+        byte_order: ByteOrder = "<" if any(index[:1]) else ">"
         header = struct.Struct(byte_order + INDEX_HEADER)
         one, version, kind = header.unpack_from(index)
         if one == 1 and version > INDEX_VERSION:
             raise FormatTooNewError(f"{self.path} ({metric.number}.index)", version, INDEX_VERSION)
         if one != 1 or kind not in (SPARSE, DENSE):
             raise ValueError
-        nodes = self._enumeration(metric)
+        nodes = self._enumerations[metric.storage]
         if kind == DENSE:
             return nodes, byte_order
         words = np.frombuffer(index[header.size :], byte_order + "u4")
@@ -148,16 +151,16 @@ class CubeProfile:
             raise ValueError
         return nodes[places], byte_order
 
-    def _enumeration(self, metric: Metric) -> Ids:
-        """The nodes, in the order by which a metric's index numbers them."""
+    @cached_property
+    def _enumerations(self) -> dict[str, Ids]:
+        """For each kind of storage, the nodes in the order by which an index numbers them."""
         parent = self.tree.parent
         nodes = np.arange(len(parent))
-        if metric.storage == "INCLUSIVE":
-            # Siblings stand together, and these families are in the depth-first order of their parents.
-            return np.argsort(np.where(parent == NONE, nodes, parent), kind="stable")
-        return np.argsort(self.tree.number) if metric.storage == "SIMPLE" else nodes
+        # Siblings stand together, and these families are in the depth-first order of their parents.
+        by_family = np.argsort(np.where(parent == NONE, nodes, parent), kind="stable")
+        return {"EXCLUSIVE": nodes, "INCLUSIVE": by_family, "SIMPLE": np.argsort(self.tree.number)}
 
-    def _rows(self, metric: Metric, count: int, byte_order: str) -> NDArray[Any]:
+    def _rows(self, metric: Metric, count: int, byte_order: ByteOrder) -> NDArray[Any]:
         data, cell = self._members[f"{metric.number}.data"], _TYPES[metric.data_type].newbyteorder(byte_order)
         if data[:1] == COMPRESSED_MARK[:1]:
             data = _inflate(_after(COMPRESSED_MARK, data), count, len(self.locations) * cell.itemsize, byte_order)
@@ -173,7 +176,7 @@ def _after(mark: bytes, member: memoryview) -> memoryview:
     return member[len(mark) :]
 
 
-def _inflate(data: memoryview, rows: int, row_bytes: int, byte_order: str) -> memoryview:
+def _inflate(data: memoryview, rows: int, row_bytes: int, byte_order: ByteOrder) -> memoryview:
     """Each row is compressed by itself. They go to a file without a name, since they may not fit in memory."""
     (count,) = struct.unpack_from(byte_order + "Q", data)
     if count > len(data):

@@ -16,8 +16,9 @@ from hpcscope.analysis.formats.calltree import Ancestry
 from hpcscope.analysis.formats.cube import anchor
 from hpcscope.analysis.formats.cube.archive import UnreadableProfileError
 from hpcscope.analysis.formats.cube.markup import ARTIFICIAL, CLOCK, ELAPSED, HITS, TIME, VISITS
-from hpcscope.analysis.formats.cube.process import LONGEST, SHORTEST, Owner, Program, read_process
+from hpcscope.analysis.formats.cube.process import read_process
 from hpcscope.analysis.formats.cube.profile import CubeProfile, is_additive, is_readable
+from hpcscope.analysis.formats.cube.table import CALLS, LONGEST, SHORTEST, Owner, Program
 from hpcscope.analysis.formats.otf2.definitions import VENDORS, Paradigm, Region, Role
 from hpcscope.progress import track
 from hpcscope.runtime.measurement import Manifest
@@ -28,7 +29,7 @@ VALUES_PER_SECOND = 2e6  # a rough rate, which only decides how many workers to 
 NOTABLE_SHARE = 0.001
 MOST_NAMED = 3
 CREATOR = "Creating location group"  # an accelerator's attribute
-MEANINGS = {TIME: (REALTIME, "wall-clock time in regions"), VISITS: ("CALLS", "visits to regions")}
+MEANINGS = {TIME: (REALTIME, "wall-clock time in regions"), VISITS: (CALLS, "visits to regions")}
 
 _UNIT = re.compile(r"(?:(2|10)\^(-?\d{1,2}) )?(.*)", re.DOTALL)
 _UNITS: dict[str, tuple[Literal["count", "nanoseconds", "bytes"], float]] = {
@@ -165,4 +166,5 @@ def _owners(profile: CubeProfile) -> tuple[list[Owner], Ids, Ids]:
             owner.streams.append(location.name)
             thread = -len(owner.streams)
         places.append((number, thread))
-    return owners, *np.array(places, np.int64).T
+    process_of, thread_of = np.array(places, np.int64).T
+    return owners, process_of, thread_of
