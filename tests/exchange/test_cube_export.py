@@ -107,6 +107,7 @@ def test_small_bands_give_the_same_file(cpu_run, tmp_path, monkeypatch):
     assert contents[0] == contents[1]
 
 
+@full
 def test_names_stay_text(tmp_path):
     cube = exported(awkward_profile(tmp_path / "in.cubex"), tmp_path)
     spelled = {"two\nlines\x01": r"two\nlines\x01", "caf\udce9": r"caf\xe9"}

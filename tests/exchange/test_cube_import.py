@@ -143,6 +143,7 @@ def test_many_ranks_and_a_deep_tree(tmp_path):
     assert folded(path, "--rank", 7) == {("f", "g") * (depth // 2): 7_000_000}
 
 
+@full
 def test_damage_is_one_line_and_leaves_no_database(tmp_path):
     members = members_of([-1], ["main"], [Stored("time", [1])])
     path = pack(tmp_path / "p.cubex", members | {"0.data": members["0.data"][:-1]})
