@@ -39,6 +39,7 @@ def import_all(path):
 
 
 @needs_data
+@pytest.mark.full
 @pytest.mark.parametrize("name", REAL)
 def test_every_real_value_is_as_pycubexr_reads_it(name):
     for metric, values in Read(DATA / REAL[name]).metrics.items():
@@ -128,7 +129,7 @@ BAD = {
 }
 
 
-@pytest.mark.parametrize("words", BAD)
+@pytest.mark.parametrize("words", [pytest.param(one, marks=[pytest.mark.full] * ("tag" in one)) for one in BAD])
 def test_a_bad_file_is_named(words, tmp_path):
     path = pack(tmp_path / "bad.cubex", BAD[words]())
     with pytest.raises(HpcscopeError, match=f"bad.cubex.*{words}"):

@@ -70,6 +70,7 @@ def test_taus_own_files_have_the_layout_that_is_checked():
     assert sum(flat_rows(DATA / "tau/cpi-mpi")[2].values()) == 214_047
 
 
+@full
 def test_flat_rows_are_those_of_top(cpu_run, tmp_path):
     _, _, exclusive, inclusive = flat_rows(exported(cpu_run, tmp_path) / "MULTI__TIME")
     top = pyprof_json("top", cpu_run)
@@ -134,6 +135,7 @@ def test_a_large_export_differs_only_in_rows_without_calls(cpu_run, tmp_path, mo
         found.append({path: rows_of(path) for path in tmp_path.glob("*/profile.*")})
     assert found[0] == found[1] != {}
     assert not any('" 0 0 0 0 0 ' in path.read_text() for path in found[1])
+    assert sum(flat_rows(tmp_path / "MULTI__TIME")[2].values()) == pytest.approx(selection.total / 1000, abs=0.1)
 
 
 @full
