@@ -5,12 +5,14 @@ import json
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain
+from numbers import Number
 from typing import Any
 
 from hpcscope.analysis.report.screen import Line, Screen
 from hpcscope.errors import printable
 
-_FORMULA_SIGNS = ("=", "+", "-", "@")
+_FORMULA_SIGNS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")  # some locales take the full-width forms too
 
 
 @dataclass(frozen=True)
@@ -55,18 +57,21 @@ def _member(value: Any) -> Any:
 
 
 def write_csv(report: Report) -> None:
-    writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(report.columns)
-    writer.writerows([_cell(value) for value in row] for row in report.rows())
+    plain = csv.writer(sys.stdout, lineterminator="\n")
+    quoting = csv.writer(sys.stdout, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
+    for row in chain([report.columns], report.rows()):
+        cells = [_cell(value) for value in row]
+        # A spreadsheet may also split at a semicolon outside quotes, and what follows would then start a cell.
+        can_split = any(isinstance(cell, str) and ";" in cell for cell in cells)
+        (quoting if can_split else plain).writerow(cells)
 
 
 def _cell(value: Any) -> Any:
     if isinstance(value, bool):
         return json.dumps(value)
-    if isinstance(value, list):
-        value = ";".join(map(str, value))
-    if not isinstance(value, str):
+    if value is None or isinstance(value, (int, float, Number)):
         return value
-    text = printable(value)
+    # This also spells out tabs and line ends, which could hide a sign or start a cell.
+    text = printable(";".join(map(str, value)) if isinstance(value, list) else str(value))
     # The quote makes a spreadsheet show the text instead of running it.
     return f"'{text}" if text.lstrip().startswith(_FORMULA_SIGNS) else text
