@@ -19,6 +19,7 @@ from hpcscope.runtime.gpu.model import GPU_IDLE
 
 NOT_STALLED = "NONE"
 PIPED_PATH_WIDTH = 100
+ROCPROF_COLUMNS = ("Name", "Calls", "TotalDurationNs", "AverageNs", "Percentage")
 
 
 def _timings(title: str, rows: list[tuple[Any, ...]], *more: Column) -> Grid:
@@ -50,6 +51,16 @@ def _kernels(work: GpuWork, _: Selection) -> Grid:
         Column("shared_bytes", "Shared", spell_bytes, is_optional=True),
         Column("occupancy", "Occup.", percent),
     )
+
+
+def _like_rocprof(kernels: Grid) -> Grid:
+    """Puts the columns of rocprof's statistics file first. Its times are whole nanoseconds, and it rounds down."""
+    whole = sum(total for _, _, total, *_ in kernels.rows) or 1
+    rows = []
+    for row in kernels.rows:
+        name, calls, total, _, mean, *_ = row
+        rows.append((name, calls, int(total), int(mean or 0), total * 100 / whole, *row))
+    return Grid([*map(Column, ROCPROF_COLUMNS), *kernels.columns], rows)
 
 
 def _kernels_by_rank(work: GpuWork, _: Selection) -> Grid:
@@ -146,7 +157,7 @@ def gpu_report(selection: Selection, table: str | None, limit: int, *, is_csv: b
     table = table or ("kernels" if is_csv else None)
     names = [table] if table else [name for name in TABLES if name != "ranks" or selection.has_several_ranks]
     grids = {name: TABLES[name](work, selection) for name in names}
-    first = next(iter(grids.values()))
+    first = _like_rocprof(grids["kernels"]) if is_csv and table == "kernels" else next(iter(grids.values()))
 
     def text(screen: Screen) -> Iterator[Line]:
         parts = [list(_section(name, grid, selection, screen, limit)) for name, grid in grids.items() if grid.rows]
