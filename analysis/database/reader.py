@@ -17,10 +17,14 @@ from hpcscope.analysis.database.trees import Amounts, Ids
 from hpcscope.errors import HpcscopeError
 
 SOURCES = "sources"
+LEAST_MAPPED_BYTES = 1 << 20
 
 
 def map_file(path: Path) -> memoryview:
     with path.open("rb") as file:
+        # A mapping keeps a descriptor, and a script may hold hundreds of databases.
+        if 0 < path.stat().st_size < LEAST_MAPPED_BYTES:
+            return memoryview(file.read())
         return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
 
 
