@@ -180,6 +180,16 @@ class Lookup(Generic[Table]):
             found.append(keys[1:][keys[1:] != keys[:-1]])
         return np.unique(np.concatenate(found))
 
+    def at(self, keys: Ids) -> Table:
+        """The row of each key, where every key has exactly one."""
+        found = np.empty((len(self._columns._fields), len(keys)), np.int64)
+        groups = self._most.searchsorted(keys)
+        for group in np.unique(groups).tolist():
+            stored, wanted = self._group(group), groups == group
+            rows = stored[0].searchsorted(keys[wanted])
+            found[:, wanted] = [column[rows] for column in stored]
+        return self._columns._make(found)
+
     def _read(self, group: int) -> Any:
         with self._guard():
             stored = self._file.read_row_group(group, list(self._columns._fields), use_threads=False)

@@ -1,0 +1,1 @@
+"""The Python API behind `hpcscope.open`. docs/api.md is its manual."""
