@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hpcscope.analysis.api.costs import Measures, divisor
+from hpcscope.analysis.api.failures import one_kind_of_error
 from hpcscope.analysis.api.labels import Labels, Texts, optional
 from hpcscope.analysis.api.table import Columns, Table
 from hpcscope.analysis.database import parquet, schema
@@ -83,11 +84,12 @@ class Traces:
 
     def messages(self) -> Table:
         kinds = _kinds(MESSAGE_KINDS)
+        with one_kind_of_error():
+            calls = self._database.lookup(schema.Calls, _NumberedCalls)
 
         def convert(rows: schema.Messages) -> Columns:
             rows = take(rows, np.isin(rows.kind, list(MESSAGE_KINDS)))
-            calls = self._database.lookup(schema.Calls, _NumberedCalls).at(rows.call)
-            return self._spans(rows.profile, calls) | {
+            return self._spans(rows.profile, calls.at(rows.call)) | {
                 "kind": kinds(rows.kind),
                 "partner": optional(rows.partner),
                 "tag": optional(rows.tag),

@@ -39,7 +39,7 @@ def open(source: str | os.PathLike[str], *, jobs: int | None = None) -> Run:
     A database that is missing or stale is built first, by at most `jobs` processes. Nothing is printed, and
     nothing needs closing. Raises `HpcscopeError` if the source cannot be read.
     """
-    path = Path(os.fsdecode(source))
+    path = Path(os.path.expanduser(os.fsdecode(source)))
     if "\0" in str(path):
         raise HpcscopeError(f"{source!r} is not a path; name a measurement directory or a database")
     if jobs is not None and (type(jobs) is not int or jobs < 1):

@@ -7,7 +7,7 @@ of a program, and `hpcscope.open` reads a run. Only the names in `__all__` are p
 from hpcscope.regions import region
 
 __version__ = "0.1.0"
-__all__ = ["HpcscopeError", "Run", "Table", "__version__", "open", "region"]  # noqa: F822 (see __getattr__)
+__all__ = ["HpcscopeError", "Run", "Table", "__version__", "open", "region"]
 
 # pyrun and measured programs import this package, and must not wait for numpy. Type checkers read __init__.pyi.
 _IMPORTED_ON_USE = {
