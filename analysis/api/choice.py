@@ -44,11 +44,11 @@ def apply(choice: Choice, whole: Database) -> tuple[Selection, list[MetricRow]]:
     """The selection's own metric leads the list."""
     try:
         database = restricted(whole, choice.region, choice.start_ns, choice.end_ns)
-        first, *others = choice.metrics or [None]
+        first, others = (choice.metrics[0], choice.metrics[1:]) if choice.metrics else (None, [])
         selection = select(database, first, choice.ranks, choice.threads)
         by_name = {metric.name.upper(): metric for metric in database.metrics}
         # For a name that is not there, the selection explains why.
-        named = [by_name.get(name.upper()) or selection.with_metric(name).metric for name in others if name is not None]
+        named = [by_name.get(name.upper()) or selection.with_metric(name).metric for name in others]
     except HpcscopeError as error:
         flags = rf"(?<!\S)({'|'.join(_ARGUMENTS)})\b"
         raise HpcscopeError(re.sub(flags, lambda flag: _ARGUMENTS[flag[0]], str(error))) from None

@@ -12,7 +12,7 @@ from hpcscope.analysis.api.table import Columns
 from hpcscope.analysis.database import trees, views
 from hpcscope.analysis.database.schema import NANOSECONDS, ContextKind, MetricRow, Values
 from hpcscope.analysis.database.selection import Selection
-from hpcscope.analysis.database.trees import NONE, Amounts, Ids, follow, sum_by, sum_ranges
+from hpcscope.analysis.database.trees import NONE, Amounts, Ids, Mask, follow, sum_by, sum_ranges
 from hpcscope.runtime.traces import take
 
 TIME = "time"
@@ -31,6 +31,11 @@ _OTHER_COLUMNS = {
 
 def divisor(metric: MetricRow) -> float:
     return 1e9 if metric.unit == NANOSECONDS else 1.0
+
+
+def have_cost(sums: Amounts) -> Mask:
+    """In any metric."""
+    return np.asarray(sums.any(axis=0))
 
 
 class Measures:
@@ -78,7 +83,7 @@ def flat(measures: Measures, labels: Labels, by: str) -> Columns:
         [sum_by(group, sum_ranges(contexts.end, one)[member] * counted, len(context)) for one in values]
     )
     rows = np.lexsort((context, -inclusive[0], -exclusive[0]))
-    rows = rows[inclusive.any(axis=0)[rows]]
+    rows = rows[have_cost(inclusive)[rows]]
     holder = {"function": labels.names.plain(contexts.function[context[rows]])} if by == "loop" else {}
     return labels.places(context[rows]) | holder | measures.columns(exclusive[:, rows], inclusive[:, rows])
 
@@ -87,7 +92,7 @@ def tree(measures: Measures, labels: Labels, by: str) -> Columns:
     contexts = labels.database.contexts
     nodes = labels.call_paths if by == "function" else nodes_by(contexts, by)
     exclusive = measures.sums(len(nodes.parent), lambda piece: nodes.of_context[piece.context])
-    layout = trees.depth_first(nodes.parent, exclusive.any(axis=0), -trees.sum_subtrees(nodes.parent, exclusive[0]))
+    layout = trees.depth_first(nodes.parent, have_cost(exclusive), -trees.sum_subtrees(nodes.parent, exclusive[0]))
     context, exclusive = nodes.context[layout.old_row], exclusive[:, layout.old_row]
     return {
         "node": context,

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from hpcscope.analysis.api.costs import INCLUSIVE, Measures
+from hpcscope.analysis.api.costs import INCLUSIVE, Measures, have_cost
 from hpcscope.analysis.api.labels import Labels
 from hpcscope.analysis.api.nodes import nodes_by
 from hpcscope.analysis.database import trees
@@ -26,7 +26,7 @@ def graph_frame(measures: Measures, labels: Labels, *, by_rank: bool) -> Any:
     # Hatchet matches the nodes of two runs by their frames, so those hold only names, and siblings must differ in them.
     name_number = labels.names.numbers
     nodes = nodes_by(contexts, "function", name_number)
-    has_cost = measures.sums(len(nodes.parent), lambda piece: nodes.of_context[piece.context]).any(axis=0)
+    has_cost = have_cost(measures.sums(len(nodes.parent), lambda piece: nodes.of_context[piece.context]))
     layout = trees.depth_first(nodes.parent, has_cost, name_number[contexts.function[nodes.context]])
     count = len(layout.parent)
     if not count:

@@ -39,9 +39,8 @@ def open_database(source: Path, jobs: int | None) -> tuple[Database, list[str]]:
 def _from_builder(source: Path, jobs: int | None) -> tuple[Database, list[str]]:
     command: list[str | Path] = [sys.executable, "-P", "-m", __name__, source, str(jobs or 0)]
     # A notebook may have found hpcscope by adding to its path.
-    environment = (
-        {"OPENBLAS_NUM_THREADS": "1"} | os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, map(str, sys.path)))}
-    )
+    search_path = os.pathsep.join(filter(None, map(str, sys.path)))
+    environment = os.environ | {"PYTHONPATH": search_path, "OPENBLAS_NUM_THREADS": "1"}
     pipe = subprocess.PIPE
     with (
         tempfile.TemporaryFile() as errors,
