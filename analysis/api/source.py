@@ -69,6 +69,7 @@ def _stop(builder: subprocess.Popen[bytes]) -> None:
     with contextlib.suppress(subprocess.TimeoutExpired):
         builder.wait(SECONDS_TO_CLEAN_UP)
     builder.kill()
+    builder.wait()
 
 
 def _build() -> int:

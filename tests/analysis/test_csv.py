@@ -75,6 +75,7 @@ def test_a_semicolon_cannot_start_a_cell(capsys):
     assert capsys.readouterr().out == 'path,change\n"main;=A1",-1\n'
 
 
+@pytest.mark.full
 def test_derived_columns(tmp_path):
     source = make_database(tmp_path / "db", [Process([Sample(calls("-f"))])]).path
     (row,) = csv.DictReader(io.StringIO(run("pyprof", "top", source, "--csv", "--derive", "loss=-CPUTIME").stdout))
@@ -134,6 +135,16 @@ def test_no_verb_writes_a_formula(tmp_path, capsys):
     assert guarded >= {"top", "tree", "callers", "source", "where", "mpi", "gpu", "io", "memory", "regions", "path"}
 
 
+def test_rocprofs_columns_come_first(capsys):
+    run_verb(parse_arguments(["gpu", "--csv", str(ROOT / "tests/gpu/database-v1")]))
+    assert [row[:8] for row in parsed(capsys.readouterr().out)] == [
+        ["Name", "Calls", "TotalDurationNs", "AverageNs", "Percentage", "name", "calls", "total"],
+        ["solve", "1", "9000", "9000", "75.0", "solve", "1", "9e-06"],
+        ["other", "1", "3000", "3000", "25.0", "other", "1", "3e-06"],
+    ]
+
+
+@pytest.mark.full
 @pytest.mark.skipif(not ROCPROF.is_dir(), reason="rocprof's files are absent")
 def test_rocprofs_dispatches_give_its_statistics(driver, tmp_path):
     dispatches = list(csv.DictReader(io.StringIO((ROCPROF / "results.csv").read_text())))

@@ -7,6 +7,8 @@ import hpcscope
 from hpcscope.analysis.api import graphframe
 from support.commands import pyprof_json
 
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:hatchet")
+
 
 def by_name(graph, column):
     return graph.dataframe.groupby("name")[column].sum().to_dict()
@@ -57,11 +59,13 @@ def test_ranks_are_a_level_and_means_count_zeros(recursive):
     assert by_name(run.to_hatchet(by_rank=False), "time")["leaf"] == 9
 
 
+@pytest.mark.full
 def test_two_runs_can_be_subtracted(recursive):
     first, second = (hpcscope.open(recursive).select(rank=rank).to_hatchet() for rank in (0, 1))
     assert by_name(second - first, "time")["leaf"] == 7
 
 
+@pytest.mark.full
 def test_a_deep_tree_needs_no_recursion(tmp_path):
     source = make_database(tmp_path / "db", [Process([Sample(calls("a", "b") * 1000)])]).path
     assert len(hpcscope.open(source).to_hatchet().dataframe) == 2000

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 
@@ -43,14 +44,39 @@ def test_a_script_without_a_guard_runs_once_and_nothing_is_printed(tmp_path):
 
 
 @pytest.mark.full
-@pytest.mark.skipif(os.getuid() == 0, reason="root can write anywhere")
-def test_a_read_only_run_outlives_its_temporary_database(tmp_path):
+def test_a_read_only_run_outlives_its_temporary_database(tmp_path, monkeypatch):
     source = copy_of_stored("mpi", tmp_path)
-    source.chmod(0o555)
+    # Permissions do not bind root, so the builder's `access` is told what to answer.
+    denial = f"import os; real = os.access; os.access = lambda path, mode: str(path) != '{source}' and real(path, mode)"
+    (tmp_path / "sitecustomize.py").write_text(denial)
+    monkeypatch.syspath_prepend(tmp_path)
     run = hpcscope.open(source)
-    source.chmod(0o755)
+    assert not (source / "database").exists()
     assert "read-only" in run.warnings[-1]
     assert run.select(start=0.1).messages().to_arrow().num_rows
+
+
+@pytest.mark.full
+def test_a_builder_that_is_killed_is_an_error(tmp_path, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text("import os; os.kill(os.getpid(), 9)")
+    monkeypatch.syspath_prepend(tmp_path)
+    with pytest.raises(hpcscope.HpcscopeError, match="killed"):
+        hpcscope.open(copy_of_stored("mpi", tmp_path))
+
+
+@pytest.mark.full
+def test_an_interrupt_leaves_no_process_behind(tmp_path, monkeypatch):
+    stall = "import os, time; os.kill(os.getppid(), 2); time.sleep(60)"
+    (tmp_path / "sitecustomize.py").write_text(stall)
+    monkeypatch.syspath_prepend(tmp_path)
+    before = psutil.Process().children()
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            hpcscope.open(copy_of_stored("mpi", tmp_path))
+    finally:
+        signal.signal(signal.SIGINT, handler)
+    assert psutil.Process().children() == before
 
 
 def test_many_runs_hold_no_descriptors(stored_gpu):

@@ -84,6 +84,7 @@ def test_columns_are_pinned_and_documented_and_keep_their_types_without_rows(sto
     assert repr(table).startswith(f"<hpcscope.Table {name}: {table.columns[0]}, ")
 
 
+@pytest.mark.full
 def test_a_star_import_cannot_harm_a_file(tmp_path):
     (tmp_path / "results").write_text("precious")
     code = """
