@@ -12,6 +12,7 @@ from hpcscope.runtime.arrays import is_among, sorted_unique
 UNKNOWN = -1  # as a scope or a file; an unknown line is 0
 SCALABLE = -1  # as a vector width: the processor chooses it
 UNDETERMINED = -2  # as a vector width: that of a loop on a GPU
+UNEXAMINED = -3  # as a vector width: that of a loop that another tool found
 
 Addresses = NDArray[np.uint64]
 Column = NDArray[np.int32]
@@ -24,7 +25,7 @@ class ScopeKind(enum.IntEnum):
 
 
 def describe_vectors(bits: int) -> str:
-    words = {0: "scalar", SCALABLE: "scalable vectors", UNDETERMINED: "on a GPU"}
+    words = {0: "scalar", SCALABLE: "scalable vectors", UNDETERMINED: "on a GPU", UNEXAMINED: "vectors unknown"}
     return words.get(bits, f"{bits}-bit vectors")
 
 

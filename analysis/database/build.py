@@ -2,9 +2,9 @@
 
 import tempfile
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -15,7 +15,7 @@ from hpcscope.analysis.database.activity import ActivityWriter
 from hpcscope.analysis.database.clocks import Correction, Meetings, corrections
 from hpcscope.analysis.database.manifest import Manifest, Origin, Seal, write_manifest
 from hpcscope.analysis.database.merge import Merged, ParkedProcess, Share, join_shares
-from hpcscope.analysis.database.naming import Named, StructureFinder, name_contexts
+from hpcscope.analysis.database.naming import Named, StructureFinder, TreeNamer, name_contexts
 from hpcscope.analysis.database.parquet import ColumnWriter, write_rows
 from hpcscope.analysis.database.reader import map_file
 from hpcscope.analysis.database.schema import FileRow, ProcessRow, ProfileRow, SourceState, Trace, Values, file_name
@@ -45,15 +45,26 @@ def build_database(
     find_structures: StructureFinder,
     describe_origin: Callable[[Built], Origin],
     imported_from: str | None = None,
+    *,
+    name_tree: TreeNamer | None = None,
+    sources: Mapping[str, Path] | None = None,
 ) -> None:
-    """`merge_shares` is given a folder for what it parks."""
+    """`merge_shares` is given a folder for what it parks. `Imported` explains the last two."""
+    name_tree = name_tree or partial(name_contexts, find_structures=find_structures, keep_recursion=run.keep_recursion)
     with tempfile.TemporaryDirectory(dir=directory) as scratch:
         merged = join_shares(merge_shares(Path(scratch)), Path(scratch))
         run = replace(run, start_paused=run.start_paused or merged.was_paused)
-        named = name_contexts(merged.tree, merged.origins, find_structures, keep_recursion=run.keep_recursion)
+        named = name_tree(merged.tree, merged.origins)
         process_rows = _write_processes(directory, merged, named.context_of_node, run)
 
-    files = _copy_sources(directory, named, run, min((row.start_ns for row in process_rows), default=0))
+    start_ns = min((row.start_ns for row in process_rows), default=0)
+
+    def copy(path: str) -> FileRow:
+        if sources is None:
+            return copy_source(directory, path, Path(run.working_directory, path), start_ns)
+        return copy_source(directory, path, sources.get(path), None)
+
+    files = _copy_sources(named, copy)
     with ColumnWriter(directory, schema.Contexts, numbered=True) as contexts:
         contexts.append(named.contexts)
     write_rows(directory, schema.MetricRow, merged.metrics)
@@ -170,10 +181,10 @@ def _profile_row(process_id: int, process: ProcessRow, thread: Thread, context_i
     )
 
 
-def _copy_sources(directory: Path, named: Named, run: measurement.Manifest, run_start_ns: int) -> list[FileRow]:
+def _copy_sources(named: Named, copy: Callable[[str], FileRow]) -> list[FileRow]:
     with_cost = set(np.unique(named.contexts.file).tolist())
     return [
-        copy_source(directory, path, Path(run.working_directory, path), run_start_ns)
+        copy(path)
         if file in with_cost
         else FileRow(path, SourceState.UNUSED.value, None)
         for file, path in enumerate(track(named.files, "Copying sources", len(named.files)))

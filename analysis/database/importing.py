@@ -2,14 +2,16 @@
 
 import contextlib
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from hpcscope.analysis.database import staging
-from hpcscope.analysis.database.build import build_database
+from hpcscope.analysis.database.build import Built, build_database
 from hpcscope.analysis.database.freshness import ImportInputs
+from hpcscope.analysis.database.manifest import Origin
+from hpcscope.analysis.database.naming import TreeNamer
 from hpcscope.analysis.database.merge import Share, merge_share
 from hpcscope.analysis.database.places import FOLDER, claim, is_replaceable, open_if_fresh, require_replaceable
 from hpcscope.analysis.database.reader import Database
@@ -36,6 +38,8 @@ class Imported(NamedTuple):
     parts: Sequence[Any]  # one for each process
     read: Callable[[Any], Process | Unreadable]
     seconds: float  # roughly, to read them all
+    name_tree: TreeNamer | None = None  # for a format that has its own tree of functions, loops and lines
+    sources: Mapping[str, Path] | None = None  # for one that brings its sources: where each is. No other is read
 
 
 class Importer(NamedTuple):
@@ -98,12 +102,19 @@ def _import(importer: Importer, path: Path, destination: Path, inputs: ImportInp
             return merge_in_shares(merge, imported.parts, imported.seconds, jobs, None)
 
         staging.inherit(destination, new)
-        describe = partial(inputs.describe, imported.run.working_directory)
-        build_database(new, imported.run, merge_shares, lambda _: {}, describe, importer.name)
+        describe = partial(_describe, inputs, imported)
+        build_database(new, imported.run, merge_shares, lambda _: {}, describe, importer.name, name_tree=imported.name_tree, sources=imported.sources)
     database = Database(destination)
     if destination.parent == _imports_folder():
         staging.trim(destination.parent, cachefolder.most_bytes(), destination)
     return database
+
+
+def _describe(inputs: ImportInputs, imported: Imported, built: Built) -> Origin:
+    """A missing source is awaited where it would be read."""
+    if (sources := imported.sources) is not None:
+        built = built._replace(files=[row._replace(path=str(sources[row.path])) for row in built.files if row.path in sources])
+    return inputs.describe(imported.run.working_directory, built)
 
 
 def _merge_parts(parts: Iterable[Part], read: Callable[[Part], Process | Unreadable], folder: Path) -> Share:

@@ -32,6 +32,9 @@ class Named(NamedTuple):
     modules: list[ModuleRow]
 
 
+TreeNamer = Callable[[AddressTree, list[Module | Label]], Named]
+
+
 class _Frames(NamedTuple):
     """What sites stand for, where a site is a distinct address: a function, and the loops and inlined calls in it."""
 

@@ -14,18 +14,21 @@ LARGEST_SOURCE_BYTES = 32 << 20
 LONGEST_NAME = 100
 
 
-def copy_source(directory: Path, path: str, original: Path, run_start_ns: int) -> FileRow:
+def copy_source(directory: Path, path: str, original: Path | None, run_start_ns: int | None) -> FileRow:
     """Store the best copy of a source that can be had: an earlier build may have left one in the directory.
 
-    The name of a copy tells its original and its state, so that copies outlive damage to the tables.
+    The name of a copy tells its original and its state, so that copies outlive damage to the tables. Without
+    `run_start_ns`, the original is known to be as it was in the run.
     """
     digest = hashlib.sha256(os.fsencode(path)).hexdigest()[:16]
     name = digest + "-" + re.sub(r"[^\w.+-]", "_", os.path.basename(path), flags=re.ASCII)[-LONGEST_NAME:]
     copies = {SourceState.COPIED: f"{SOURCES}/{name}", SourceState.CHANGED: f"{SOURCES}/changed/{name}"}
 
-    if not (directory / copies[SourceState.COPIED]).is_file() and (found := _read(original)):
+    is_wanted = run_start_ns is None or not (directory / copies[SourceState.COPIED]).is_file()
+    if original and is_wanted and (found := _read(original)):
         contents, modified_ns = found
-        target = directory / copies[SourceState.CHANGED if modified_ns > run_start_ns else SourceState.COPIED]
+        has_changed = run_start_ns is not None and modified_ns > run_start_ns
+        target = directory / copies[SourceState.CHANGED if has_changed else SourceState.COPIED]
         target.parent.mkdir(parents=True, exist_ok=True)
         target.unlink(missing_ok=True)  # it may be a hard link into the earlier database
         target.write_bytes(contents)

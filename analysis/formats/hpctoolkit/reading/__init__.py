@@ -1,0 +1,1 @@
+"""Reads a database that may come from anyone."""
