@@ -184,8 +184,6 @@ def _profile_row(process_id: int, process: ProcessRow, thread: Thread, context_i
 def _copy_sources(named: Named, copy: Callable[[str], FileRow]) -> list[FileRow]:
     with_cost = set(np.unique(named.contexts.file).tolist())
     return [
-        copy(path)
-        if file in with_cost
-        else FileRow(path, SourceState.UNUSED.value, None)
+        copy(path) if file in with_cost else FileRow(path, SourceState.UNUSED.value, None)
         for file, path in enumerate(track(named.files, "Copying sources", len(named.files)))
     ]

@@ -103,7 +103,16 @@ def _import(importer: Importer, path: Path, destination: Path, inputs: ImportInp
 
         staging.inherit(destination, new)
         describe = partial(_describe, inputs, imported)
-        build_database(new, imported.run, merge_shares, lambda _: {}, describe, importer.name, name_tree=imported.name_tree, sources=imported.sources)
+        build_database(
+            new,
+            imported.run,
+            merge_shares,
+            lambda _: {},
+            describe,
+            importer.name,
+            name_tree=imported.name_tree,
+            sources=imported.sources,
+        )
     database = Database(destination)
     if destination.parent == _imports_folder():
         staging.trim(destination.parent, cachefolder.most_bytes(), destination)
@@ -113,7 +122,9 @@ def _import(importer: Importer, path: Path, destination: Path, inputs: ImportInp
 def _describe(inputs: ImportInputs, imported: Imported, built: Built) -> Origin:
     """A missing source is awaited where it would be read."""
     if (sources := imported.sources) is not None:
-        built = built._replace(files=[row._replace(path=str(sources[row.path])) for row in built.files if row.path in sources])
+        built = built._replace(
+            files=[row._replace(path=str(sources[row.path])) for row in built.files if row.path in sources]
+        )
     return inputs.describe(imported.run.working_directory, built)
 
 

@@ -68,7 +68,7 @@ class LoopRow(NamedTuple):
     function: int
     file: int
     line: int
-    vector_bits: int  # 0 if it is scalar, -1 if the processor chooses the width, and -2 on a GPU
+    vector_bits: int  # 0 if it is scalar, -1 if the processor chooses the width, -2 on a GPU, and -3 if unknown
 
 
 class ProcessRow(NamedTuple):

@@ -30,6 +30,9 @@ from hpcscope.runtime.traces import take
 STALL_PREFIX = f"{INSTRUCTION_SAMPLES}:STL_"
 TRANSFER_KINDS = (*COPY_KINDS, *MIGRATION_KINDS)
 
+# HPCToolkit has more metrics in each than we do.
+_FAMILIES = {GPU_IDLE, INSTRUCTION_SAMPLES, "GSAMP", *(metric.name.partition(":")[0] for metric in METRICS)}
+
 _UNSEEN = {
     "nvidia": "the program did not start CUDA, or found no device",
     "amd": "the program made no HIP call, or loads HIP by dlsym",
@@ -94,7 +97,7 @@ class Idleness(NamedTuple):
 
 
 def is_gpu_metric(name: str) -> bool:
-    return name == GPU_IDLE or name.startswith(INSTRUCTION_SAMPLES) or any(name == one.name for one in METRICS)
+    return name.partition(":")[0] in _FAMILIES
 
 
 def requested(selection: Selection) -> list[dict[str, str]]:
@@ -104,7 +107,11 @@ def requested(selection: Selection) -> list[dict[str, str]]:
 def warnings(selection: Selection) -> list[WarningRow]:
     """Why there is no GPU data, where the shim has not said so itself."""
     database = selection.database
-    if database.devices or any("no GPU work" in warning.text for warning in database.warnings):
+    if (
+        database.devices
+        or database.manifest.imported_from == "hpctoolkit"
+        or any("no GPU work" in warning.text for warning in database.warnings)
+    ):
         return []
     has_calls = any(is_gpu_metric(metric.name) for metric in database.metrics)
     has_ended = all(Ending(process.ending).by_itself for process in database.processes)
@@ -141,7 +148,7 @@ class GpuWork:
         name = name_of_used[number]
         groups = [(str(names[name[group[0]]]), take(self._tallies, rows[group])) for group in members(group_rows(name))]
         for text, tallies in sorted(groups, key=lambda group: -_sum(group[1].total_ns)):
-            total, timed = _sum(tallies.total_ns), tallies.timed > 0
+            total, timed = _sum(tallies.total_ns), (tallies.timed > 0) & (tallies.longest_ns > 0)
             extremes = (
                 (float(tallies.shortest_ns[timed].min()), float(tallies.longest_ns.max()))
                 if timed.any()
@@ -231,10 +238,12 @@ class GpuWork:
         line, first = group_rows(contexts.function[context], contexts.file[context], contexts.line[context])
         sums = sum_by(line * len(names) + values.metric[rows], values.value[rows], len(first) * len(names))
         reasons = [index for index in wanted if names[index].startswith(STALL_PREFIX) and names[index][-4:] != "_ANY"]
+        # HPCToolkit counts the instructions that were issued only in the total.
+        totals = [index for index in wanted if names[index] == INSTRUCTION_SAMPLES]
         found = [
             Stalls(
                 place,
-                sum(row[index] for index in reasons),
+                max(sum(row[index] for index in metrics) for metrics in (reasons, totals)),
                 {names[i].removeprefix(STALL_PREFIX): row[i] for i in reasons if row[i]},
             )
             for place, row in zip(context[first].tolist(), sums.reshape(-1, len(names)).tolist(), strict=True)

@@ -28,6 +28,8 @@ def warnings(selection: Selection) -> list[WarningRow]:
     database = selection.database
     nodes = {process.node for process in selection.processes}
     neighbours = [row for row in database.processes if row.node in nodes]
+    if database.manifest.imported_from == "hpctoolkit":  # it wraps no calls, and may keep only some ranks
+        return []
     return [*_missing(database), *_uncounted(database), *_oversubscribed(neighbours)]
 
 

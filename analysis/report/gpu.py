@@ -196,6 +196,8 @@ def headline(selection: Selection) -> str:
     for metric, noun in (("GKER", "kernel"), ("GXCOPY", "copy")):
         if calls := int(selection.total_of(f"{metric}:COUNT") or 0):
             parts.append(f"{brief_time(selection.total_of(metric) or 0)} in {count(calls, noun)}")
+        elif uncounted := selection.total_of(metric):
+            parts.append(f"{brief_time(uncounted)} of {noun} time")
     if idle := selection.total_of(GPU_IDLE):
         parts.append(f"idle {brief_time(idle)}")
     if on_host := selection.total_of("GAPI"):

@@ -267,6 +267,8 @@ def _next_steps(selection: Selection, top: list[Place], again: Sequence[str]) ->
     if selection.total_of(GPU_TIME) and not gpu.is_gpu_metric(selection.metric.name):
         deepest = INSTRUCTION_SAMPLES if selection.total_of(INSTRUCTION_SAMPLES) else GPU_TIME
         steps += [["gpu", *again], ["tree", "--hot", *again, "--metric", deepest]]
+    elif selection.total_of(GPU_TIME):
+        steps.append(["gpu", *again])
     if top:
         steps.append(["tree", "--hot", *again])
         if hottest := next((place for place in top if place.module or place.file), None):

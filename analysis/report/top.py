@@ -42,7 +42,7 @@ def _loop_report(selection: Selection, derived: Derived, limit: int) -> Report:
 
     def shown(row: CostRow, function: str, bits: int) -> CostRow:
         # The last column has the line. A loop without one is told apart by its offset.
-        offset = "" if row.place.line else f" at +{row.place.name.rpartition('+')[2]}"
+        offset = "" if row.place.line or "+" not in row.place.name else f" at +{row.place.name.rpartition('+')[2]}"
         return row._replace(place=row.place._replace(name=f"{function}{offset} ({describe_vectors(bits)})"))
 
     notes = [gap.advice for gap in missing_lines(selection)]

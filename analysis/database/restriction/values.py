@@ -14,6 +14,7 @@ from hpcscope.analysis.database.restriction.parts import Reader, Split
 from hpcscope.analysis.database.restriction.spans import Spans
 from hpcscope.analysis.database.schema import (
     Bins,
+    ContextKind,
     HeapChanges,
     IoSums,
     MetricRow,
@@ -25,7 +26,7 @@ from hpcscope.analysis.database.schema import (
     Values,
 )
 from hpcscope.analysis.database.scope import Scope
-from hpcscope.analysis.database.trees import Amounts, Ids, Mask, group_rows, members
+from hpcscope.analysis.database.trees import Amounts, Ids, Mask, group_rows, members, nearest
 from hpcscope.runtime import io
 from hpcscope.runtime.gpu import metrics as gpu_metrics
 from hpcscope.runtime.gpu import model as gpu
@@ -68,6 +69,12 @@ class Placer:
         self._is_sampled = np.array([metric.sampled for metric in self._database.metrics], bool)
         periods = [one["period"] for one in self._database.manifest.run.events if one["name"] == REALTIME]
         self._period_ns = 1000 * periods[0] if periods else DEFAULT_PERIOD_NS
+        # HPCToolkit traces only the function that a sample fell in.
+        contexts, manifest = self._database.contexts, self._database.manifest
+        self._as_traced = np.arange(len(contexts.parent))
+        if manifest.imported_from and not manifest.has_exact_trace:
+            self._as_traced = nearest(contexts.parent, contexts.kind == ContextKind.FUNCTION)
+        self._as_traced = np.append(self._as_traced, -1)
         self.estimated = Counter[
             str
         ]()  # by metric, how much has no trace records and was spread over its thread's life
@@ -105,7 +112,8 @@ class Placer:
             if rows.any():
                 if inside is None:
                     inside = self._interval.share(found.start, found.end) * (1 if weight is None else weight)
-                share[rows] = Split([values.context[rows]], [found.context]).share(inside, weight, share[rows])
+                split = Split([self._as_traced[values.context[rows]]], [self._as_traced[found.context]])
+                share[rows] = split.share(inside, weight, share[rows])
 
         if database.manifest.has_exact_trace:
             running = spans.held(thread, trace)

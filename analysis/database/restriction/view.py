@@ -98,7 +98,7 @@ class Restricted(Database):
 
     def caveats(self) -> list[str]:
         self._stored(Values)
-        left_out = list(dict.fromkeys(name.partition(":STL")[0].removesuffix(":COUNT") for name in self.left_out))
+        left_out = _in_short(self.left_out)
         if self.scope.region is not None:
             left_out += self._pathless()
             if self._visits is None and len(self._whole.lookup(schema.Bins, schema.Bins)):
@@ -189,3 +189,15 @@ class Restricted(Database):
             yield kept
         self._estimated = placer.estimated
         self._totals = Counter({one.name: total for one, total in zip(self.metrics, totals.tolist(), strict=True)})
+
+
+def _in_short(metrics: Sequence[str]) -> list[str]:
+    """A metric stands for its parts and its count, and a family for more than a few of its members."""
+    names = list(dict.fromkeys(name.partition(":STL")[0].removesuffix(":COUNT") for name in metrics))
+    families = [name.partition(":")[0] for name in names]
+    sizes = Counter(families)
+    short = (
+        name if sizes[family] <= 3 else family if family in names else f"{sizes[family]} of {family}:*"
+        for name, family in zip(names, families, strict=True)
+    )
+    return list(dict.fromkeys(short))

@@ -36,6 +36,8 @@ def caveats(database: Database, causes: Causes) -> Iterator[str]:
         yield f"the trace lacks {dropped:,} records; what threads did after their last one counts as work"
     if (stuck_ns := _on_path_in_unfinished_calls(database, causes)) > NOTABLE_SHARE * causes.span_ns:
         yield f"{stuck_ns / causes.span_ns:.0%} of the critical path is in a call that never returned"
+    if database.manifest.imported_from and not database.manifest.has_exact_trace:
+        yield "this trace has no messages or waits, so all waiting counts as work; measure with `pyrun -t` to see it"
     if database.manifest.run.measures_part:
         yield f"only part of the run was measured; the rest is in the span as {NOT_MEASURED}, and its waits are unknown"
 

@@ -29,7 +29,10 @@ export function trustCard({ trust, totals }) {
       ],
       [
         "Origin",
-        trust.imported_from && `imported from ${trust.imported_from.toUpperCase()}, with timed regions and no samples`,
+        trust.imported_from === "hpctoolkit"
+          ? "imported from HPCToolkit"
+          : trust.imported_from &&
+            `imported from ${trust.imported_from.toUpperCase()}, with timed regions and no samples`,
       ],
       ["Samples", samples(trust)],
       [

@@ -77,7 +77,9 @@ def read_gpu(
     values: Values, streams: Sequence[Stream], metrics: Metrics, code: GpuCode, first_thread: int, span: tuple[int, int]
 ) -> GpuWork | None:
     """Contexts are rows of the named tree. `span` is the time for which the trace has all of the work."""
-    tallies = Tallies._make(map(np.concatenate, zip(*(_tallies(name, values, metrics) for name in _FAMILIES), strict=True)))
+    tallies = Tallies._make(
+        map(np.concatenate, zip(*(_tallies(name, values, metrics) for name in _FAMILIES), strict=True))
+    )
     if not len(tallies.kind) and not streams:
         return None
     numbers = sorted({stream.device for stream in streams}) or [0]
@@ -126,7 +128,9 @@ def _operations(
     """Each lasts until its stream's next record. The thread with the most time at its context is taken to launch it."""
     pieces = [np.empty((5, 0), np.int64)]
     for device, number, time_ns, row in streams:
-        columns = np.broadcast_arrays(time_ns, np.diff(time_ns, append=time_ns[-1:]), row, devices.index(device), number)
+        columns = np.broadcast_arrays(
+            time_ns, np.diff(time_ns, append=time_ns[-1:]), row, devices.index(device), number
+        )
         pieces.append(np.stack(columns)[:, row != NONE])
     start_ns, duration_ns, context, device_of, stream = np.concatenate(pieces, axis=1)
 
@@ -157,7 +161,9 @@ def _with_trace(tallies: Tallies, operations: Operations) -> Tallies:
     start, end = (traced.context.searchsorted(tallies.context, side) for side in ("left", "right"))
     pieces = (end - start).clip(min=1)
     tally = np.repeat(np.arange(len(pieces)), pieces)
-    part = np.where(end[tally] > start[tally], np.arange(len(tally)) + (start - np.cumsum(pieces) + pieces)[tally], NONE)
+    part = np.where(
+        end[tally] > start[tally], np.arange(len(tally)) + (start - np.cumsum(pieces) + pieces)[tally], NONE
+    )
     rows = take(tallies, tally)
 
     def shared(column: Ids, weights: Ids | Amounts) -> Ids:

@@ -61,8 +61,9 @@ def read_process(owner: Owner, shared: Shared, warnings: list[str]) -> Process:
             index, name, line = spare_index, f"stream {profile.number}", _Line(line.time_ns[:0], line.row[:0])
             spare_index += 1
         start_ns, end_ns = _life(line, span, own, shared)
-        threads.append(Thread(index, 0, name, start_ns, end_ns, True, None, end_ns, 0, 0, 0))
-        pieces.append(_samples(index, line, shared))
+        pieces.append(piece := _samples(index, line, shared))
+        last = (int(piece.context[-1]), int(piece.time_ns[-1])) if len(piece.context) else (None, end_ns)
+        threads.append(Thread(index, 0, name, start_ns, end_ns, True, *last, 0, 0, 0))
         counts = sample_counts(own, metrics, int((line.row != NONE).sum()))
         values.append(Values(np.full(len(own.row), index), *own, counts))
 
@@ -88,7 +89,10 @@ def read_process(owner: Owner, shared: Shared, warnings: list[str]) -> Process:
         end_ns=span[1],
         ending=Ending.EXITED,
         exit_status=None,
-        threads=threads,
+        threads=[
+            replace(one, last_context=int(context_of_row[one.last_context])) if one.last_context is not None else one
+            for one in threads
+        ],
         origins=[ROWS],
         metrics=metrics.rows,
         contexts=Contexts(np.full(len(used), NONE), np.zeros(len(used), np.int64), used.astype(np.uint64)),

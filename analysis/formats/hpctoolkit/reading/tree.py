@@ -121,8 +121,9 @@ class Tree:
             file_at, line = meta.record(layout.LINE, tail)
             file = names.file(file_at)
             tail += layout.LINE.size
-        if parts & layout.HAS_ADDRESS and not parts & layout.HAS_FUNCTION and link != Link.NESTED:
-            function = names.instruction(*meta.record(layout.PAIR, tail))
+        code = names.instruction(*meta.record(layout.PAIR, tail)) if parts & layout.HAS_ADDRESS else None
+        if code and not parts & layout.HAS_FUNCTION and link != Link.NESTED:
+            function = code
 
         if kind == NodeKind.FUNCTION or link != Link.NESTED or above == NONE:
             above = self._frame(above, ContextKind.INLINED if link == Link.INLINED else ContextKind.FUNCTION, function)
@@ -133,7 +134,8 @@ class Tree:
         holder = self._rows[above].function
         if kind == NodeKind.LINE:
             return self._add(_Row(above, ContextKind.LINE, holder, file, line))
-        name = "loop" if file == NONE else f"loop at {os.path.basename(self._files[file])}:{line}"
+        where = f"{os.path.basename(self._files[file])}:{line}" if file != NONE and line else code and code.name
+        name = f"loop at {where or 'an unknown place'}"
         loop = self._loops[LoopRow(name, holder, file, line, UNEXAMINED)]
         return self._add(_Row(above, ContextKind.LOOP, holder, file, line, loop))
 

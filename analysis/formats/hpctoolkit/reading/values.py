@@ -60,7 +60,9 @@ def sample_counts(values: OwnValues, metrics: Metrics, traced_samples: int) -> A
         if metrics.rows[number].sampled:
             on_gpu = metrics.rows[number].name.startswith(INSTRUCTION_SAMPLES)
             samples, whole = (
-                (total(SAMPLES_ON_GPUS), total(INSTRUCTION_SAMPLES)) if on_gpu else (traced_samples, total(metrics.clock))
+                (total(SAMPLES_ON_GPUS), total(INSTRUCTION_SAMPLES))
+                if on_gpu
+                else (traced_samples, total(metrics.clock))
             )
             rows = values.metric == number
             # Rounding the running sum keeps the counts whole, and their total as it was.

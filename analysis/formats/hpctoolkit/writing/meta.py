@@ -30,7 +30,9 @@ _SHAPES = {
 }
 
 
-def write_meta(folder: Path, database: Database, nodes: Nodes, metrics: Sequence[str], copies: Mapping[int, str]) -> None:
+def write_meta(
+    folder: Path, database: Database, nodes: Nodes, metrics: Sequence[str], copies: Mapping[int, str]
+) -> None:
     """`copies` has the place in the folder of each source file that is there."""
     with output_file(folder, layout.META) as file:
         with file.section("general", layout.PAIR.size) as header:
@@ -56,7 +58,9 @@ def _write_metrics(file: OutputFile, metrics: Sequence[str]) -> None:
         ]
         scopes_at, records = file.add(*scopes), []
         for number, name in enumerate(metrics):
-            ids = [(scopes_at + scope * layout.SCOPE.size, number * len(scopes) + scope) for scope in range(len(scopes))]
+            ids = [
+                (scopes_at + scope * layout.SCOPE.size, number * len(scopes) + scope) for scope in range(len(scopes))
+            ]
             variants = file.add(*(layout.VARIANT.pack(*pair) for pair in ids))
             statistics = file.add(*(layout.STATISTIC.pack(scope, formula, SUM, value_id) for scope, value_id in ids))
             records.append(layout.METRIC.pack(file.add_text(name), variants, statistics, len(ids), len(ids)))
@@ -65,7 +69,9 @@ def _write_metrics(file: OutputFile, metrics: Sequence[str]) -> None:
         file.fill_in(header, layout.METRICS.pack(*array, *sizes, scopes_at, len(scopes), layout.SCOPE.size))
 
 
-def _write_names(file: OutputFile, database: Database, nodes: Nodes, copies: Mapping[int, str]) -> tuple[list[int], Ids]:
+def _write_names(
+    file: OutputFile, database: Database, nodes: Nodes, copies: Mapping[int, str]
+) -> tuple[list[int], Ids]:
     """Gives the positions of the roots' names, and of each node's function or file."""
     contexts, rows = database.contexts, np.flatnonzero(nodes.context != NONE)
     used, function_of_row = np.unique(contexts.function[nodes.context[rows]], return_inverse=True)
@@ -85,7 +91,9 @@ def _write_names(file: OutputFile, database: Database, nodes: Nodes, copies: Map
         for row in functions
     ]
     is_frame = np.isin(nodes.kind[rows], (ContextKind.FUNCTION, ContextKind.INLINED))
-    places = zip(contexts.file[nodes.context[rows[~is_frame]]].tolist(), function_of_row[~is_frame].tolist(), strict=True)
+    places = zip(
+        contexts.file[nodes.context[rows[~is_frame]]].tolist(), function_of_row[~is_frame].tolist(), strict=True
+    )
     file_of_row = np.array([file_number(source, functions[holder].module) for source, holder in places], np.int64)
 
     with file.section("strings"):
@@ -100,7 +108,9 @@ def _write_names(file: OutputFile, database: Database, nodes: Nodes, copies: Map
         return 0 if number == NONE else first + number * layout.PATH.size
 
     records = [
-        layout.FUNCTION.pack(name, pointer(modules_at, module), 0, pointer(files_at, source), min(max(row.line, 0), LAST_LINE))
+        layout.FUNCTION.pack(
+            name, pointer(modules_at, module), 0, pointer(files_at, source), min(max(row.line, 0), LAST_LINE)
+        )
         for name, row, (module, source) in zip(names, functions, homes, strict=True)
     ]
     functions_at = _write_array(file, "functions", records, layout.FUNCTION.size)

@@ -74,7 +74,9 @@ def _operations(selection: Selection) -> Iterator[list[Ids]]:
 
 def _by_first(pieces: Iterable[list[Ids]]) -> Iterator[tuple[int, Iterator[list[Ids]]]]:
     """Regroups the pieces of a table by its first column, by which it is sorted."""
-    cut = ((int(key[rows[0]]), [one[rows] for one in rest]) for key, *rest in pieces for rows in members(group_rows(key)))
+    cut = (
+        (int(key[rows[0]]), [one[rows] for one in rest]) for key, *rest in pieces for rows in members(group_rows(key))
+    )
     for key, group in groupby(cut, key=lambda pair: pair[0]):
         yield key, (columns for _, columns in group)
 

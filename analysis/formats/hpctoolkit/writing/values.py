@@ -57,7 +57,9 @@ def write_values(folder: Path, nodes: Nodes, id_tuples: Sequence[bytes], profile
         keys, sums = _in_all_scopes(_summed(parts), nodes)
         records = [layout.PROFILE.pack(*_write_block(file, keys, sums), 0, layout.IS_SUMMARY)]
         records += [layout.PROFILE.pack(*block, at, 0) for block, at in zip(blocks, tuples_at, strict=True)]
-        file.fill_in(header, layout.LIST.pack(header + layout.LIST.size, count, layout.PROFILE.size) + b"".join(records))
+        file.fill_in(
+            header, layout.LIST.pack(header + layout.LIST.size, count, layout.PROFILE.size) + b"".join(records)
+        )
     _transpose(folder, len(nodes.parent), keys, blocks)
 
 
@@ -148,10 +150,14 @@ def _transpose(folder: Path, node_count: int, keys: Ids, blocks: list[_Block]) -
 
         first = np.cumsum(rows_of_key) - rows_of_key - (np.cumsum(values) - values)[node]
         place = np.arange(len(keys)) - (np.cumsum(ids) - ids)[node]
-        at_any_byte(layout.BLOCK_INDEX)[index_at[node] + place * index_bytes] = packed(layout.BLOCK_INDEX, keys % 2**ID_BITS, first)
+        at_any_byte(layout.BLOCK_INDEX)[index_at[node] + place * index_bytes] = packed(
+            layout.BLOCK_INDEX, keys % 2**ID_BITS, first
+        )
         position = values_at[node] + first * value_bytes
         for profile, (key, value) in enumerate(_read_back(folder, blocks, keys), 1):
-            at_any_byte(layout.BLOCK_VALUE)[position[key]] = packed(layout.BLOCK_VALUE, np.full(len(key), profile), value)
+            at_any_byte(layout.BLOCK_VALUE)[position[key]] = packed(
+                layout.BLOCK_VALUE, np.full(len(key), profile), value
+            )
             position[key] += value_bytes
         contents.close()
         file.stream.seek(end)
