@@ -11,8 +11,8 @@ from hpcscope.analysis.database import staging
 from hpcscope.analysis.database.build import Built, build_database
 from hpcscope.analysis.database.freshness import ImportInputs
 from hpcscope.analysis.database.manifest import Origin
-from hpcscope.analysis.database.naming import TreeNamer
 from hpcscope.analysis.database.merge import Share, merge_share
+from hpcscope.analysis.database.naming import TreeNamer
 from hpcscope.analysis.database.places import FOLDER, claim, is_replaceable, open_if_fresh, require_replaceable
 from hpcscope.analysis.database.reader import Database
 from hpcscope.analysis.database.shares import Part, merge_in_shares

@@ -19,6 +19,7 @@ from hpcscope.analysis.formats.hpctoolkit.writing.tree import Nodes, make_nodes
 from hpcscope.analysis.formats.hpctoolkit.writing.values import MOST_METRICS, Own, write_values
 from hpcscope.errors import HpcscopeError
 from hpcscope.runtime.gpu.model import GPU_IDLE, INSTRUCTION_SAMPLES
+from hpcscope.runtime.traces import take
 
 # hpcviewer's YAML reader stops at 1,000 aliases, and a metric takes three.
 MOST_COLUMNS = 333
@@ -92,6 +93,6 @@ def _own_values(selection: Selection, nodes: Nodes, numbers: Ids, of_operations:
     divisor = np.array([1e9 if row.unit == NANOSECONDS else 1 for row in database.metrics])
     for profile in [*np.flatnonzero(selection.is_chosen).tolist(), *[NONE] * streams]:
         values = lookup.rows(profile)
-        context, metric, value = (one[values.value > 0] for one in (values.context, values.metric, values.value))
+        _, context, metric, value, _ = take(values, values.value > 0)
         node = np.where(of_operations[metric], nodes.of_operation[context], nodes.of_context[context])
         yield Own(node, numbers[metric], value / divisor[metric])

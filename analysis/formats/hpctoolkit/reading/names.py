@@ -37,7 +37,9 @@ class Names:
         self.sources: dict[str, Path] = {}  # where a file may be read
         self._module_at = {0: NONE} | {at: self.modules[path] for at, _, path in self._paths("modules")}
         self._module_names = [os.path.basename(path) for path in self.modules]
-        self._file_at = {0: NONE} | {at: self._add_file(*file, remaps) for at, *file in self._paths("files")}
+        self._file_at = {0: NONE} | {
+            at: self._add_file(flags, path, remaps) for at, flags, path in self._paths("files")
+        }
         self._function_at = {0: self.placeholder(UNKNOWN_FUNCTION)}
         array = meta.record(layout.NAMES, meta.section("functions"))
         for at, (name, module, address, file, line) in meta.records(layout.FUNCTION, *array):

@@ -46,7 +46,8 @@ def read_process(owner: Owner, shared: Shared, warnings: list[str]) -> Process:
     instants = [int(time) for line in lines if len(line.time_ns) for time in line.time_ns[[0, -1]]]
     span = (min(instants), max(instants)) if instants else None
 
-    threads, pieces, values, streams = [], [], [], []
+    threads: list[Thread] = []
+    pieces, values, streams = [], [], []
     spare_index = max((profile.number for profile in owner.profiles if profile.device is None), default=-1) + 1
     for profile, line in sorted(zip(owner.profiles, lines, strict=True), key=lambda pair: _order(pair[0])):
         index, name = profile.number, ""
@@ -62,8 +63,8 @@ def read_process(owner: Owner, shared: Shared, warnings: list[str]) -> Process:
             spare_index += 1
         start_ns, end_ns = _life(line, span, own, shared)
         pieces.append(piece := _samples(index, line, shared))
-        last = (int(piece.context[-1]), int(piece.time_ns[-1])) if len(piece.context) else (None, end_ns)
-        threads.append(Thread(index, 0, name, start_ns, end_ns, True, *last, 0, 0, 0))
+        last, last_ns = (int(piece.context[-1]), int(piece.time_ns[-1])) if len(piece.context) else (None, end_ns)
+        threads.append(Thread(index, 0, name, start_ns, end_ns, True, last, last_ns, 0, 0, 0))
         counts = sample_counts(own, metrics, int((line.row != NONE).sum()))
         values.append(Values(np.full(len(own.row), index), *own, counts))
 

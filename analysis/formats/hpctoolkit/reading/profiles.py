@@ -23,7 +23,7 @@ class Profile(NamedTuple):
     device: int | None  # None for a thread
     number: int  # of the thread or the stream
     values: Rows
-    index: Rows
+    contexts: Rows  # the index of the values
     samples: Rows
 
 

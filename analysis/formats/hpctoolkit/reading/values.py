@@ -29,7 +29,7 @@ def read_values(file: InputFile, profile: Profile, nodes: Nodes, metrics: Metric
     Point values mostly lie at instructions that the tree leaves out, so a context's own cost is taken as its inclusive
     cost less that of its children.
     """
-    stored, index = file.rows(layout.PROFILE_VALUE, *profile.values), file.rows(layout.PROFILE_INDEX, *profile.index)
+    stored, index = file.rows(layout.PROFILE_VALUE, *profile.values), file.rows(layout.PROFILE_INDEX, *profile.contexts)
     bounds = np.append(index["first"].clip(max=len(stored) + 1).astype(np.int64), len(stored))
     if bounds[0] or (np.diff(bounds) < 0).any():
         raise file.damaged("the index of a profile is out of order")

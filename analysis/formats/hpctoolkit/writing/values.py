@@ -116,7 +116,7 @@ def _read_back(folder: Path, blocks: list[_Block], keys: Ids) -> Iterator[tuple[
             rows = np.fromfile(file, layout.PROFILE_VALUE, block.values)
             file.seek(block.index_at)
             index = np.fromfile(file, layout.PROFILE_INDEX, block.contexts)
-            lengths = np.diff(index["first"].astype(np.int64), append=block.values)
+            lengths = np.diff(index["first"].astype(np.int64), append=block.values).astype(np.int64)
             node = np.repeat(index["context"].astype(np.int64), lengths)
             yield keys.searchsorted(node << ID_BITS | rows["id"]), rows["value"]
 
