@@ -13,7 +13,7 @@ from hpcscope.analysis.database.schema import ContextKind, Operations, Tallies, 
 from hpcscope.analysis.database.selection import Selection
 from hpcscope.analysis.database.spread import Spread
 from hpcscope.analysis.database.trees import NONE, Ids, Mask, group_rows, members, sum_by
-from hpcscope.runtime.gpu.metrics import METRICS
+from hpcscope.runtime.gpu.metrics import FAMILIES
 from hpcscope.runtime.gpu.model import (
     COPY_KINDS,
     GPU_CALL,
@@ -29,9 +29,6 @@ from hpcscope.runtime.traces import take
 
 STALL_PREFIX = f"{INSTRUCTION_SAMPLES}:STL_"
 TRANSFER_KINDS = (*COPY_KINDS, *MIGRATION_KINDS)
-
-# HPCToolkit has more metrics in each than we do.
-_FAMILIES = {GPU_IDLE, INSTRUCTION_SAMPLES, "GSAMP", *(metric.name.partition(":")[0] for metric in METRICS)}
 
 _UNSEEN = {
     "nvidia": "the program did not start CUDA, or found no device",
@@ -97,7 +94,7 @@ class Idleness(NamedTuple):
 
 
 def is_gpu_metric(name: str) -> bool:
-    return name.partition(":")[0] in _FAMILIES
+    return name.partition(":")[0] in (GPU_IDLE, INSTRUCTION_SAMPLES, *FAMILIES)
 
 
 def requested(selection: Selection) -> list[dict[str, str]]:

@@ -84,6 +84,8 @@ RULES = [
     *_time_and_count("GAPI", HOST_KINDS, "host", "calls of the GPU's API"),
 ]
 METRICS = [rule.metric for rule in RULES]
+# What names start with, up to a colon. HPCToolkit has more in each family, and one about a kernel's PC sampling.
+FAMILIES = {"GSAMP", *(metric.name.partition(":")[0] for metric in METRICS)}
 
 
 def tally_values(tallies: Tallies, first_metric: int) -> Values:

@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hpcscope.analysis.database.schema import NANOSECONDS, MetricRow, Operations, Trace, Values
+from hpcscope.analysis.database.schema import NANOSECONDS, Operations, Trace, Values
 from hpcscope.analysis.database.selection import DEFAULT_METRICS, Selection
 from hpcscope.analysis.database.trees import NONE, Ids, Mask
-from hpcscope.analysis.diagnosis.gpu import is_gpu_metric
 from hpcscope.analysis.formats.hpctoolkit import layout
 from hpcscope.analysis.formats.hpctoolkit.writing.extras import copy_sources, write_columns
 from hpcscope.analysis.formats.hpctoolkit.writing.identities import id_tuples
@@ -18,7 +17,7 @@ from hpcscope.analysis.formats.hpctoolkit.writing.traces import write_traces
 from hpcscope.analysis.formats.hpctoolkit.writing.tree import Nodes, make_nodes
 from hpcscope.analysis.formats.hpctoolkit.writing.values import MOST_METRICS, Own, write_values
 from hpcscope.errors import HpcscopeError
-from hpcscope.runtime.gpu.model import GPU_IDLE, INSTRUCTION_SAMPLES
+from hpcscope.runtime.gpu.metrics import FAMILIES
 from hpcscope.runtime.traces import take
 
 # hpcviewer's YAML reader stops at 1,000 aliases, and a metric takes three.
@@ -41,7 +40,7 @@ def export(selection: Selection, folder: Path) -> Sequence[str]:
     # hpcviewer sorts by the first column.
     metrics = sorted(database.metrics or [selection.metric], key=lambda row: row.name not in DEFAULT_METRICS)
     names = [row.name + layout.UNIT_SUFFIXES.get(row.unit, "") for row in metrics]
-    of_operations = np.array([_measures_operations(row) for row in database.metrics], bool)
+    of_operations = np.array([row.name.partition(":")[0] in FAMILIES for row in database.metrics], bool)
     use = _find_use(selection, of_operations)
     nodes = make_nodes(database, use.in_code, use.by_operations)
 
@@ -61,10 +60,6 @@ def export(selection: Selection, folder: Path) -> Sequence[str]:
     if len(metrics) > MOST_COLUMNS:
         return [f"for {len(metrics):,} metrics, start hpcviewer with HPCVIEWER_MAX_ALIASES={3 * len(metrics)}"]
     return ()
-
-
-def _measures_operations(metric: MetricRow) -> bool:
-    return is_gpu_metric(metric.name) and metric.name != GPU_IDLE and not metric.name.startswith(INSTRUCTION_SAMPLES)
 
 
 def _find_use(selection: Selection, of_operations: Mask) -> _Use:

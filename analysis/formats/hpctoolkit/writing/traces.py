@@ -10,9 +10,8 @@ import numpy as np
 from hpcscope.analysis.database.gpu.idle import DEFAULT_PERIOD_NS
 from hpcscope.analysis.database.reader import Database
 from hpcscope.analysis.database.schema import Operations, ProfileRow, Trace
-from hpcscope.analysis.database.selection import Selection
+from hpcscope.analysis.database.selection import CPUTIME, Selection
 from hpcscope.analysis.database.trees import Ids, group_rows, members
-from hpcscope.analysis.diagnosis.events import clock_period_ns
 from hpcscope.analysis.formats.hpctoolkit import layout
 from hpcscope.analysis.formats.hpctoolkit.writing.files import output_file, packed
 from hpcscope.analysis.formats.hpctoolkit.writing.tree import Nodes
@@ -84,7 +83,9 @@ def _by_first(pieces: Iterable[list[Ids]]) -> Iterator[tuple[int, Iterator[list[
 def _of_thread(database: Database, thread: ProfileRow, pieces: Iterator[list[Ids]]) -> Iterator[Steps]:
     """With idleness from its start, at its end, and where it slept."""
     manifest = database.manifest
-    period_ns = clock_period_ns(manifest.run) or DEFAULT_PERIOD_NS
+    period_ns = (
+        next((1000 * one["period"] for one in manifest.run.events if one["name"] == CPUTIME), 0) or DEFAULT_PERIOD_NS
+    )
     has_sleep = not manifest.imported_from and all(metric.name != REALTIME for metric in database.metrics)
     start_ns, end_ns = thread.start_ns, thread.end_ns
     last_ns = None
