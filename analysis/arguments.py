@@ -107,11 +107,8 @@ SCOPE = (
     ),
     _option("--to", dest="end", type=_instant, metavar="TIME", help="only up to this time; these two need `pyrun -t`"),
 )
-_COMMON = (
-    _option("--metric", metavar="M", help="the metric to report (default: CPUTIME, else REALTIME)"),
-    _option("--rank", type=_numbers, action="extend", metavar="LIST", help="only these ranks, such as 0,4-7"),
-    _option("--thread", type=_numbers, action="extend", metavar="LIST", help="only these threads; 0 is the main one"),
-    *SCOPE,
+_RANK = _option("--rank", type=_numbers, action="extend", metavar="LIST", help="only these ranks, such as 0,4-7")
+_BUILDING = (
     _option("-j", "--jobs", type=_whole_number(1), metavar="N", help="work with at most N processes"),
     _option(
         "-S",
@@ -123,12 +120,19 @@ _COMMON = (
     ),
     _option("-R", dest="remaps", type=remap.Remap.parse, action="append", metavar="OLD=NEW", help=remap.HELP),
 )
-_TABLE = (
+_COMMON = (
+    _option("--metric", metavar="M", help="the metric to report (default: CPUTIME, else REALTIME)"),
+    _RANK,
+    _option("--thread", type=_numbers, action="extend", metavar="LIST", help="only these threads; 0 is the main one"),
+    *SCOPE,
+    *_BUILDING,
+)
+_FORMS = (
     _option("--json", action="store_true", help="print all of the report as JSON"),
     _option("--csv", action="store_true", help="print all of the report as CSV"),
-    *_COMMON,
-    _option("-o", "--output", type=Path, metavar="DIR", help="keep the database in DIR (default: SOURCE/database)"),
 )
+_KEEP = _option("-o", "--output", type=Path, metavar="DIR", help="keep the database in DIR (default: SOURCE/database)")
+_TABLE = (*_FORMS, *_COMMON, _KEEP)
 _LEAST = _option("--min", type=_percentage, default=1.0, metavar="PERCENT", help="hide smaller rows (default: 1)")
 _DEPTH = _option("--depth", type=_whole_number(0), metavar="N", help="follow at most N levels of calls")
 _ROWS = _option("-n", "--limit", type=_whole_number(0), default=20, metavar="N", help="rows to show; 0 for all")
@@ -225,6 +229,28 @@ VERBS = {
             *_TABLE,
         ),
     ),
+    "score": Verb(
+        "how large a trace would be, and what a filter would leave of it",
+        (
+            _option("-r", "--regions", action="store_true", help="list the regions too"),
+            _option("-f", "--filter", type=Path, metavar="FILE", help="try this filter, in Score-P's syntax"),
+            _option("--propose", type=Path, metavar="FILE", help="write a filter for short, often called functions"),
+            _option(
+                "--shorter-than",
+                type=_instant,
+                default=1000,
+                metavar="TIME",
+                help="how long a visit may take for its function to be proposed (default: 1us)",
+            ),
+            _option("--force", action="store_true", help="let --propose overwrite its FILE"),
+            _option("--table", **_one_of("classes", "filtered", "regions", "ranks"), help="only this table"),
+            _ROWS,
+            *_FORMS,
+            _RANK,
+            *_BUILDING,
+            _KEEP,
+        ),
+    ),
     "export": Verb(
         "write the profile or the trace in another tool's format",
         (
@@ -273,6 +299,8 @@ def parse_arguments(arguments: Sequence[str]) -> argparse.Namespace:
         parser.error("--json and --csv exclude each other")
     if options.end is not None and options.end <= (options.start or 0):
         parser.error("--to must be later than --from")
+    if name == "score" and options.table == "filtered" and not (options.filter or options.propose):
+        parser.error("--table filtered needs a filter; add -f FILE")
     if name == "export" and options.format is None:
         *others, last = EXPORTERS
         parser.error(f"export needs a format; add --format {', '.join(others)} or {last}")
@@ -320,6 +348,8 @@ def _parser(name: str, named: bool) -> argparse.ArgumentParser:
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
+    # What a verb cannot be told is as if it had not been.
+    parser.set_defaults(metric=None, thread=None, region=None, start=None, end=None)
     for option in verb.options:
         parser.add_argument(*option.flags, **option.settings)
     parser.add_argument("--version", action="version", version=f"pyprof {__version__}")

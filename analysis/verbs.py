@@ -70,6 +70,12 @@ def _regions(selection: Selection, options: Namespace) -> Report:
     return regions_report(selection, options.limit)
 
 
+def _score(selection: Selection, options: Namespace) -> Report:
+    from hpcscope.analysis.report.score.report import database_score
+
+    return database_score(selection, options.question)
+
+
 _REPORTS: dict[str, Callable[[Selection, Namespace], Report]] = {
     "summary": _summary,
     "findings": _findings,
@@ -89,6 +95,7 @@ _REPORTS: dict[str, Callable[[Selection, Namespace], Report]] = {
     "memory": _memory,
     "regions": _regions,
     "path": _path,
+    "score": _score,
     "where": lambda selection, options: where_report(
         selection, limit=options.limit, live=is_measurement(options.source)
     ),
@@ -102,6 +109,30 @@ def run_verb(options: Namespace) -> None:
 
 
 def _run(options: Namespace, team: Team | None) -> None:
+    report = _score_without_database(options) if options.verb == "score" else None
+    if report:
+        _print(report, None, options)
+    messages = report.notes if report else _answer_from_database(options, team)
+
+    # After the report, where a long one does not scroll them away.
+    sys.stdout.flush()
+    for message in messages:
+        _tell(message)
+
+
+def _score_without_database(options: Namespace) -> Report | None:
+    """Reads the filter before any slow work. A CUBE profile is scored as it is, since a database loses Score-P's names."""
+    from hpcscope.analysis.report.score.cube import cube_ledger, find_cube
+    from hpcscope.analysis.report.score.report import Question, score_report
+
+    options.question = Question.of(options)
+    profile = find_cube(options.source)
+    if profile and (options.output or options.structure or options.remaps):
+        raise HpcscopeError(f"{profile} is scored without a database; leave out -o, -R and -S")
+    return score_report(cube_ledger(profile, options.rank), options.question) if profile else None
+
+
+def _answer_from_database(options: Namespace, team: Team | None) -> list[str]:
     with open_source(
         options.source,
         output=None if options.verb == "export" else options.output,
@@ -113,17 +144,12 @@ def _run(options: Namespace, team: Team | None) -> None:
         tell=_tell,
     ) as database:
         try:
-            messages = _answer(database, options)
+            return _answer(database, options)
         except HpcscopeError as error:
             # The metric, rank or function that was asked for may be just what the damage took.
             if damage := trust.collapse(trust.damage(database)):
                 raise HpcscopeError(f"{error} ({damage[0]})") from None
             raise
-
-    # After the report, where a long one does not scroll them away.
-    sys.stdout.flush()
-    for message in messages:
-        _tell(message)
 
 
 def _restricted(database: Database, options: Namespace) -> Database:
@@ -171,7 +197,7 @@ def _export(selection: Selection, options: Namespace) -> Sequence[str]:
     return notes if options.output or path == STDOUT else [*notes, f"wrote {path}"]
 
 
-def _print(report: Report, database: Database, options: Namespace) -> None:
+def _print(report: Report, database: Database | None, options: Namespace) -> None:
     if options.json:
         write_json(report)
     elif options.csv:
@@ -179,7 +205,7 @@ def _print(report: Report, database: Database, options: Namespace) -> None:
     else:
         screen = Screen()
         # The summary has to make room for them.
-        screen.show([] if options.verb == "summary" else scope_lines(database, screen))
+        screen.show([] if options.verb == "summary" or database is None else scope_lines(database, screen))
         screen.show(report.text(screen))
 
 

@@ -1,0 +1,114 @@
+"""Tries a filter on a ledger, proposes one, and puts the score together."""
+
+from argparse import Namespace
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from hpcscope.analysis.database.selection import Selection
+from hpcscope.analysis.diagnosis import sampling
+from hpcscope.analysis.diagnosis.score.imported import imported_ledger
+from hpcscope.analysis.diagnosis.score.ledger import Ledger, Region
+from hpcscope.analysis.diagnosis.score.measured import measured_ledger
+from hpcscope.analysis.diagnosis.score.proposal import extended, filter_lines, short_regions
+from hpcscope.analysis.formats.output import STDOUT, file_output
+from hpcscope.analysis.report.layout import paragraph
+from hpcscope.analysis.report.rerun import how_to_trace
+from hpcscope.analysis.report.score import tables
+from hpcscope.analysis.report.score.advice import Score, advice, verdict
+from hpcscope.analysis.report.screen import Line, Screen
+from hpcscope.analysis.report.table import Report
+from hpcscope.analysis.report.units import count
+from hpcscope.errors import HpcscopeError
+from hpcscope.runtime.filters import Filter, read_filter
+
+
+class Question(NamedTuple):
+    rules: Filter
+    filter: Path | None
+    proposal: Path | None
+    force: bool
+    longest_ns: float
+    table: str | None  # the only one that is wanted
+    lists_regions: bool
+    limit: int
+
+    @classmethod
+    def of(cls, options: Namespace) -> "Question":
+        if options.propose == STDOUT:
+            raise HpcscopeError("the report takes stdout; give --propose the name of a file")
+        has_filter = options.filter or options.propose
+        first = "regions" if options.regions else "filtered" if has_filter else "classes"
+        return cls(
+            read_filter(options.filter) if options.filter else Filter(),
+            options.filter,
+            options.propose,
+            options.force,
+            options.shorter_than,
+            options.table or (first if options.csv else None),
+            options.regions,
+            options.limit,
+        )
+
+
+def database_score(selection: Selection, question: Question) -> Report:
+    if selection.database.manifest.imported_from:
+        return score_report(imported_ledger(selection), question)
+    command = how_to_trace(selection.database)
+    return score_report(measured_ledger(selection), question, command)
+
+
+def score_report(ledger: Ledger, question: Question, command: str = "") -> Report:
+    score, notes = _score(ledger, question)
+    grids = {"classes": tables.classes(ledger)}
+    if score.removed is not None:
+        grids["filtered"] = tables.classes(ledger, score.removed)
+    grids |= {"regions": tables.regions(ledger, score.removed), "ranks": tables.ranks(ledger, score.removed)}
+    steps = list(advice(score, command))
+
+    def text(screen: Screen) -> Iterator[Line]:
+        if question.table:
+            yield from grids[question.table].text(screen, question.limit)
+            return
+        yield from paragraph(screen, "Size", verdict(score))
+        for number, step in enumerate(steps):
+            yield from paragraph(screen, "" if number else "Next", step)
+        for name, grid in grids.items():
+            if name != "ranks" and (name != "regions" or question.lists_regions):
+                yield []
+                yield from grid.text(screen, question.limit * (name == "regions"))
+
+    total = ledger.total(score.kept)
+    document = {
+        "bytes": round(total.bytes[0]),
+        "max_bytes": round(total.max_bytes[0]),
+        "scorep_total_memory": score.scorep_memory,
+        "advice": steps,
+        "filtered": None,
+    } | {name: Report(grid.keys, grid.exported, text) for name, grid in grids.items()}
+    first = grids[question.table or "classes"]
+    return Report(first.keys, first.exported, text, notes, None if question.table else document, sampling.TOPICS)
+
+
+def _score(ledger: Ledger, question: Question) -> tuple[Score, list[str]]:
+    """And what belongs on stderr."""
+    removed = ledger.removed_by(question.rules) if question.filter else np.zeros(len(ledger.entries.region), bool)
+    short = short_regions(ledger, removed, question.longest_ns)
+    proposed = extended(question.rules, short)
+    without_short = ledger.removed_by(proposed) if short else removed
+    notes = list(ledger.filter_notes) if question.filter or question.proposal else []
+    if not question.proposal:
+        tried = removed if question.filter else None
+        return Score(ledger, question.filter, tried, len(short), without_short, question.longest_ns), notes
+    _write(question.proposal, proposed, short, force=question.force)
+    added = f"adds {count(len(short), 'function')}" if question.filter else f"excludes {count(len(short), 'function')}"
+    notes.append(f"wrote {question.proposal}, which {added}")
+    return Score(ledger, question.proposal, without_short, 0, without_short, question.longest_ns), notes
+
+
+def _write(path: Path, rules: Filter, short: list[Region], *, force: bool) -> None:
+    lines = ["# Proposed by pyprof score, for pyrun --filter and for Score-P.", *filter_lines(rules, short)]
+    with file_output(path, force=force, option="--propose") as draft:
+        draft.write_text("\n".join(lines) + "\n", "utf-8", "surrogateescape")
