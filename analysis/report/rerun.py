@@ -12,10 +12,10 @@ from hpcscope.runtime.measurement import Manifest
 from hpcscope.runtime.mpi.model import MPI_CALL
 
 
-def how_to_trace(database: Database) -> str:
+def how_to_trace(database: Database, *options: str) -> str:
     """All ranks are measured, since the waits of some have their causes in the others."""
     run = database.manifest.run
-    words = ["pyrun", "-t", *_options(run), *["--"] * "".join(run.command).startswith("-"), *run.command]
+    words = ["pyrun", "-t", *_options(run), *options, *["--"] * "".join(run.command).startswith("-"), *run.command]
     where = "" if os.path.realpath(".") == run.working_directory else f" in {run.working_directory}"
     rank = next((one for one in database.processes if one.rank is not None and _ran(one, run.command)), None)
     if rank is None or rank.job_size == 1:

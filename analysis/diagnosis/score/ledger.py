@@ -56,6 +56,7 @@ class Sums(NamedTuple):
     time_ns: Amounts
     bytes: Amounts
     max_bytes: Amounts  # of one owner
+    visited_ns: Amounts  # the time of those regions whose visits are counted
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,12 @@ class Ledger:
         pair, first = group_rows(group, entries.owner)
         largest = np.zeros(groups)
         np.maximum.at(largest, group[first], sum_by(pair, entries.bytes, len(first)))
-        return Sums._make([*(sum_by(group, amounts, groups) for amounts in entries[3:]), largest])
+        visited_ns = sum_by(group, entries.time_ns * self._has_visits[entries.region], groups)
+        return Sums._make([*(sum_by(group, amounts, groups) for amounts in entries[3:]), largest, visited_ns])
+
+    @cached_property
+    def _has_visits(self) -> Mask:
+        return sum_by(self.entries.region, self.entries.visits, len(self.regions)) > 0
 
     def total(self, among: Mask | None = None) -> Sums:
         return self.sums(np.zeros_like(self.entries.region), 1, among)

@@ -12,14 +12,15 @@ from hpcscope.analysis.database.selection import Selection
 from hpcscope.analysis.database.trees import NONE, Amounts, Ids, follow, group_rows, nearest, sum_by
 from hpcscope.analysis.diagnosis.score import scorep
 from hpcscope.analysis.diagnosis.score.batch import Batch, Counted
-from hpcscope.analysis.diagnosis.score.ledger import GPU, MPI, USR, Entries, Ledger, Owner, Region, with_communicators
-from hpcscope.analysis.diagnosis.score.sources import other_sources, sample_bytes
+from hpcscope.analysis.diagnosis.score.ledger import GPU, MEMORY, MPI, OMP, USR, Entries, Ledger, Owner, Region, with_communicators
+from hpcscope.analysis.diagnosis.score.sources import heap_changes, other_sources, sample_bytes
 from hpcscope.analysis.diagnosis.score.wrapped import wrapped_calls
 from hpcscope.runtime.gpu.model import GPU_CALL, GPU_CODE, GPU_KERNEL
 from hpcscope.runtime.mpi.model import MPI_CALL
 
 CALLS = "CALLS"
 PROCESSES_AT_ONCE = 128  # bounds the memory for a large job
+HEAP = Region("<heap>", MEMORY)  # allocations have no frame of their own
 
 _KINDS = {MPI_CALL: MPI, GPU_CALL: GPU, GPU_KERNEL: GPU, GPU_CODE: GPU}
 
@@ -28,7 +29,7 @@ def measured_ledger(selection: Selection) -> Ledger:
     database = selection.database
     contexts = database.contexts
     owners, owner = owners_of(selection)
-    kinds = [_KINDS.get(row.kind, USR) for row in database.functions]
+    kinds = [OMP if row.name.startswith("<omp ") else _KINDS.get(row.kind, USR) for row in database.functions]
     parts = []
     for batch in batches(selection):
         counted = [*wrapped_calls(batch), *other_sources(batch)]
@@ -37,16 +38,20 @@ def measured_ledger(selection: Selection) -> Ledger:
                 kinds[function] = table.kind if kinds[function] == USR else kinds[function]
         parts.append(Entries.summed(_entries(batch, counted, owner)))
 
-    regions = [Region(row.name, kind, file_of(database, row.file)) for row, kind in zip(database.functions, kinds, strict=True)]
+    regions = [
+        Region(row.name, kind, file_of(database, row.file)) for row, kind in zip(database.functions, kinds, strict=True)
+    ]
     regions = with_communicators(regions, contexts.parent, contexts.function)
-    return Ledger(regions, owners, Entries.summed(parts), scorep.is_excluded)
+    return Ledger([*regions, HEAP], owners, Entries.summed(parts), scorep.is_excluded)
 
 
 def owners_of(selection: Selection) -> tuple[list[Owner], Ids]:
     """And each profile's place among them."""
     owners = Numbering[Owner]()
     owner = np.full(len(selection.is_chosen), NONE)
-    owner[selection.is_chosen] = owners.of(_owner(selection.database.processes[row.process]) for row in selection.profiles)
+    owner[selection.is_chosen] = owners.of(
+        _owner(selection.database.processes[row.process]) for row in selection.profiles
+    )
     return list(owners), owner
 
 
@@ -119,7 +124,13 @@ def _entries(batch: Batch, counted: Sequence[Counted], owner: Ids) -> Iterator[E
 
     for table in counted:
         time_ns = table.time_ns * table.is_on_device
-        yield entries(table.profile, table.context, table.is_removable, visits=table.visits, time_ns=time_ns, bytes=table.bytes)
+        yield entries(
+            table.profile, table.context, table.is_removable, visits=table.visits, time_ns=time_ns, bytes=table.bytes
+        )
+
+    heap = heap_changes(batch)
+    changes = entries(heap.profile, heap.context, visits=heap.visits, bytes=heap.bytes)
+    yield changes._replace(region=np.full_like(changes.region, len(batch.selection.database.functions)))
 
     timed = [table for table in counted if not table.is_on_device]
     visited = _Visited(batch, timed)

@@ -44,7 +44,6 @@ def other_sources(batch: Batch) -> Iterator[Counted]:
     yield from _openmp(batch)
     yield _named_regions(batch)
     yield _io(batch)
-    yield _heap(batch)
 
 
 def _openmp(batch: Batch) -> Iterator[Counted]:
@@ -101,7 +100,7 @@ def _io(batch: Batch) -> Counted:
     return Counted(IO, profile, sums.context, calls, time_ns, size)
 
 
-def _heap(batch: Batch) -> Counted:
+def heap_changes(batch: Batch) -> Counted:
     """A site's totals are recorded once in each tick in which they change, but for the last."""
     rows = batch.metric(memory.MEM_ALLOC)
     profile, blocks = rows.profile, rows.samples.astype(np.float64)

@@ -18,6 +18,9 @@ from hpcscope.runtime.traces import take
 LONGEST_GAP_BETWEEN_POLLS_NS = 2e6
 LONGEST_RUN_OF_POLLS_NS = 1e8
 
+# Of a site's mean time: most of an MPI call's time is in the few calls that had to wait.
+USUAL_SHARE_OF_MPI = 0.4
+
 # Beside its time, a message has a kind, a communicator, a partner, a tag, a size and a request.
 MESSAGE_FIELDS = 6
 # And a link has a kind, a device, a stream and an event.
@@ -50,21 +53,21 @@ def _is_named(batch: Batch, context: Ids, pattern: re.Pattern[str], *, at_start:
     return np.array([bool(find(database.functions[one].name)) for one in functions.tolist()], bool)[row]
 
 
-def _steps(batch: Batch, profile: Ids, count: Amounts, time_ns: Amounts) -> Amounts:
-    free_ns = batch.life_ns - batch.by_profile(profile, time_ns)
-    return packing.steps(profile, count, packing.mean(time_ns, count), free_ns)
+def _timed_bytes(batch: Batch, profile: Ids, count: Amounts, time_ns: Amounts, usual_share: float = 1) -> Amounts:
+    """Of the start, the duration and the context of one record."""
+    usual_ns = usual_share * packing.mean(time_ns, count)
+    step = packing.steps(profile, count, usual_ns, batch.life_ns - batch.by_profile(profile, time_ns))
+    return np.asarray(step + packing.around(usual_ns) + batch.context_bytes[profile])
 
 
-def _call_bytes(batch: Batch, profile: Ids, count: Amounts, time_ns: Amounts) -> Amounts:
-    duration = packing.around(packing.mean(time_ns, count))
-    return count * (_steps(batch, profile, count, time_ns) + duration + batch.context_bytes[profile])
+def _side_steps(batch: Batch, profile: Ids, records: Amounts, carriers: Amounts, long_ns: Amounts) -> Amounts:
+    """Of the times of the records that go with calls. `carriers` of the calls have some; their others repeat a time.
 
-
-def _side_steps(batch: Batch, profile: Ids, records: Amounts, carriers: Amounts) -> Amounts:
-    """Of the times of the records that go with calls. `carriers` of the calls have some; their others repeat a time."""
+    `long_ns` went into a few long calls, and says nothing of the usual step.
+    """
     thread_records, thread_carriers = (batch.by_profile(profile, count) for count in (records, carriers))
     first_share = np.minimum(packing.mean(thread_carriers, thread_records), 1)
-    step = packing.steps(profile, carriers, np.zeros(len(profile)), batch.life_ns)
+    step = packing.steps(profile, carriers, np.zeros(len(profile)), batch.life_ns - batch.by_profile(profile, long_ns))
     return np.asarray(1 + first_share[profile] * (step - 1))
 
 
@@ -78,7 +81,7 @@ def _mpi(batch: Batch, bins: Bins) -> Counted:
     calls, call_ns = summed(bins.calls, Bin.CALLS), summed(bins.total, Bin.CALLS)
     polls, poll_ns = summed(bins.calls, Bin.FAILED_POLLS), summed(bins.total, Bin.FAILED_POLLS)
     runs = _runs_of_polls(batch, profile, calls, polls, poll_ns)
-    size = _call_bytes(batch, profile, calls + runs, call_ns + poll_ns)
+    size = (calls + runs) * _timed_bytes(batch, profile, calls + runs, call_ns + poll_ns, USUAL_SHARE_OF_MPI)
 
     sized = [kind for kind in Bin if kind not in (Bin.CALLS, Bin.FAILED_POLLS)]
     transfers = summed(bins.calls, *sized)
@@ -86,7 +89,8 @@ def _mpi(batch: Batch, bins: Bins) -> Counted:
     # A request's second record counts for the call that began it, as in scorep-score.
     messages = begun * (1 + _is_named(batch, context, _HAS_REQUEST)) + runs
     carriers = calls * ((begun > 0) | _is_named(batch, context, _COMPLETES)) + runs
-    size += messages * (_side_steps(batch, profile, messages, carriers) + MESSAGE_FIELDS)
+    long_ns = (call_ns + poll_ns) * np.where(calls > 1, 1 - USUAL_SHARE_OF_MPI, 1)
+    size += messages * (_side_steps(batch, profile, messages, carriers, long_ns) + MESSAGE_FIELDS)
 
     # What fields take beyond one byte. The profile knows nothing of tags.
     size += summed(bins.calls * (packing.of_bits(bins.key) - 1), *sized)
@@ -114,8 +118,10 @@ def _gpu_calls(batch: Batch, tallies: Tallies) -> Counted:
     )
     links = calls * (has_stream | has_event | has_neither)
     pointers = has_event * 1 + (has_stream & _is_named(batch, context, _STREAMS_ARE_POINTERS, at_start=True))
-    size = links * (_side_steps(batch, profile, links, links) + LINK_FIELDS + pointers * (POINTER_BYTES - 1))
-    return Counted(GPU, profile, context, calls, time_ns, size + _call_bytes(batch, profile, calls, time_ns))
+    size = links * (
+        _side_steps(batch, profile, links, links, time_ns * (calls == 1)) + LINK_FIELDS + pointers * (POINTER_BYTES - 1)
+    )
+    return Counted(GPU, profile, context, calls, time_ns, size + calls * _timed_bytes(batch, profile, calls, time_ns))
 
 
 def _gpu_operations(batch: Batch, tallies: Tallies) -> Counted:
@@ -125,5 +131,5 @@ def _gpu_operations(batch: Batch, tallies: Tallies) -> Counted:
     stream = np.array([*(1 if vendor == "nvidia" else POINTER_BYTES for vendor in vendors), 1])[tallies.device]
     latency = packing.around(packing.mean(tallies.latency_ns, timed))
     amount = packing.at_least(packing.mean(tallies.bytes, tallies.calls), 0)
-    size = _call_bytes(batch, profile, timed, time_ns) + timed * (latency + 1 + stream + amount)
+    size = timed * (_timed_bytes(batch, profile, timed, time_ns) + latency + 1 + stream + amount)
     return Counted(GPU, profile, tallies.context, tallies.calls.astype(np.float64), time_ns, size, is_on_device=True)

@@ -15,6 +15,7 @@ from hpcscope.analysis.report.units import count, percent, spell_bytes
 # Of one rank. Writing this much disturbs no run, and the analyses read it in seconds.
 SMALL_TRACE_BYTES = 100 << 20
 WORTH_FILTERING = 0.1  # of the trace
+TO_TRACE = "To trace it,"
 
 
 class Score(NamedTuple):
@@ -45,7 +46,11 @@ def _size(ledger: Ledger, among: Mask | None) -> str:
 
 def verdict(score: Score) -> str:
     ledger = score.ledger
-    lead = "Score-P's trace of this run would take up to" if score.scorep_memory else "A trace of this run would take about"
+    lead = (
+        "Score-P's trace of this run would take up to"
+        if score.scorep_memory
+        else "A trace of this run would take about"
+    )
     text = f"{lead} {_size(ledger, None)}."
     if score.removed is None:
         return text
@@ -62,18 +67,20 @@ def advice(score: Score, how_to_trace: str) -> Iterator[str]:
     saved = 1 - ledger.total(~score.without_short).bytes[0] / (total.bytes[0] or 1)
     if score.filter and not len(ledger.removable_regions):
         yield "A filter reaches only functions that are instrumented (`pyrun -e CALLS`), and this run has none."
-    if score.short and saved >= WORTH_FILTERING:
+    is_small = total.max_bytes[0] <= SMALL_TRACE_BYTES
+    should_filter = score.short and saved >= WORTH_FILTERING
+    if should_filter:
         yield (
             f"Filter first: {percent(saved)} of the trace comes from {count(score.short, 'function')} of at most "
             f"{visit_time(score.longest_ns)} a visit, whose measurement also slows the run. Add `--propose FILE` to "
             "write that filter."
         )
-    elif total.max_bytes[0] > SMALL_TRACE_BYTES:
-        yield _large(score)
+    else:
+        yield "That is small enough to record as it is." if is_small else _large(score)
     if score.scorep_memory:
         yield _scorep_settings(score, score.scorep_memory)
-    elif how_to_trace and not (score.short and saved >= WORTH_FILTERING):
-        yield f"{'That is small. ' * bool(total.max_bytes[0] <= SMALL_TRACE_BYTES)}To trace it, run {how_to_trace}."
+    elif how_to_trace and not should_filter:
+        yield f"{TO_TRACE} run {how_to_trace}."
 
 
 def _large(score: Score) -> str:
@@ -83,13 +90,18 @@ def _large(score: Score) -> str:
     lead = f"That is large, and {percent(size / everything[1])} of it is {name}."
     if ledger.total(kept).bytes[0] > everything[1] / 2:
         return f"{lead} Choose functions to exclude from `-r`, or raise `--shorter-than`."
-    remedy = "fewer steps" if score.scorep_memory else "a part of the run (`pyrun --delay`, `--duration`) or fewer steps"
+    remedy = (
+        "fewer steps" if score.scorep_memory else "a part of the run (`pyrun --delay`, `--duration`) or fewer steps"
+    )
     return f"{lead} No filter can remove most of it, so trace {remedy}."
 
 
 def _scorep_settings(score: Score, memory: int) -> str:
-    settings = ["SCOREP_ENABLE_TRACING=true", f"SCOREP_TOTAL_MEMORY={math.ceil(min(memory, scorep.MOST_MEMORY) / 2**20)}MB"]
+    settings = [
+        "SCOREP_ENABLE_TRACING=true",
+        f"SCOREP_TOTAL_MEMORY={math.ceil(min(memory, scorep.MOST_MEMORY) / 2**20)}MB",
+    ]
     if score.filter:
         settings.append(f"SCOREP_FILTERING_FILE={shlex.quote(str(score.filter))}")
     limit = " That is the most it takes, so it will have to write during the run." * (memory > scorep.MOST_MEMORY)
-    return f"To trace it with Score-P, set `{' '.join(settings)}`.{limit}"
+    return f"{TO_TRACE} set `{' '.join(settings)}`.{limit}"

@@ -37,14 +37,18 @@ def cube_ledger(path: Path, ranks: Sequence[range] | None) -> Ledger:
     if CLOCK in profile.attributes:
         raise HpcscopeError(f"{path} is an export of pyprof's, not Score-P's; score the measurements that it came from")
     if profile.metric(VISITS) is None:
-        raise HpcscopeError(f"{path} counts no visits; score the profile.cubex that Score-P wrote, before any remapping")
+        raise HpcscopeError(
+            f"{path} counts no visits; score the profile.cubex that Score-P wrote, before any remapping"
+        )
     paradigms = [scorep.paradigm_of(region.name, region.paradigm) for region in profile.regions]
     regions = [
         Region(region.name, scorep.class_of(paradigm), region.file or None, region.mangled_name)
         for region, paradigm in zip(profile.regions, paradigms, strict=True)
     ]
     tree = profile.tree
-    is_instance = np.array([one.paradigm == "user" and one.name.startswith(_INSTANCES) for one in profile.regions], bool)
+    is_instance = np.array(
+        [one.paradigm == "user" and one.name.startswith(_INSTANCES) for one in profile.regions], bool
+    )
     is_instance = is_instance[tree.region] & (tree.parent != NONE)
     region = np.where(is_instance, tree.region[tree.parent], tree.region)
     is_removable = np.array(list(map(scorep.can_be_filtered, paradigms)), bool)
@@ -74,7 +78,9 @@ def cube_ledger(path: Path, ranks: Sequence[range] | None) -> Ledger:
 def _sizes(profile: CubeProfile, paradigms: Sequence[str], region: Ids, is_instance: Mask) -> tuple[Amounts, int]:
     """The bytes of a visit to each node, and of a sample."""
     counters = {
-        key.removeprefix(COUNTERS): _number(text) for key, text in profile.attributes.items() if key.startswith(COUNTERS)
+        key.removeprefix(COUNTERS): _number(text)
+        for key, text in profile.attributes.items()
+        if key.startswith(COUNTERS)
     }
     is_sampled = profile.metric(HITS) is not None
     sizes = scorep.EventSizes({"Region": len(profile.regions)} | counters, is_sampled=is_sampled)

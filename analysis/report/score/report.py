@@ -1,5 +1,6 @@
 """Tries a filter on a ledger, proposes one, and puts the score together."""
 
+import os
 from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,11 +15,11 @@ from hpcscope.analysis.diagnosis.score.ledger import Ledger, Region
 from hpcscope.analysis.diagnosis.score.measured import measured_ledger
 from hpcscope.analysis.diagnosis.score.proposal import extended, filter_lines, short_regions
 from hpcscope.analysis.formats.output import STDOUT, file_output
-from hpcscope.analysis.report.layout import paragraph
+from hpcscope.analysis.report.layout import label, paragraph
 from hpcscope.analysis.report.rerun import how_to_trace
 from hpcscope.analysis.report.score import tables
-from hpcscope.analysis.report.score.advice import Score, advice, verdict
-from hpcscope.analysis.report.screen import Line, Screen
+from hpcscope.analysis.report.score.advice import TO_TRACE, Score, advice, verdict
+from hpcscope.analysis.report.screen import Line, Screen, Span
 from hpcscope.analysis.report.table import Report
 from hpcscope.analysis.report.units import count
 from hpcscope.errors import HpcscopeError
@@ -56,8 +57,10 @@ class Question(NamedTuple):
 def database_score(selection: Selection, question: Question) -> Report:
     if selection.database.manifest.imported_from:
         return score_report(imported_ledger(selection), question)
-    command = how_to_trace(selection.database)
-    return score_report(measured_ledger(selection), question, command)
+    ledger, path = measured_ledger(selection), question.proposal or question.filter
+    options = ["--filter", os.path.abspath(path)] if path and len(ledger.removable_regions) else []
+    has_this_trace = selection.database.manifest.run.trace and not options
+    return score_report(ledger, question, "" if has_this_trace else how_to_trace(selection.database, *options))
 
 
 def score_report(ledger: Ledger, question: Question, command: str = "") -> Report:
@@ -74,7 +77,9 @@ def score_report(ledger: Ledger, question: Question, command: str = "") -> Repor
             return
         yield from paragraph(screen, "Size", verdict(score))
         for number, step in enumerate(steps):
-            yield from paragraph(screen, "" if number else "Next", step)
+            title = "" if number else "Next"
+            # A command is left whole, to be copied.
+            yield from [[label(title), Span(step)]] if step.startswith(TO_TRACE) else paragraph(screen, title, step)
         for name, grid in grids.items():
             if name != "ranks" and (name != "regions" or question.lists_regions):
                 yield []
@@ -85,7 +90,6 @@ def score_report(ledger: Ledger, question: Question, command: str = "") -> Repor
         "bytes": round(total.bytes[0]),
         "max_bytes": round(total.max_bytes[0]),
         "scorep_total_memory": score.scorep_memory,
-        "advice": steps,
         "filtered": None,
     } | {name: Report(grid.keys, grid.exported, text) for name, grid in grids.items()}
     first = grids[question.table or "classes"]

@@ -39,8 +39,16 @@ def owner_noun(ledger: Ledger) -> str:
 def _cells(ledger: Ledger, sums: Sums) -> list[list[Any]]:
     whole_ns = float(ledger.entries.time_ns.sum()) or 1.0
     return [
-        [round(size), round(most), round(visits), round(samples), time, time / whole_ns, time / visits if visits else None]
-        for visits, samples, time, size, most in zip(*(column.tolist() for column in sums), strict=True)
+        [
+            round(size),
+            round(most),
+            round(visits),
+            round(samples),
+            time,
+            time / whole_ns,
+            visited / visits if visits and visited else None,
+        ]
+        for visits, samples, time, size, most, visited in zip(*(column.tolist() for column in sums), strict=True)
     ]
 
 
@@ -58,7 +66,9 @@ def classes(ledger: Ledger, removed: Mask | None = None) -> Grid:
     rows = _largest_first([(name, *cells) for name, cells in zip(names, _cells(ledger, sums), strict=True)], 1)
     (total,) = _cells(ledger, ledger.total(None if removed is None else ~removed))
     title = "Class" if removed is None else "Class, with the filter"
-    return Grid([Column("class", title), *_columns(ledger)], [(ALL, *total), *sorted(rows, key=lambda row: row[0] == FLT)])
+    return Grid(
+        [Column("class", title), *_columns(ledger)], [(ALL, *total), *sorted(rows, key=lambda row: row[0] == FLT)]
+    )
 
 
 def regions(ledger: Ledger, removed: Mask | None) -> Grid:
@@ -67,7 +77,9 @@ def regions(ledger: Ledger, removed: Mask | None) -> Grid:
         is_excluded[ledger.entries.region[removed]] = True
     rows = [
         (region.name, region.kind, excluded, *cells, region.file, region.mangled_name)
-        for region, excluded, cells in zip(ledger.regions, is_excluded.tolist(), _cells(ledger, ledger.by_region), strict=True)
+        for region, excluded, cells in zip(
+            ledger.regions, is_excluded.tolist(), _cells(ledger, ledger.by_region), strict=True
+        )
     ]
     mark = Column("excluded", "Filter" * (removed is not None), lambda excluded: "out" if excluded else "")
     columns = [Column("name", "Region"), Column("class", "Class"), mark, *_columns(ledger)]
