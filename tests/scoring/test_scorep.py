@@ -25,26 +25,32 @@ def printed_tables(path):
     """scorep-score's tables, as sorted rows."""
     tables = [ROW.findall(part) for part in path.read_text().split("\n\n")]
     return [
-        sorted((name.removesuffix("-FLT"), kind, *numbers, mark == "+") for mark, kind, *numbers, name in table)
+        sorted(
+            (name.removesuffix("-FLT"), kind, mark == "+", *(float(number.replace(",", "")) for number in numbers))
+            for mark, kind, *numbers, name in table
+        )
         for table in tables
         if table
     ]
 
 
 def as_printed(rows):
-    return sorted(
+    def rounded(number, decimals):
+        return pytest.approx(number, abs=0.5001 * 10**-decimals)
+
+    return [
         (
             row.get("name", row["class"]),
             row["class"],
-            f"{row['max_bytes']:,}",
-            f"{row['visits']:,}",
-            f"{row['time']:.2f}",
-            f"{100 * row['time_share']:.1f}",
-            f"{1e6 * row['time_per_visit']:.2f}",
             row.get("excluded", row["class"] == "FLT"),
+            row["max_bytes"],
+            row["visits"],
+            rounded(row["time"], 2),
+            rounded(100 * row["time_share"], 1),
+            rounded(1e6 * row["time_per_visit"], 2),
         )
-        for row in rows
-    )
+        for row in sorted(rows, key=lambda row: row.get("name", row["class"]))
+    ]
 
 
 @needs_data

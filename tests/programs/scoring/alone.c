@@ -38,8 +38,8 @@ int main(int count, char **words) {
         work(rounds);
         if (!strcmp(scene, "openmp")) in_parallel(rounds);
         if (!strcmp(scene, "regions")) in_regions(rounds);
-        if (!strcmp(scene, "write") && pwrite(file, data, sizeof data, 0) < 0) return 1;
-        if (!strcmp(scene, "sleep")) usleep(6000);
-        if (!strcmp(scene, "heap")) free(block), block = malloc(1000);
+        if (strstr(scene, "write") && pwrite(file, data, sizeof data, 0) < 0) return 1;
+        if (strstr(scene, "sleep")) usleep(6000);
+        if (strstr(scene, "heap")) free(block), block = malloc(1000);
     }
 }

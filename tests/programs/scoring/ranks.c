@@ -17,10 +17,8 @@ static void halo(int partner) {
 }
 
 static void poll(int partner) {
-    MPI_Request request;
-    MPI_Irecv(in, 1, MPI_DOUBLE, partner, 2, MPI_COMM_WORLD, &request);
-    MPI_Send(out, 1, MPI_DOUBLE, partner, 2, MPI_COMM_WORLD);
-    for (int done = 0; !done;) MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+    for (int turn = 0, found; turn < 20; turn++) MPI_Iprobe(partner, 3, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
+    MPI_Sendrecv(out, 1, MPI_DOUBLE, partner, 2, in, 1, MPI_DOUBLE, partner, 2, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 }
 
 int main(int count, char **words) {
