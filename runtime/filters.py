@@ -67,7 +67,7 @@ class _Patterns:
     def __init__(self) -> None:
         self._exact: dict[str, int] = {}
         # By the start of the pattern, cut to a power of two so that a name has few starts to look up.
-        self._wild: dict[str, list[tuple[int, str, bytes]]] = {}
+        self._wild: dict[str, dict[bytes, tuple[int, str]]] = {}
         self._start_lengths: set[int] = set()
         self._fnmatch: Callable[[bytes, bytes, int], int] | None = None
 
@@ -78,13 +78,15 @@ class _Patterns:
             return
         length = (1 << len(pieces[0]).bit_length()) >> 1
         self._start_lengths.add(length)
-        self._wild.setdefault(pieces[0][:length], []).append((position, max(pieces, key=len), _bytes(pattern)))
+        alike = self._wild.setdefault(pieces[0][:length], {})
+        alike.pop(_bytes(pattern), None)  # keeps them in the order of their positions
+        alike[_bytes(pattern)] = position, max(pieces, key=len)
 
     def last_match(self, name: str) -> int:
         """The position of that pattern, or -1."""
         last = self._exact.get(name, -1)
         for length in self._start_lengths:
-            for position, piece, pattern in reversed(self._wild.get(name[:length], ())):
+            for pattern, (position, piece) in reversed(self._wild.get(name[:length], {}).items()):
                 if position <= last:
                     break
                 if piece in name and self._matches(pattern, name):
@@ -117,6 +119,8 @@ def _literal_pieces(pattern: str) -> list[str]:
             continue
         pieces.append([])
         if letter == "[":
+            # One that is never closed stands for itself, as in the pieces of an unescaped "f() [with T = int]".
+            pieces[-1] += "[" * ("]" not in letters)
             break
     return ["".join(piece) for piece in pieces]
 

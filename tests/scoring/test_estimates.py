@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from gpu.cuda_machines import StandIn
 from mpi.libraries import FLAGS, Mpi
 from scoring.recorded import trace_bytes
 from support.commands import pyprof_json, run
@@ -87,6 +88,17 @@ def test_opencl(tmp_path, monkeypatch):
     score, recorded = score_and_trace(tmp_path, "-e", "gpu=opencl", program, 2000)
     assert score["bytes"] == within_a_tenth(recorded.total())
     assert [score["regions"][0][key] for key in ("name", "class", "visits")] == ["bump", "GPU", 4000]
+
+
+@full
+def test_cuda_on_the_stand_ins(tmp_path):
+    gpu = StandIn(tmp_path)
+    command = gpu.program(), "kernels", "threads", "copies", "graph"
+    gpu.measure(*command, options=gpu.cupti())
+    score = pyprof_json("score", gpu.measurement)
+    gpu.measure(*command)
+    assert score["bytes"] == within_a_tenth(trace_bytes(gpu.measurement).total())
+    assert {row["name"]: row["visits"] for row in score["regions"]}["shift"] == 2010
 
 
 def score_and_trace_of_job(folder, *command):

@@ -94,7 +94,9 @@ def test_text_csv_and_ranks():
     text = run("pyprof", "score", BT_MZ, "-r", "-f", FILTERS / "npb-mz.filt").stdout
     assert "SCOREP_TOTAL_MEMORY=58MB" in text
     assert re.search(r"3\.20 MiB +1\.60 MiB +129,179 .* FLT", text)
-    rows = {row["name"]: row for row in csv.DictReader(run("pyprof", "score", BT_MZ, "-r", "--csv").stdout.splitlines())}
+    rows = {
+        row["name"]: row for row in csv.DictReader(run("pyprof", "score", BT_MZ, "-r", "--csv").stdout.splitlines())
+    }
     assert rows["MPI_Irecv"]["max_bytes"] == "17889"
     (one,) = pyprof_json("score", BT_MZ, "--rank", "1", "--table", "ranks")
     assert one in pyprof_json("score", BT_MZ, "--table", "ranks")
@@ -119,7 +121,9 @@ def test_a_trace_scores_as_the_profile_beside_it(tmp_path):
     traced = pyprof_json("score", folder / "traces.otf2", "-o", tmp_path / "database")["regions"]
     profiled = pyprof_json("score", folder)["regions"]
     keys = "name", "class", "visits", "bytes", "max_bytes"
-    assert sorted([row[key] for key in keys] for row in traced) == sorted([row[key] for key in keys] for row in profiled)
+    assert sorted([row[key] for key in keys] for row in traced) == sorted(
+        [row[key] for key in keys] for row in profiled
+    )
 
 
 @needs_data

@@ -80,10 +80,9 @@ class Batch:
         """For how long each context was being visited again and again: the time in the loop around it."""
         clock, loop = self.clock, self.loop[context]
         keys = self.key(clock.profile, clock.context)
-        share = packing.mean(
-            self.beneath(profile, np.maximum(loop, 0), keys, clock.value),
-            self.by_profile(clock.profile, clock.value)[profile],
-        )
+        inside = self.beneath(profile, np.maximum(loop, 0), keys, clock.samples.astype(np.float64))
+        # A thread that mostly sleeps has too few samples to rule a loop out.
+        share = (inside + 1) / (self.by_profile(clock.profile, clock.samples)[profile] + 1)
         return np.asarray(np.where(loop == NONE, 1, share) * self.life_ns[profile])
 
     @cached_property

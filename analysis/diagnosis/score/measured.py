@@ -12,7 +12,18 @@ from hpcscope.analysis.database.selection import Selection
 from hpcscope.analysis.database.trees import NONE, Amounts, Ids, follow, group_rows, nearest, sum_by
 from hpcscope.analysis.diagnosis.score import scorep
 from hpcscope.analysis.diagnosis.score.batch import Batch, Counted
-from hpcscope.analysis.diagnosis.score.ledger import GPU, MEMORY, MPI, OMP, USR, Entries, Ledger, Owner, Region, with_communicators
+from hpcscope.analysis.diagnosis.score.ledger import (
+    GPU,
+    MEMORY,
+    MPI,
+    OMP,
+    USR,
+    Entries,
+    Ledger,
+    Owner,
+    Region,
+    with_communicators,
+)
 from hpcscope.analysis.diagnosis.score.sources import heap_changes, other_sources, sample_bytes
 from hpcscope.analysis.diagnosis.score.wrapped import wrapped_calls
 from hpcscope.runtime.gpu.model import GPU_CALL, GPU_CODE, GPU_KERNEL
