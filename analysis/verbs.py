@@ -121,7 +121,7 @@ def _run(options: Namespace, team: Team | None) -> None:
 
 
 def _score_without_database(options: Namespace) -> Report | None:
-    """Reads the filter before any slow work. A CUBE profile is scored as it is, since a database loses Score-P's names."""
+    """Reads the filter before any slow work. A CUBE profile is scored as it is: a database loses Score-P's names."""
     from hpcscope.analysis.report.score.cube import cube_ledger, find_cube
     from hpcscope.analysis.report.score.report import Question, score_report
 

@@ -9,6 +9,7 @@ from gpu.cuda_machines import StandIn
 from mpi.libraries import FLAGS, Mpi
 from scoring.recorded import trace_bytes
 from support.commands import pyprof_json, run
+from support.hpcc import hpcc_command
 from support.lammps import lammps_command
 from support.tools import build, missing
 
@@ -134,6 +135,13 @@ def test_failed_polls(tmp_path):
     score, recorded = score_and_trace_of_job(tmp_path, build_ranks(tmp_path), "poll", 2000, 10000)
     assert_each_rank_is_foretold(score, recorded)
     assert {row["name"]: row["visits"] for row in score["regions"]}["MPI_Iprobe"] == 2 * 20 * 2000
+
+
+@full
+def test_hpcc(tmp_path):
+    """It times some of its loops, so no two runs make the same calls."""
+    Mpi("openmpi", tmp_path).measure(tmp_path, *hpcc_command(tmp_path, 300), ranks=2)
+    assert_each_rank_is_foretold(pyprof_json("score", tmp_path / "m"), trace_bytes(tmp_path / "m"))
 
 
 @full

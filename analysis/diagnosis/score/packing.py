@@ -42,7 +42,7 @@ def mean(total: Numbers, count: Numbers) -> Amounts:
 
 
 def steps(thread: Ids, count: Numbers, duration_ns: Numbers, free_ns: Amounts) -> Amounts:
-    """Of the time from a record to its thread's next one. Rows are call sites; `free_ns` is what a thread spent at none.
+    """Of the time from a record to its thread's next one. Rows are call sites; `free_ns` was spent at none.
 
     A loop with one site has a long gap after every call. With k sites, between one and all k of them have.
     """

@@ -1,4 +1,4 @@
-"""What Score-P makes of a region: its class, whether a filter reaches it, and the bytes that a visit adds to a trace."""
+"""What Score-P makes of a region: its class, whether a filter reaches it, and what a visit adds to a trace."""
 
 import re
 from collections.abc import Mapping
@@ -53,7 +53,8 @@ _FURTHER_EVENTS = {
         r"MPI_(Send|[BRS]send|Sendrecv(_replace)?)": (_MESSAGE,),
         r"MPI_(Recv|Sendrecv(_replace)?)": (_MESSAGE,),
         r"MPI_(I[brs]?send|Irecv|(Send|[BRS]send)_init)": (Event(30, ("Comm",)), Event(10)),
-        r"MPI_(Barrier|Bcast|(Allg|G)atherv?|Scatterv?|Alltoall[vw]?|Allreduce|Reduce(_scatter(_block)?)?|(Exs|S)can)": (
+        r"MPI_(Barrier|Bcast|(Allg|G)atherv?|Scatterv?|Alltoall[vw]?"
+        r"|Allreduce|Reduce(_scatter(_block)?)?|(Exs|S)can)": (
             Event(2, has_timestamp=False),
             Event(26, ("Comm",)),
         ),

@@ -80,7 +80,7 @@ def _mpi(batch: Batch, bins: Bins) -> Counted:
 
     calls, call_ns = summed(bins.calls, Bin.CALLS), summed(bins.total, Bin.CALLS)
     polls, poll_ns = summed(bins.calls, Bin.FAILED_POLLS), summed(bins.total, Bin.FAILED_POLLS)
-    runs = _runs_of_polls(batch, profile, calls, polls, poll_ns)
+    runs = _runs_of_polls(batch, profile, context, calls, polls, poll_ns)
     size = (calls + runs) * _timed_bytes(batch, profile, calls + runs, call_ns + poll_ns, USUAL_SHARE_OF_MPI)
 
     sized = [kind for kind in Bin if kind not in (Bin.CALLS, Bin.FAILED_POLLS)]
@@ -102,9 +102,13 @@ def _mpi(batch: Batch, bins: Bins) -> Counted:
     return Counted(MPI, profile, context, calls + polls, call_ns + poll_ns, size)
 
 
-def _runs_of_polls(batch: Batch, profile: Ids, calls: Amounts, polls: Amounts, poll_ns: Amounts) -> Amounts:
-    """Failed polls make one record until another call is made: mostly the one that succeeds."""
-    endings = np.where(calls > 0, calls, batch.by_profile(profile, calls)[profile])
+def _runs_of_polls(batch: Batch, profile: Ids, context: Ids, calls: Amounts, polls: Amounts, poll_ns: Amounts) -> Amounts:
+    """Failed polls make one record until another call is made: the one that succeeds, or else the nearest."""
+    keys, parent = batch.key(profile, context), batch.selection.database.contexts.parent
+    endings, around = calls.copy(), context.copy()
+    while len(rows := np.flatnonzero((polls > 0) & (endings == 0) & (around != NONE))):
+        endings[rows] = batch.beneath(profile[rows], around[rows], keys, calls)
+        around[rows] = parent[around[rows]]
     runs = endings * -np.expm1(-packing.mean(polls, endings)) + poll_ns / LONGEST_RUN_OF_POLLS_NS
     gap_ns = packing.mean(batch.life_ns[profile], polls)
     return np.where(gap_ns > LONGEST_GAP_BETWEEN_POLLS_NS, np.minimum(polls, runs + polls / 2), np.minimum(polls, runs))
