@@ -95,6 +95,7 @@ setup(
         wrappers("libhpcscope-waits", "shim/waits"),
         wrappers("libhpcscope-io", "shim/io/wrappers"),
         wrappers("libhpcscope-memory", "shim/memory/wrappers"),
+        wrappers("libhpcscope-calls", "shim/calls/wrappers"),
         library("libhpcscope_dwarf", "structure/native", c_files("structure/native"), []),
         library("libhpcscope_graph", "analysis/native", c_files("analysis/native"), []),
     ],

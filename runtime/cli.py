@@ -32,6 +32,7 @@ For a parallel job, put pyrun before or after mpirun, srun or torchrun.
   -ds, --delay-sampling     start measuring when the program calls hpcscope_start()
   --ranks LIST              measure only these ranks of a parallel job, as in 0,4-7
   -f, --fraction FRACTION   measure only this share of the ranks, evenly spread, as in 0.25 or 1/4
+  --filter FILE             with -e CALLS, leave out the functions that this Score-P filter file excludes
   --max-size SIZE           record at most this much on each node, as in 500M
   --scratch DIR             record on this node-local storage, and move each file to the output at exit
   --cupti PATH              the libcupti for gpu=nvidia, or its folder (default: CUDA's, else NVIDIA's wheel)

@@ -49,6 +49,7 @@ SERIES = (
     "HEAP_SITES",
     "HEAP_ACCOUNT",
     "HEAP_CHANGES",
+    "VISITS",
 )
 BLOCK_KINDS = {
     records.constant(f"BLOCK_{name}"): name
@@ -129,6 +130,7 @@ class Contents:
     heap_sites: list[Block] = field(default_factory=list)
     heap_account: list[Block] = field(default_factory=list)
     heap_changes: list[Block] = field(default_factory=list)
+    visits: list[Block] = field(default_factory=list)
     gpu_links: list[Block] = field(default_factory=list)
     gpu_operations: list[Block] = field(default_factory=list)
     gpu_devices: dict[int, dict[str, Any]] = field(default_factory=dict)  # by id

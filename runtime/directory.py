@@ -12,6 +12,8 @@ FORMAT_VERSION = 1
 MANIFEST = "measurement.json"
 PROCESSES = "processes"
 RANKS = "ranks"
+FILTER = "filter"  # as in shim/calls/verdicts.c
+FILTER_RULES = "rules.txt"
 PROCESS_SUFFIX = ".hpcs"
 
 # Environments hold secrets, so only these are stored.
@@ -50,6 +52,7 @@ class NewDirectory:
         self.was_made = was_made
         self.is_first = True  # of the ranks that share it
         self.start_ns = time.time_ns()
+        self._has_filter = False
 
     @property
     def processes(self) -> str:
@@ -77,14 +80,24 @@ class NewDirectory:
             "environment": {name: os.environ[name] for name in PERFORMANCE_SETTINGS if name in os.environ},
         }
         try:
+            if request.filter:
+                self._keep_filter(request.filter)
             with open(os.path.join(self.path, MANIFEST), "r+", encoding="ascii") as file:
                 file.write(json_text(manifest) + "\n")
         except OSError as error:
             raise unwritable(self.path, error) from None
 
+    def _keep_filter(self, text: str) -> None:
+        os.mkdir(os.path.join(self.path, FILTER))
+        self._has_filter = True
+        with open(os.path.join(self.path, FILTER, FILTER_RULES), "wb") as file:
+            file.write(text.encode("utf-8", "surrogateescape"))
+
     def remove(self) -> None:
         """Undo the claim, after the program failed to start."""
         steps = [(os.rmdir, self.processes), (os.unlink, os.path.join(self.path, MANIFEST))]
+        folder = os.path.join(self.path, FILTER)
+        steps += [(os.unlink, os.path.join(folder, FILTER_RULES)), (os.rmdir, folder)] * self._has_filter
         for undo, path in steps + [(os.rmdir, self.path)] * self.was_made:
             try:
                 undo(path)

@@ -11,10 +11,11 @@ CLOCKS = {
     "REALTIME": "wall-clock time, split into running and waiting",
 }
 SWITCHES = ("context-switches", "cs")
-IO, MEMLEAK = "IO", "MEMLEAK"
+IO, MEMLEAK, CALLS = "IO", "MEMLEAK", "CALLS"
 WRAPPED = {
     IO: "bytes, calls and time of reads and writes, by file",
     MEMLEAK: "bytes allocated, live at the peak and never freed; MEMLEAK@BYTES samples",
+    CALLS: "exact visits and time of functions that were built with -finstrument-functions",
 }
 
 DEFAULT_HERTZ = 200
@@ -115,7 +116,7 @@ def _parse(text: str) -> Event:
         return Event(name, _clock_period(text))
     if name == MEMLEAK:
         return Event(name, _bytes_per_sample(text))
-    if name not in (*SWITCHES, IO):
+    if name not in (*SWITCHES, IO, CALLS):
         return _counter_event(name, text)
     if name != text:
         raise LaunchError(f"{name} takes no rate, since every one is counted; leave out the @ in {text}")

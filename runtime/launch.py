@@ -3,8 +3,10 @@
 import _signal as signal  # type: ignore[import-not-found]  # the public module imports enum, at 4 ms
 import errno
 import os
+import sys
 import time
 
+import hpcscope
 from hpcscope._native import library_path
 from hpcscope.runtime import events, scratch
 from hpcscope.runtime.directory import NewDirectory
@@ -19,6 +21,7 @@ WRAPPERS = {
     "libhpcscope-waits": ("REALTIME", "SWITCHES"),
     "libhpcscope-io": (events.IO,),
     "libhpcscope-memory": (events.MEMLEAK,),
+    "libhpcscope-calls": (events.CALLS,),
 }
 OTHER_FILES_BYTES = 8192  # the manifest, and the shim's count of the run's size
 
@@ -84,6 +87,9 @@ def _settings(
         "SWITCHES": next((name for name in names if name in events.SWITCHES), None),
         events.IO: events.IO in names,
         events.MEMLEAK: next((event.period for event in request.events if event.name == events.MEMLEAK), None),
+        events.CALLS: events.CALLS in names,
+        "FILTER_PYTHON": request.filter and sys.executable,  # for shim/calls/verdicts.c
+        "FILTER_ROOT": request.filter and os.path.dirname(hpcscope.__path__[0]),
         "COUNTERS": "".join(_counter_setting(event) for event in request.events if event.code),
         "QUIET": request.quiet,
         "GPU_VENDORS": sum(1 << VENDORS[gpu.vendor] for gpu in request.gpus),

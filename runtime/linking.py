@@ -1,6 +1,6 @@
 """Turns the ids in a process's file into row numbers. What refers to something lost goes under <damaged>."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -84,6 +84,18 @@ class Profile:
         self.is_damaged = bool(is_broken or len(ids) < len(all_ids) or not usable.all())
         if has_loose_ends:
             self._gather_loose_ends(ids, is_orphan)
+
+    def take_metrics(self, names: Sequence[str]) -> Values | None:
+        """Removes the values of these metrics and gives them, numbered by their place in `names`. None if it has none."""
+        number = np.array([names.index(one.name) if one.name in names else MISSING for one in self.metrics], np.int64)
+        is_kept = number == MISSING
+        if is_kept.all():
+            return None
+        rows = is_kept[self.values.metric]
+        kept, taken = (Values._make(column[which] for column in self.values) for which in (rows, ~rows))
+        self.values = kept._replace(metric=(np.cumsum(is_kept) - 1)[kept.metric])
+        self.metrics = [metric for metric in self.metrics if metric.name not in names]
+        return taken._replace(metric=number[taken.metric])
 
     def _gather_loose_ends(self, ids: NDArray[np.int64], is_orphan: NDArray[np.bool_]) -> None:
         """Put a <damaged> context in row 0, which is where MISSING ends up when all rows move down by one."""

@@ -24,6 +24,8 @@ UNSAMPLED = "<unsampled>"
 DAMAGED = "<damaged>"
 OFF_CPU = "<off-cpu>"
 OUTSIDE_REGIONS = "<outside regions>"  # of an imported trace
+OVERHEAD = "<overhead>"  # samples in the hooks of -e CALLS
+ENTRY = "<entry>"  # in no database: see analysis/database/entries.py
 
 # Kinds of label, beside those of MPI and GPUs.
 PYTHON = "python"
@@ -149,12 +151,12 @@ class OpenmpEvents(NamedTuple):
 
 
 class Regions(NamedTuple):
-    """The traced visits to named regions, sorted by thread and then by time, the outer one first."""
+    """The traced visits to named regions or instrumented functions, sorted by thread and time, the outer one first."""
 
     thread: NDArray[np.int64]
     time_ns: NDArray[np.int64]
     duration_ns: NDArray[np.int64]
-    context: NDArray[np.int64]  # whose label is the region
+    context: NDArray[np.int64]  # whose frame is the region or the function
 
 
 class IoSums(NamedTuple):

@@ -2,7 +2,7 @@
 
 from hpcscope.runtime.failure import LaunchError
 
-WITH_VALUE = {"event", "output", "delay", "duration", "max-size", "scratch", "collect", "cupti", "ranks", "fraction"}
+WITH_VALUE = {"event", "output", "delay", "duration", "max-size", "scratch", "collect", "cupti", "ranks", "fraction", "filter"}
 SHORT_FORMS = {
     "e": "event",
     "t": "trace",

@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from hpcscope.runtime import io, memory, openmp, records, regions
+from hpcscope.runtime import calls, io, memory, openmp, records, regions
 from hpcscope.runtime.arrays import sorted_unique
 from hpcscope.runtime.blocks import BadHeaderError, Block, BlockScan, read_header
 from hpcscope.runtime.clock import LONGEST_RUN_NS, Clock
@@ -90,6 +90,7 @@ def _threads(contents: Contents, profile: Profile, clock: Clock, end_ns: int, en
         + contents.heap_sites
         + contents.region_events
         + contents.io_calls
+        + contents.visits
     )
     owners = np.unique(profile.owner).tolist() if contents.tallies or contents.calls or contents.gpu_account else []
     for index in {*(block.thread for block in blocks), *owners} - {DEVICE_SIDE, *threads}:
@@ -165,7 +166,7 @@ def _read(path: Path, file: BinaryIO) -> Process:
     signs_of_life = [header["end_ns"], *(record[name] for _, record in contents.threads for name in times)]
     end_ns = max(map(clock.at, [*signs_of_life, time.monotonic_ns()] if ending is Ending.RUNNING else signs_of_life))
     threads = _threads(contents, profile, clock, end_ns, ending.by_itself)
-    found = (source.read(path, contents, profile, clock, threads) for source in (regions, io, memory))
+    found = (source.read(path, contents, profile, clock, threads) for source in (regions, calls, io, memory))
     others = [recorded for recorded in found if recorded]
     unended = {thread.index for thread in threads if not thread.ended}
     waiting = {index: record for index, record in contents.threads if index in unended}
@@ -175,9 +176,9 @@ def _read(path: Path, file: BinaryIO) -> Process:
     who = f"rank {header['rank']} ({name})" if header["rank"] >= 0 else f"process {header['pid']} ({name})"
     warnings = [f"{who} {loss}" for loss in losses]
     warnings += [f"{who}: {note}" for note in dict.fromkeys(contents.notes)]
-    if ending is Ending.UNFINISHED and (calls := sum(bool(record["call_context"]) for record in waiting.values())):
+    if ending is Ending.UNFINISHED and (in_calls := sum(bool(record["call_context"]) for record in waiting.values())):
         lost = "how long they went on waiting is not known; see `pyprof where`"
-        warnings.append(f"{who} had threads inside calls when last seen ({calls}), and {lost}")
+        warnings.append(f"{who} had threads inside calls when last seen ({in_calls}), and {lost}")
     if scan.is_cut_short or scan.is_damaged or contents.is_damaged or profile.is_damaged:
         warnings.append(f"{path} is {'cut short' if scan.is_cut_short else 'damaged'}; what could be read is shown")
 

@@ -37,11 +37,13 @@ _EVENT = records.struct("region_event")
 
 def read(path: Path, contents: Contents, profile: Profile, clock: Clock, threads: list[Thread]) -> Recorded | None:
     """Takes the shim's accounts out of the profile's metrics."""
-    if not any(metric.name in _ACCOUNTS for metric in profile.metrics):
+    values = profile.take_metrics(_ACCOUNTS)
+    if values is None:
         return None
     is_named = np.array([isinstance(one, Label) and one.kind == REGION for one in profile.origins], bool)
     is_region = np.append(is_named[profile.contexts.origin], False)  # the last stands for MISSING
-    accounts = _take_accounts(profile, is_region)
+    values = take(values, is_region[values.context] & ((values.total > 0) | (values.samples > 0)))
+    accounts = {name: take(values, values.metric == index) for index, name in enumerate(_ACCOUNTS)}
     unended = accounts[_OPEN]
     visits = Values.joined([accounts[_ENDED], unended])
     times = visits._replace(metric=np.zeros_like(visits.metric))
@@ -54,17 +56,6 @@ def read(path: Path, contents: Contents, profile: Profile, clock: Clock, threads
     never_ended = take(unended, np.isin(unended.thread, [thread.index for thread in threads if thread.ended]))
     mistakes = {"never ended regions": never_ended} | {text: accounts[name] for name, text in _MISTAKES.items()}
     return Recorded(METRICS, Values.joined([times, counts]), tables, losses=list(_losses(profile, mistakes)))
-
-
-def _take_accounts(profile: Profile, is_region: NDArray[np.bool_]) -> dict[str, Values]:
-    values = profile.values
-    number = np.array([_ACCOUNTS.index(one.name) if one.name in _ACCOUNTS else MISSING for one in profile.metrics])
-    is_other = number == MISSING
-    others = take(values, is_other[values.metric])
-    profile.values = others._replace(metric=(np.cumsum(is_other) - 1)[others.metric])
-    profile.metrics = [metric for metric in profile.metrics if metric.name not in _ACCOUNTS]
-    values = take(values, is_region[values.context] & ((values.total > 0) | (values.samples > 0)))
-    return {name: take(values, number[values.metric] == index) for index, name in enumerate(_ACCOUNTS)}
 
 
 def _losses(profile: Profile, mistakes: dict[str, Values]) -> Iterator[str]:

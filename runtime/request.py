@@ -1,6 +1,6 @@
 """What the user asked pyrun to record."""
 
-from hpcscope.runtime.events import Event, parse_events
+from hpcscope.runtime.events import CALLS, Event, parse_events
 from hpcscope.runtime.failure import LaunchError
 from hpcscope.runtime.gpu import events as gpu_events
 from hpcscope.runtime.quantities import parse_seconds, parse_size
@@ -15,6 +15,22 @@ def _subset(last: dict[str, str]) -> tuple[list[list[int]] | None, list[int] | N
     from hpcscope.runtime.launchers.subset import parse_fraction, parse_ranks
 
     return (parse_ranks(last["ranks"]), None) if "ranks" in last else (None, parse_fraction(last["fraction"]))
+
+
+def _filter_text(path: str) -> str:
+    """The rules, one a line. The file is read once, since it may be a pipe, or be edited while the job runs."""
+    from hpcscope.errors import HpcscopeError
+    from hpcscope.runtime.filters import read_filter
+
+    try:
+        rules = read_filter(path).rules
+    except HpcscopeError as error:
+        raise LaunchError(str(error)) from None
+    return "# The rules that pyrun was given.\n" + "".join(
+        f"SCOREP_{rule.block}_NAMES_BEGIN {'EXCLUDE' if rule.exclude else 'INCLUDE'} {'MANGLED ' * rule.mangled}"
+        f"{rule.pattern} SCOREP_{rule.block}_NAMES_END\n"
+        for rule in rules
+    )
 
 
 class Request:
@@ -36,6 +52,11 @@ class Request:
         self.scratch = last.get("scratch")
         self.quiet = "quiet" in last
         self.ranks, self.fraction = _subset(last)
+        if "filter" in last and not any(event.name == CALLS for event in self.events):
+            raise LaunchError("--filter is for instrumented functions; add -e CALLS")
+        if len(options.get("filter", [])) > 1:
+            raise LaunchError("--filter is given twice; join the files into one")
+        self.filter = _filter_text(last["filter"]) if "filter" in last else None
         if "cupti" in last and not uses_cupti:
             raise LaunchError("--cupti is for NVIDIA's GPUs; add -e gpu=nvidia")
         if self.duration == 0:
@@ -57,4 +78,4 @@ class Request:
             self.ranks,
             self.fraction,
         )
-        return [*events, *gpus, *map(str, others)]
+        return [*events, *gpus, *map(str, others), *([ascii(self.filter)] if self.filter else [])]

@@ -3,6 +3,7 @@
 
 #include <stdint.h>
 
+#include "calls/records.h"
 #include "io/records.h"
 #include "memory/records.h"
 #include "records.h"

@@ -80,13 +80,15 @@ enum hs_block_kind {
     HS_BLOCK_HEAP_SITES,     /* hs_heap_site records */
     HS_BLOCK_HEAP_ACCOUNT,   /* one hs_heap_account */
     HS_BLOCK_HEAP_CHANGES,   /* hs_heap_change records */
+    HS_BLOCK_VISITS,         /* words, as calls/records.h explains */
 };
 
-/* A bit for each kind of block that holds a trace. Their records are packed, and `base` is as for samples. */
+/* A bit for each kind of block that holds a trace. `base` is as for samples, and all but visits are packed. */
 enum hs_block_sets {
     HS_TRACE_BLOCKS = 1 << HS_BLOCK_SAMPLES | 1 << HS_BLOCK_CALLS | 1 << HS_BLOCK_GPU_LINKS |
                       1 << HS_BLOCK_GPU_OPERATIONS | 1 << HS_BLOCK_MESSAGES | 1 << HS_BLOCK_OPENMP_EVENTS |
-                      1 << HS_BLOCK_REGION_EVENTS | 1 << HS_BLOCK_IO_CALLS | 1 << HS_BLOCK_HEAP_CHANGES
+                      1 << HS_BLOCK_REGION_EVENTS | 1 << HS_BLOCK_IO_CALLS | 1 << HS_BLOCK_HEAP_CHANGES |
+                      1 << HS_BLOCK_VISITS
 };
 
 /* As a block's thread: work on GPUs. Its contexts hang from those of the calls that launched it. */

@@ -1,6 +1,6 @@
 """The symbols of code, from all the symbol tables of a binary and of its separate debug file."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,6 +41,11 @@ class Symbols:
         self.type: NDArray[np.uint8] = symbols["info"][order] & 0xF
         self.address: NDArray[np.uint64] = symbols["address"][order]
         self.size: NDArray[np.uint64] = symbols["size"][order]
+
+    def spellings(self) -> Iterator[tuple[int, str]]:
+        """Each symbol's address, and its name as the table has it."""
+        for address, table, name in zip(self.address.tolist(), self._table.tolist(), self._name.tolist(), strict=True):
+            yield address, as_text(self._strings[table].at(name))
 
     def name_at(self, address: int, only_type: int | None = None) -> str | None:
         """The best name among the symbols at exactly this address."""

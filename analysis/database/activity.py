@@ -2,7 +2,7 @@
 merge, and written out once contexts and profiles have their ids."""
 
 import contextlib
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -81,14 +81,25 @@ def park_activity(process: Process, seen: Mask, spool: Spool) -> Activity | None
         activity = activity._replace(communicators=mpi.communicators, meetings=spool.put(*meetings))
     if process.openmp_events:
         tables.append(OpenmpEvents._make(process.openmp_events()))
+    as_read = defaultdict(list)
     for recorded in process.others:
-        tables += [AS_READ[type(table)]._make(table) for table in recorded.tables()]
+        for table in recorded.tables():
+            as_read[AS_READ[type(table)]].append(table)
         activity = activity._replace(paths=recorded.paths or activity.paths)
+    tables += [_interleaved(kind, parts) for kind, parts in as_read.items()]
     for table in tables:
         if hasattr(table, "context"):
             seen[table.context[table.context != NONE]] = True
         activity.tables[type(table)] = spool.put(*table)
     return activity
+
+
+def _interleaved(kind: Any, parts: list[Any]) -> Any:
+    """Named regions and instrumented functions share a table."""
+    if len(parts) == 1:
+        return kind._make(parts[0])
+    table = kind._make(map(np.concatenate, zip(*parts, strict=True)))
+    return take(table, np.lexsort((-table.duration_ns, table.time_ns, table.profile)))
 
 
 def _by_thread(table: Tallies | Bins) -> Tallies | Bins:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from hpcscope.analysis.database.entries import without_entry_marks
 from hpcscope.analysis.database.gpu.frames import without_vendor_frames
 from hpcscope.analysis.database.merge import AddressTree, Numbering
 from hpcscope.analysis.database.python_names import PythonNames
@@ -175,6 +176,7 @@ def _expand(
     # the first function. What nothing hangs from stays unused.
     function, is_loop = frames.function[frame], frames.loop[frame] != NONE
     caller = around_regions(caller, function, frames.loop[frame], length, functions)
+    caller, last_step = without_entry_marks(caller, function, last_step, functions)
     caller = under_their_calls(caller, function, functions, namer.modules)
     frames = frames._replace(function=as_mpi_calls(functions, namer.modules)[frames.function])
     function = frames.function[frame]
