@@ -1,5 +1,7 @@
 """The ledger of a database that came from Score-P, which has kept only the names of regions."""
 
+from functools import partial
+
 import numpy as np
 
 from hpcscope.analysis.database.schema import Tallies
@@ -7,8 +9,9 @@ from hpcscope.analysis.database.selection import Selection
 from hpcscope.analysis.diagnosis.score import scorep
 from hpcscope.analysis.diagnosis.score.batch import Batch
 from hpcscope.analysis.diagnosis.score.ledger import Entries, Ledger, Region, with_communicators
-from hpcscope.analysis.diagnosis.score.measured import CALLS, batches, file_of, owners_of
+from hpcscope.analysis.diagnosis.score.measured import batches, file_of, owners_of
 from hpcscope.errors import HpcscopeError
+from hpcscope.runtime.events import CALLS
 from hpcscope.runtime.gpu.model import GPU_KERNEL, Kind
 from hpcscope.runtime.model import REALTIME
 from hpcscope.runtime.traces import take
@@ -52,7 +55,7 @@ def imported_ledger(selection: Selection) -> Ledger:
         with_communicators(regions, database.contexts.parent, database.contexts.function),
         owners,
         Entries.summed(map(entries, batches(selection))),
-        scorep.is_excluded,
+        partial(scorep.judge, regions),
         int(threads),
         filter_notes=[NOTE],
     )

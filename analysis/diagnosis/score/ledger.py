@@ -64,7 +64,8 @@ class Ledger:
     regions: Sequence[Region]
     owners: Sequence[Owner]
     entries: Entries
-    is_excluded: Callable[[Filter, Region], bool]  # as the tool that would record the trace decides it
+    # Which of some regions a filter excludes, as the tool that would record the trace decides it.
+    judge: Callable[[Filter, Sequence[int]], list[bool]]
     most_threads: int | None = None  # of one process; only if the trace would be Score-P's
     filter_notes: Sequence[str] = ()  # on how far to trust what a filter does here
 
@@ -96,8 +97,7 @@ class Ledger:
     def removed_by(self, rules: Filter) -> Mask:
         """For each entry."""
         excluded = np.zeros(len(self.regions), bool)
-        for region in self.removable_regions.tolist():
-            excluded[region] = self.is_excluded(rules, self.regions[region])
+        excluded[self.removable_regions] = self.judge(rules, self.removable_regions.tolist())
         return np.asarray(excluded[self.entries.region] & self.entries.is_removable)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -9,9 +10,9 @@ from hpcscope.analysis.database.merge import Numbering
 from hpcscope.analysis.database.reader import Database
 from hpcscope.analysis.database.schema import ContextKind, ProcessRow
 from hpcscope.analysis.database.selection import Selection
-from hpcscope.analysis.database.trees import NONE, Amounts, Ids, follow, group_rows, nearest, sum_by
-from hpcscope.analysis.diagnosis.score import scorep
+from hpcscope.analysis.database.trees import NONE, Amounts, Ids, Mask, follow, group_rows, nearest, sum_by
 from hpcscope.analysis.diagnosis.score.batch import Batch, Counted
+from hpcscope.analysis.diagnosis.score.judging import excluded_functions
 from hpcscope.analysis.diagnosis.score.ledger import (
     GPU,
     MEMORY,
@@ -27,9 +28,9 @@ from hpcscope.analysis.diagnosis.score.ledger import (
 from hpcscope.analysis.diagnosis.score.sources import heap_changes, other_sources, sample_bytes
 from hpcscope.analysis.diagnosis.score.wrapped import wrapped_calls
 from hpcscope.runtime.gpu.model import GPU_CALL, GPU_CODE, GPU_KERNEL
+from hpcscope.runtime.model import OVERHEAD
 from hpcscope.runtime.mpi.model import MPI_CALL
 
-CALLS = "CALLS"
 PROCESSES_AT_ONCE = 128  # bounds the memory for a large job
 HEAP = Region("<heap>", MEMORY)  # allocations have no frame of their own
 
@@ -53,7 +54,7 @@ def measured_ledger(selection: Selection) -> Ledger:
         Region(row.name, kind, file_of(database, row.file)) for row, kind in zip(database.functions, kinds, strict=True)
     ]
     regions = with_communicators(regions, contexts.parent, contexts.function)
-    return Ledger([*regions, HEAP], owners, Entries.summed(parts), scorep.is_excluded)
+    return Ledger([*regions, HEAP], owners, Entries.summed(parts), partial(excluded_functions, database))
 
 
 def owners_of(selection: Selection) -> tuple[list[Owner], Ids]:
@@ -129,7 +130,7 @@ def _entries(batch: Batch, counted: Sequence[Counted], owner: Ids) -> Iterator[E
     """`owner` has a number for each profile."""
     function = batch.selection.database.contexts.function
 
-    def entries(profile: Ids, context: Ids, is_removable: bool | np.ndarray = False, **amounts: Amounts) -> Entries:
+    def entries(profile: Ids, context: Ids, is_removable: bool | Mask = False, **amounts: Amounts) -> Entries:
         columns = (amounts.get(name, np.zeros(len(profile))) for name in Entries._fields[3:])
         return Entries(function[context], owner[profile], np.zeros(len(profile), bool) | is_removable, *columns)
 
@@ -150,7 +151,11 @@ def _entries(batch: Batch, counted: Sequence[Counted], owner: Ids) -> Iterator[E
     yield entries(visited.profile, visited.frame, is_removable, time_ns=visited.own_times(timed))
 
     values, size = sample_bytes(batch)
-    frame = follow(visited.frame, visited.around(values.profile, values.context))
+    place = visited.around(values.profile, values.context)
+    frame = follow(visited.frame, place)
+    # An excluded function is still sampled, but hardly spends time in its hooks.
+    is_overhead = np.array([row.name == OVERHEAD for row in batch.selection.database.functions], bool)
+    goes_too = is_overhead[function[values.context]] & np.append(is_removable, False)[place]
     time_ns = values.value * ((frame == NONE) & np.isin(values.metric, batch.clock.metric[:1]))
     context = np.where(frame == NONE, values.context, frame)
-    yield entries(values.profile, context, samples=values.samples.astype(np.float64), time_ns=time_ns, bytes=size)
+    yield entries(values.profile, context, goes_too, samples=values.samples.astype(np.float64), time_ns=time_ns, bytes=size)

@@ -1,7 +1,7 @@
 """What Score-P makes of a region: its class, whether a filter reaches it, and what a visit adds to a trace."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from hpcscope.analysis.diagnosis.score.ledger import GPU, IO, MEMORY, MPI, OMP, SCOREP, USR, Region
@@ -103,8 +103,8 @@ def can_be_filtered(paradigm: str) -> bool:
     return paradigm in _FILTERED_PARADIGMS or (class_of(paradigm) == USR and paradigm != "sampling")
 
 
-def is_excluded(rules: Filter, region: Region) -> bool:
-    return rules.excludes(region.name, region.mangled_name, region.file or "")
+def judge(regions: Sequence[Region], rules: Filter, wanted: Sequence[int]) -> list[bool]:
+    return [rules.excludes(regions[one].name, regions[one].mangled_name, regions[one].file or "") for one in wanted]
 
 
 def total_memory(max_bytes: float, most_threads: int) -> int:

@@ -1,4 +1,4 @@
-"""What `pyrun -t` would record of samples, OpenMP, named regions, I/O and the heap."""
+"""What `pyrun -t` would record of samples, instrumented functions, OpenMP, named regions, I/O and the heap."""
 
 from collections.abc import Iterator
 
@@ -11,6 +11,8 @@ from hpcscope.analysis.diagnosis.score import packing
 from hpcscope.analysis.diagnosis.score.batch import Batch, Counted
 from hpcscope.analysis.diagnosis.score.ledger import IO, MEMORY, OMP, USR
 from hpcscope.runtime import memory
+from hpcscope.runtime.calls import CALLS_TIME, VISIT_BYTES
+from hpcscope.runtime.events import CALLS
 from hpcscope.runtime.model import REALTIME_OFF_CPU
 from hpcscope.runtime.openmp import OMP_IDLE, OMP_TIME
 from hpcscope.runtime.regions import REGION_TIME
@@ -41,9 +43,16 @@ def sample_bytes(batch: Batch) -> tuple[Values, Amounts]:
 
 
 def other_sources(batch: Batch) -> Iterator[Counted]:
+    yield _instrumented(batch)
     yield from _openmp(batch)
     yield _named_regions(batch)
     yield _io(batch)
+
+
+def _instrumented(batch: Batch) -> Counted:
+    rows = batch.metric(CALLS)
+    time_ns = batch.matching(batch.metric(CALLS_TIME), rows.profile, rows.context)
+    return Counted(USR, rows.profile, rows.context, rows.value, time_ns, rows.value * VISIT_BYTES, is_removable=True)
 
 
 def _openmp(batch: Batch) -> Iterator[Counted]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -72,7 +73,7 @@ def cube_ledger(path: Path, ranks: Sequence[range] | None) -> Ledger:
     )
     regions = with_communicators(regions, tree.parent, region)
     threads = np.bincount(owner[owner != NONE], minlength=1).max()
-    return Ledger(regions, owners, Entries.summed(parts), scorep.is_excluded, int(threads))
+    return Ledger(regions, owners, Entries.summed(parts), partial(scorep.judge, regions), int(threads))
 
 
 def _sizes(profile: CubeProfile, paradigms: Sequence[str], region: Ids, is_instance: Mask) -> tuple[Amounts, int]:

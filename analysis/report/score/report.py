@@ -113,6 +113,6 @@ def _score(ledger: Ledger, question: Question) -> tuple[Score, list[str]]:
 
 
 def _write(path: Path, rules: Filter, short: list[Region], *, force: bool) -> None:
-    lines = ["# Proposed by pyprof score, for pyrun --filter and for Score-P.", *filter_lines(rules, short)]
+    lines = ["# Proposed by pyprof score.", *filter_lines(rules, short)]
     with file_output(path, force=force, option="--propose") as draft:
         draft.write_text("\n".join(lines) + "\n", "utf-8", "surrogateescape")
