@@ -133,6 +133,12 @@ def test_a_damaged_profile_is_named(tmp_path):
     assert "cut.cubex" in error_line("pyprof", "score", tmp_path / "cut.cubex")
 
 
+@needs_data
+@full
+def test_a_profile_without_visits_is_refused(tmp_path):
+    assert "counts no visits" in error_line("pyprof", "score", DATA / "hpctoolkit/small", "-o", tmp_path / "database")
+
+
 # Events with a timestamp, and those without.
 EVENTS = {
     "solve": ("", ""),

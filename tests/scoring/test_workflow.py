@@ -98,6 +98,23 @@ def test_a_filter_can_be_extended_in_place(counted, tmp_path):
 
 
 @full
+def test_a_proposal_keeps_the_rules_of_a_filtered_run(counted, tmp_path):
+    (tmp_path / "f").write_text("SCOREP_REGION_NAMES_BEGIN EXCLUDE *::Cell::*")
+    run(
+        "pyprof", "score", trace(counted, tmp_path, "--filter", tmp_path / "f"), "--propose", tmp_path / "g", *THRESHOLD
+    )
+    assert all(map(read_filter(tmp_path / "g").excludes, SHORT))
+
+
+@full
+def test_a_run_with_next_to_nothing_in_it(tmp_path):
+    run("pyrun", "-o", tmp_path / "m", "true")
+    assert pyprof_json("score", tmp_path / "m")["bytes"] < 10
+    assert "-e CALLS" in error_line("pyprof", "score", tmp_path / "m", "--propose", tmp_path / "f")
+    assert not (tmp_path / "f").exists()
+
+
+@full
 def test_what_cannot_be_done_is_said(counted, tmp_path):
     (tmp_path / "bad").write_text("SCOREP_REGION_NAMES_BEGIN\nmain\n")
     assert "bad, line 2: " in error_line("pyprof", "score", counted, "-f", tmp_path / "bad")

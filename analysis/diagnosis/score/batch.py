@@ -89,7 +89,7 @@ class Batch:
     def context_bytes(self) -> Amounts:
         """For each profile. A process numbers the frames of all its threads as it meets them, one for each address."""
         contexts, values = self.selection.database.contexts, self.values
-        leaves = np.count_nonzero(contexts.end == np.arange(len(contexts.end)) + 1)
+        leaves = int(np.count_nonzero(contexts.end == np.arange(len(contexts.end)) + 1))
         callers_per_leaf = np.count_nonzero(contexts.kind == ContextKind.FUNCTION) / max(leaves, 1)
         places = values.profile[group_rows(values.profile, values.context).first_row]
         addresses = self.by_profile(self.clock.profile, np.log2(np.maximum(self.clock.samples, 1)))

@@ -45,9 +45,9 @@ def imported_ledger(selection: Selection) -> Ledger:
         kernels = take(tallies, tallies.kind == Kind.KERNEL)
         profile = np.concatenate([calls.profile, times.profile, kernels.profile])
         region = database.contexts.function[np.concatenate([calls.context, times.context, kernels.context])]
-        visits = np.concatenate([calls.value, 0 * times.value, kernels.calls])
-        time_ns = np.concatenate([0 * calls.value, times.value, kernels.total_ns])
-        amounts = visits, 0 * visits, time_ns, visits * visit_bytes[region]
+        visits = np.concatenate([calls.value, 0 * times.value, kernels.calls], dtype=np.float64)
+        time_ns = np.concatenate([0 * calls.value, times.value, kernels.total_ns], dtype=np.float64)
+        amounts = visits, np.zeros(len(visits)), time_ns, visits * visit_bytes[region]
         return Entries.summed([Entries(region, owner[profile], is_removable[region], *amounts)])
 
     threads = np.bincount([row.process for row in selection.profiles], minlength=1).max()

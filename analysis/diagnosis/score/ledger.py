@@ -41,7 +41,7 @@ class Entries(NamedTuple):
     @classmethod
     def summed(cls, parts: Iterable["Entries"]) -> "Entries":
         """With one entry for each region, owner and removability."""
-        nothing = cls(*np.empty((2, 0), np.int64), np.empty(0, bool), *np.empty((4, 0)))
+        nothing = [np.empty(0, kind) for kind in (np.int64, np.int64, bool, float, float, float, float)]
         columns = [np.concatenate(column) for column in zip(nothing, *parts, strict=True)]
         group, first = group_rows(*columns[:3])
         keys, amounts = columns[:3], columns[3:]

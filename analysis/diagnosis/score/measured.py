@@ -158,4 +158,6 @@ def _entries(batch: Batch, counted: Sequence[Counted], owner: Ids) -> Iterator[E
     goes_too = is_overhead[function[values.context]] & np.append(is_removable, False)[place]
     time_ns = values.value * ((frame == NONE) & np.isin(values.metric, batch.clock.metric[:1]))
     context = np.where(frame == NONE, values.context, frame)
-    yield entries(values.profile, context, goes_too, samples=values.samples.astype(np.float64), time_ns=time_ns, bytes=size)
+    yield entries(
+        values.profile, context, goes_too, samples=values.samples.astype(np.float64), time_ns=time_ns, bytes=size
+    )

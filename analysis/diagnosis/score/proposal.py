@@ -19,7 +19,8 @@ def short_regions(ledger: Ledger, removed: Mask, longest_ns: float) -> list[Regi
     is_short = is_user & (sums.time_ns <= longest_ns * sums.visits)
     # A pattern cannot tell namesakes apart, and one of them may be worth keeping.
     wanted = {_symbol(ledger.regions[one]) for one in np.flatnonzero((sums.visits > 0) & ~is_short).tolist()}
-    short = [one for one in np.flatnonzero(is_short & (sums.bytes > 0)) if _symbol(ledger.regions[one]) not in wanted]
+    candidates = np.flatnonzero(is_short & (sums.bytes > 0)).tolist()
+    short = [one for one in candidates if _symbol(ledger.regions[one]) not in wanted]
     short.sort(key=lambda one: -sums.max_bytes[one])
     left = np.cumsum(sums.max_bytes[short][::-1])[::-1]
     count = np.count_nonzero(left >= NEGLIGIBLE_SHARE * ledger.total(~removed).max_bytes[0])

@@ -102,7 +102,9 @@ def _mpi(batch: Batch, bins: Bins) -> Counted:
     return Counted(MPI, profile, context, calls + polls, call_ns + poll_ns, size)
 
 
-def _runs_of_polls(batch: Batch, profile: Ids, context: Ids, calls: Amounts, polls: Amounts, poll_ns: Amounts) -> Amounts:
+def _runs_of_polls(
+    batch: Batch, profile: Ids, context: Ids, calls: Amounts, polls: Amounts, poll_ns: Amounts
+) -> Amounts:
     """Failed polls make one record until another call is made: the one that succeeds, or else the nearest."""
     keys, parent = batch.key(profile, context), batch.selection.database.contexts.parent
     endings, around = calls.copy(), context.copy()

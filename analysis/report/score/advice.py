@@ -15,6 +15,7 @@ from hpcscope.analysis.report.units import count, percent, spell_bytes
 # Of one rank. Writing this much disturbs no run, and the analyses read it in seconds.
 SMALL_TRACE_BYTES = 100 << 20
 WORTH_FILTERING = 0.1  # of the trace
+HOW_TO_INSTRUMENT = "build the program with -finstrument-functions, and measure it with `pyrun -e CALLS`"
 TO_TRACE = "To trace it,"
 
 
@@ -66,7 +67,7 @@ def advice(score: Score, how_to_trace: str) -> Iterator[str]:
     total = ledger.total(score.kept)
     saved = 1 - ledger.total(~score.without_short).bytes[0] / (total.bytes[0] or 1)
     if score.filter and not len(ledger.removable_regions):
-        yield "A filter reaches only functions that are instrumented (`pyrun -e CALLS`), and this run has none."
+        yield f"To try a filter, {HOW_TO_INSTRUMENT}."
     is_small = total.max_bytes[0] <= SMALL_TRACE_BYTES
     should_filter = score.short and saved >= WORTH_FILTERING
     if should_filter:

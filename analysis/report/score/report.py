@@ -18,17 +18,19 @@ from hpcscope.analysis.formats.output import STDOUT, file_output
 from hpcscope.analysis.report.layout import label, paragraph
 from hpcscope.analysis.report.rerun import how_to_trace
 from hpcscope.analysis.report.score import tables
-from hpcscope.analysis.report.score.advice import TO_TRACE, Score, advice, verdict
+from hpcscope.analysis.report.score.advice import HOW_TO_INSTRUMENT, TO_TRACE, Score, advice, verdict
 from hpcscope.analysis.report.screen import Line, Screen, Span
 from hpcscope.analysis.report.table import Report
 from hpcscope.analysis.report.units import count
 from hpcscope.errors import HpcscopeError
+from hpcscope.runtime.directory import FILTER, FILTER_RULES
 from hpcscope.runtime.filters import Filter, read_filter
 
 
 class Question(NamedTuple):
     rules: Filter
     filter: Path | None
+    run_filter: Path | None  # the one that the run was measured with
     proposal: Path | None
     force: bool
     longest_ns: float
@@ -42,9 +44,14 @@ class Question(NamedTuple):
             raise HpcscopeError("the report takes stdout; give --propose the name of a file")
         has_filter = options.filter or options.propose
         first = "regions" if options.regions else "filtered" if has_filter else "classes"
+        kept = options.source / FILTER / FILTER_RULES
+        run_filter = kept if os.path.isfile(kept) else None
+        # A proposal must not let back in what the run has left out.
+        path = options.filter or run_filter
         return cls(
-            read_filter(options.filter) if options.filter else Filter(),
+            read_filter(path) if path else Filter(),
             options.filter,
+            run_filter,
             options.propose,
             options.force,
             options.shorter_than,
@@ -57,9 +64,9 @@ class Question(NamedTuple):
 def database_score(selection: Selection, question: Question) -> Report:
     if selection.database.manifest.imported_from:
         return score_report(imported_ledger(selection), question)
-    ledger, path = measured_ledger(selection), question.proposal or question.filter
+    ledger, path = measured_ledger(selection), question.proposal or question.filter or question.run_filter
     options = ["--filter", os.path.abspath(path)] if path and len(ledger.removable_regions) else []
-    has_this_trace = selection.database.manifest.run.trace and not options
+    has_this_trace = selection.database.manifest.run.trace and (not options or path == question.run_filter)
     return score_report(ledger, question, "" if has_this_trace else how_to_trace(selection.database, *options))
 
 
@@ -103,12 +110,16 @@ def _score(ledger: Ledger, question: Question) -> tuple[Score, list[str]]:
     proposed = extended(question.rules, short)
     without_short = ledger.removed_by(proposed) if short else removed
     notes = list(ledger.filter_notes) if question.filter or question.proposal else []
+    if question.filter and question.run_filter:
+        notes.append(f"what this run's own filter excluded is not counted, so {question.filter} has to exclude it too")
     if not question.proposal:
         tried = removed if question.filter else None
         return Score(ledger, question.filter, tried, len(short), without_short, question.longest_ns), notes
+    if not len(ledger.removable_regions):
+        raise HpcscopeError(f"this run counted no functions that a filter could exclude; {HOW_TO_INSTRUMENT}")
     _write(question.proposal, proposed, short, force=question.force)
-    added = f"adds {count(len(short), 'function')}" if question.filter else f"excludes {count(len(short), 'function')}"
-    notes.append(f"wrote {question.proposal}, which {added}")
+    verb = "adds" if question.rules.rules else "excludes"
+    notes.append(f"wrote {question.proposal}, which {verb} {count(len(short), 'function')}")
     return Score(ledger, question.proposal, without_short, 0, without_short, question.longest_ns), notes
 
 
