@@ -71,13 +71,17 @@ class Ledger:
 
     def sums(self, group: Ids, groups: int, among: Mask | None = None) -> Sums:
         """`group` has a number for each entry."""
-        rows = slice(None) if among is None else among
-        entries, group = Entries._make(column[rows] for column in self.entries), group[rows]
-        pair, first = group_rows(group, entries.owner)
-        largest = np.zeros(groups)
-        np.maximum.at(largest, group[first], sum_by(pair, entries.bytes, len(first)))
-        visited_ns = sum_by(group, entries.time_ns * self._has_visits[entries.region], groups)
-        return Sums._make([*(sum_by(group, amounts, groups) for amounts in entries[3:]), largest, visited_ns])
+        entries = self.entries
+        group = group if among is None else np.where(among, group, groups)  # one more, for the others
+        pairs = (groups + 1) * len(self.owners)
+        pair = group * len(self.owners) + entries.owner
+        # There are millions of entries in a large job, and sorting them is the slow way.
+        distinct, pair = (np.arange(pairs), pair) if pairs <= len(pair) else np.unique(pair, return_inverse=True)
+        largest = np.zeros(groups + 1)
+        np.maximum.at(largest, distinct // max(len(self.owners), 1), sum_by(pair, entries.bytes, len(distinct)))
+        visited_ns = sum_by(group, entries.time_ns * self._has_visits[entries.region], groups + 1)
+        columns = *(sum_by(group, amounts, groups + 1) for amounts in entries[3:]), largest, visited_ns
+        return Sums._make(column[:groups] for column in columns)
 
     @cached_property
     def _has_visits(self) -> Mask:

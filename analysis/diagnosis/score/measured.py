@@ -25,6 +25,7 @@ from hpcscope.analysis.diagnosis.score.ledger import (
     Region,
     with_communicators,
 )
+from hpcscope.analysis.diagnosis.score.packing import mean
 from hpcscope.analysis.diagnosis.score.sources import heap_changes, other_sources, sample_bytes
 from hpcscope.analysis.diagnosis.score.wrapped import wrapped_calls
 from hpcscope.runtime.gpu.model import GPU_CALL, GPU_CODE, GPU_KERNEL
@@ -151,13 +152,16 @@ def _entries(batch: Batch, counted: Sequence[Counted], owner: Ids) -> Iterator[E
     yield entries(visited.profile, visited.frame, is_removable, time_ns=visited.own_times(timed))
 
     values, size = sample_bytes(batch)
-    place = visited.around(values.profile, values.context)
-    frame = follow(visited.frame, place)
-    # An excluded function is still sampled, but hardly spends time in its hooks.
-    is_overhead = np.array([row.name == OVERHEAD for row in batch.selection.database.functions], bool)
-    goes_too = is_overhead[function[values.context]] & np.append(is_removable, False)[place]
+    # Samples in the hooks go with the visits, so a filter takes them away.
+    in_hooks = np.array([row.name == OVERHEAD for row in batch.selection.database.functions], bool)[
+        function[values.context]
+    ]
+    hook_bytes = batch.by_profile(values.profile, size * in_hooks)
+    for table in (table for table in counted if table.is_removable):
+        share = mean(table.visits, batch.by_profile(table.profile, table.visits)[table.profile])
+        yield entries(table.profile, table.context, True, bytes=share * hook_bytes[table.profile])
+
+    frame = follow(visited.frame, visited.around(values.profile, values.context))
     time_ns = values.value * ((frame == NONE) & np.isin(values.metric, batch.clock.metric[:1]))
-    context = np.where(frame == NONE, values.context, frame)
-    yield entries(
-        values.profile, context, goes_too, samples=values.samples.astype(np.float64), time_ns=time_ns, bytes=size
-    )
+    context, samples = np.where(frame == NONE, values.context, frame), values.samples.astype(np.float64)
+    yield entries(values.profile, context, samples=samples, time_ns=time_ns, bytes=size * ~in_hooks)

@@ -14,6 +14,8 @@ NEGLIGIBLE_SHARE = 0.01  # of the largest trace
 def short_regions(ledger: Ledger, removed: Mask, longest_ns: float) -> list[Region]:
     """Largest first, until those that are left are negligible together. A filter has `removed` some entries already."""
     entries = ledger.entries
+    if not len(ledger.removable_regions):
+        return []
     sums = ledger.sums(entries.region, len(ledger.regions), entries.is_removable & ~removed)
     is_user = np.array([region.kind == USR for region in ledger.regions], bool)
     is_short = is_user & (sums.time_ns <= longest_ns * sums.visits)
