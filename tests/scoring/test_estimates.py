@@ -39,6 +39,7 @@ def score_and_trace(folder, *command):
     return pyprof_json("score", measure(folder, "m", *command)), trace_bytes(measure(folder, "t", "-t", *command))
 
 
+@full
 def test_openmp(alone, tmp_path):
     score, recorded = score_and_trace(tmp_path, alone, "openmp", 500, 2000)
     assert score["bytes"] == within_a_tenth(recorded.total())

@@ -82,6 +82,7 @@ def test_the_report_says_what_to_do_next(counted, tmp_path):
     assert (rows[-1]["class"], int(rows[-1]["visits"])) == ("FLT", 51 * STEPS)
 
 
+@full
 def test_nothing_is_overwritten_without_force(counted, tmp_path):
     (path := tmp_path / "mine").write_text("mine")
     assert "--force" in error_line("pyprof", "score", counted, "--propose", path)
