@@ -50,7 +50,7 @@ def test_a_cache_that_cannot_be_made(anchor, monkeypatch):
 
 
 def test_a_missing_extra_gets_its_command(anchor):
-    script = "import sys; sys.modules['_otf2'] = None; from hpcscope.analysis.cli import main; sys.exit(main())"
+    script = "import sys; sys.modules['otf2'] = None; from hpcscope.analysis.cli import main; sys.exit(main())"
     result = subprocess.run([sys.executable, "-c", script, anchor], capture_output=True, text=True, check=False)
     (line,) = result.stderr.splitlines()
     assert (result.returncode, "pip install 'otf2" in line) == (1, True)

@@ -119,6 +119,14 @@ class Causes:
         return joined(Blame, [caused, self._needless])
 
     @property
+    def waiting(self) -> Intervals:
+        """Where the lanes were in a wait state."""
+        gates = self.graph.gates
+        gates = take(gates, np.isin(gates.kind, WAIT_STATES))
+        end = np.where(gates.kind == Wait.GPU_NEEDLESS, gates.end, gates.release)
+        return self._within(take(Intervals(gates.begin, end), end > gates.begin))
+
+    @property
     def waiting_ns(self) -> float:
         return float(self.waits.ns[np.isin(self.waits.kind, WAIT_STATES)].sum())
 

@@ -1,7 +1,6 @@
 """Runs the decoder, and outlives its crashes."""
 
 import contextlib
-import importlib.util
 import os
 import pickle
 import selectors
@@ -14,6 +13,7 @@ from typing import IO, Any
 
 from hpcscope.analysis.formats.otf2.protocol import BATCH_EVENTS, DEFINITIONS_FILE, LOCATION_DONE, Job
 from hpcscope.errors import HpcscopeError
+from hpcscope.extras import require
 from hpcscope.progress import track
 from hpcscope.workers import worker_count
 
@@ -42,17 +42,16 @@ def _decoder(job: Job, errors: IO[bytes]) -> Iterator[subprocess.Popen[bytes]]:
             child.kill()
 
 
-def _complaints(errors: IO[bytes]) -> list[str]:
+def complaints_in(errors: IO[bytes]) -> list[str]:
     errors.seek(0)
     return errors.read().decode(errors="replace").strip().splitlines() or ["the OTF2 library crashed"]
 
 
 def decode_definitions(anchor: Path, folder: Path) -> dict[str, list[tuple[Any, ...]]]:
-    if not importlib.util.find_spec("_otf2"):
-        raise HpcscopeError(f"{anchor} is an OTF2 trace, which needs the extra otf2; run `pip install 'otf2>=3.1'`")
+    require("otf2", f"reading {anchor}")
     with tempfile.TemporaryFile(dir=folder) as errors, _decoder(Job(anchor, folder, None), errors) as child:
         if status := child.wait():
-            complaints = _complaints(errors)
+            complaints = complaints_in(errors)
             if any("conflicts with current reader version" in line for line in complaints):
                 raise HpcscopeError(f"{anchor} is too new for the installed otf2; run `pip install --upgrade otf2`")
             raise UnreadableTraceError(anchor, complaints[-1] if status > 0 else "the OTF2 library crashed")
@@ -93,7 +92,7 @@ def _steps_of(shares: list[Job]) -> Iterator[int]:
                     continue
                 running.unregister(key.fileobj)
                 if child.wait() > 0:
-                    raise HpcscopeError(f"{job.anchor} could not be decoded: {_complaints(errors)[-1]}")
+                    raise HpcscopeError(f"{job.anchor} could not be decoded: {complaints_in(errors)[-1]}")
                 own.close()
                 # A crash costs the rest of one location.
                 start(job._replace(tasks=job.tasks[said.count(LOCATION_DONE) + 1 :]))

@@ -39,6 +39,7 @@ class Role(enum.IntEnum):
     BARRIER = 15
     IMPLICIT_BARRIER = 16
     TASK_WAIT = 22
+    DATA_TRANSFER = 30
     ARTIFICIAL = 31
 
 

@@ -8,6 +8,8 @@ from hpcscope.analysis.database.trees import NONE, Ids, follow, group_rows, memb
 from hpcscope.analysis.formats.otf2.definitions import VENDORS, Definitions, Owner
 from hpcscope.analysis.formats.otf2.launches import Does, call_facts, find_links, match_launches
 from hpcscope.analysis.formats.otf2.operations import Streams, find_work
+from hpcscope.analysis.formats.otf2.references import is_our_export
+from hpcscope.analysis.formats.otf2.told import told_launches, told_links
 from hpcscope.analysis.formats.otf2.visits import ApiCalls, Profile, Visits
 from hpcscope.runtime.gpu.metrics import METRICS, tally_values
 from hpcscope.runtime.gpu.model import UNKNOWN_LAUNCH, GpuTrace, GpuWork, Operations, Tallies
@@ -71,7 +73,10 @@ def read_gpu(
     if not len(work.kind) and not len(calls.thread):
         return None, []
     facts = call_facts(host, calls, streams, definitions)
-    launch, guesses = match_launches(calls, facts, work, streams)
+    if is_told := is_our_export(definitions):
+        launch, guesses = told_launches(host, calls, work.launch_id, definitions), 0
+    else:
+        launch, guesses = match_launches(calls, facts, work, streams)
 
     is_lost = launch == NONE
     launch_ns = np.where(is_lost, work.start_ns, follow(calls.start_ns, launch))
@@ -95,7 +100,11 @@ def read_gpu(
         span = span[0], max(span[1], int(work.end_ns.max()))
         _add_idle_time(host, profile, operations, span)
 
-    trace = GpuTrace(find_links(calls, facts, work, launch, streams), operations)
+    if is_told:
+        links = told_links(host, calls, work.id, launch, streams, definitions)
+    else:
+        links = find_links(calls, facts, work, launch, streams)
+    trace = GpuTrace(links, operations)
     is_unanswered = (facts.does == Does.LAUNCH) & (facts.result <= 0) & ~np.isin(np.arange(len(facts.does)), launch)
     counts = {
         "launched kernels that are not in the trace: {:,}": int(is_unanswered.sum()),

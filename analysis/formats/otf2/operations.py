@@ -9,8 +9,9 @@ from hpcscope.analysis.database.merge import Numbering
 from hpcscope.analysis.database.trees import NONE, Ids, follow, group_rows, latest
 from hpcscope.analysis.formats.otf2.definitions import VENDORS, Definitions, GroupType, Owner, Role
 from hpcscope.analysis.formats.otf2.protocol import Record
+from hpcscope.analysis.formats.otf2.references import Reference, is_our_export, of_visits
 from hpcscope.analysis.formats.otf2.visits import Profile, Visits
-from hpcscope.runtime.gpu.model import GPU_KERNEL, Device, Kind
+from hpcscope.runtime.gpu.model import GPU_KERNEL, KERNEL_KINDS, MIGRATION_KINDS, Device, Kind
 from hpcscope.runtime.model import Label
 from hpcscope.runtime.traces import take
 
@@ -22,6 +23,13 @@ COPY_LABELS = {
     kind: Label(f"<copy {kind.name.removeprefix('COPY_')}>")
     for kind in (Kind.COPY_H2D, Kind.COPY_D2H, Kind.COPY_D2D, Kind.COPY_P2P)
 } | {Kind.COPY_UNKNOWN: Label("<copy>")}
+# The regions of streams that are no kernels, in our own exports.
+NAMED_KINDS = {label.name: kind for kind, label in COPY_LABELS.items()} | {
+    "<graph>": Kind.GRAPH,
+    "<memset>": Kind.MEMSET,
+    "<copy H2H>": Kind.COPY_H2H,
+    **{f"<migration {kind.name.removeprefix('MIGRATE_')}>": kind for kind in MIGRATION_KINDS},
+}
 
 # As in CUDA[0:7]: the device, and the stream's id.
 _STREAM_NAME = re.compile(r"\[(\d{1,9}):(\d{1,18})\]")
@@ -52,6 +60,8 @@ class Work(NamedTuple):
     label: Ids
     bytes: Ids
     site: Ids  # Score-P's number for the place of a kernel's launch, or NONE
+    id: Ids  # these two are our own references, or NONE
+    launch_id: Ids
 
 
 def call_sites(visits: Visits, definitions: Definitions) -> tuple[Ids, Ids]:
@@ -66,13 +76,19 @@ def find_work(host: Visits, gpu: Visits, streams: Streams, profile: Profile, def
     """In order of their starts."""
     # Score-P can show idle time as a region.
     kernels = np.flatnonzero(gpu.which_regions(lambda region: region.role != Role.ARTIFICIAL)[gpu.region])
-    label = profile.labels.of(Label(region.source_name, GPU_KERNEL) for region in gpu.regions)[gpu.region]
+    kinds = [NAMED_KINDS.get(region.name, Kind.KERNEL) for region in gpu.regions]
+    label = profile.labels.of(
+        Label(region.source_name, GPU_KERNEL) if kind in KERNEL_KINDS else Label(region.name)
+        for region, kind in zip(gpu.regions, kinds, strict=True)
+    )[gpu.region]
     site = np.full(len(label) + 1, NONE)
     position, number = call_sites(gpu, definitions)
     site[gpu.at(position)] = number
-    kind, size = np.full(len(label), Kind.KERNEL), np.zeros_like(label)
-    pieces = [take(Work(gpu.location, gpu.start_ns, gpu.end_ns, kind, label, size, site[:-1]), kernels)]
-    pieces += [_copies(visits, streams, profile, definitions, on_gpu=visits is gpu) for visits in (gpu, host)]
+    size, *ids = (of_visits(gpu, definitions, one) for one in (Reference.BYTES, Reference.OPERATION, Reference.CALL))
+    kind, size = np.array(kinds, np.int64)[gpu.region], size.clip(0, LARGEST_BYTES)
+    pieces = [take(Work(gpu.location, gpu.start_ns, gpu.end_ns, kind, label, size, site[:-1], *ids), kernels)]
+    if not is_our_export(definitions):
+        pieces += [_copies(visits, streams, profile, definitions, on_gpu=visits is gpu) for visits in (gpu, host)]
     work = Work._make(map(np.concatenate, zip(*pieces, strict=True)))
     return take(work, np.argsort(work.start_ns, kind="stable"))
 
@@ -121,5 +137,5 @@ def _copies(visits: Visits, streams: Streams, profile: Profile, definitions: Def
     label[list(COPY_LABELS)] = profile.labels.of(COPY_LABELS.values())
     start_ns, size = records.time_ns[starts], np.where((size >= 0) & (size <= LARGEST_BYTES), size, 0)
     end_ns = np.maximum(records.time_ns[end], start_ns)
-    copies = Work(stream, start_ns, end_ns, kind, label[kind], size, np.full(len(size), NONE))
+    copies = Work(stream, start_ns, end_ns, kind, label[kind], size, *np.full((3, len(size)), NONE))
     return take(copies, (stream != NONE) & (end != NONE))

@@ -15,6 +15,7 @@ from hpcscope.analysis.formats.otf2.gpu import read_gpu
 from hpcscope.analysis.formats.otf2.mpi import read_mpi
 from hpcscope.analysis.formats.otf2.openmp import Teams
 from hpcscope.analysis.formats.otf2.protocol import Record
+from hpcscope.analysis.formats.otf2.references import is_our_export
 from hpcscope.analysis.formats.otf2.visits import ApiCalls, Profile, Visits
 from hpcscope.runtime.gpu.model import GPU_CALL
 from hpcscope.runtime.model import REALTIME, Calls, Ending, Metric, Process, Thread, TracePiece, Unreadable
@@ -54,7 +55,8 @@ def read_process(owner: Owner, anchor: Path, folder: Path, definitions: Definiti
 
     visits = Visits(on_host, definitions)
     teams = Teams(visits, np.array([(events.span or span)[1] for events in on_host], np.int64))
-    profile = Profile(visits, teams.parents())
+    # In our own exports, a worker has its whole call path.
+    profile = Profile(visits, visits.parent if is_our_export(definitions) else teams.parents())
     context = follow(profile.of_visit, visits.current)
     profile.add(WALL_TIME, context[:-1], np.diff(visits.time_ns), profile.of_visit)
     profile.add(VISITS, profile.of_visit, np.ones(len(profile.of_visit)))

@@ -1,8 +1,8 @@
-"""What pyprof and its decoder say to each other."""
+"""What pyprof says to its decoder and its encoder, and they to it."""
 
 import enum
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 BATCH_EVENTS = 1 << 16
 RECORD_FIELDS = 6
@@ -85,3 +85,31 @@ class Outcome(NamedTuple):
 DEFINITIONS_FILE = "definitions"
 BATCH_DONE = b"."
 LOCATION_DONE = b"\n"
+
+
+ARCHIVE_NAME = "traces"
+ATTRIBUTE_PREFIX = "AttributeList_Add"
+
+
+class Arrays(NamedTuple):
+    """A column whose every row is an array."""
+
+    contents: bytes
+    stride: int
+
+
+class Writing(NamedTuple):
+    """On the encoder's stdin: some events of one location."""
+
+    location: int
+    kinds: list[tuple[str, list[bytes | Arrays]]]  # OTF2's name; 64-bit columns of times and of the record's fields
+    turns: bytes  # for each event in order, its place in `kinds`
+    is_last: bool = False
+
+
+class Closing(NamedTuple):
+    """The encoder's last order."""
+
+    definitions: list[tuple[Any, ...]]  # OTF2's name, and the fields; a string or an array is bytes
+    creator: str
+    properties: dict[str, bool]
