@@ -21,9 +21,8 @@ from hpcscope.analysis.formats.otf2.protocol import ARCHIVE_NAME, ATTRIBUTE_PREF
 
 LIBRARY = _otf2.Config.conf.lib
 
-# Readers hold a chunk of each location at once, so events get the smallest that OTF2 allows.
-EVENT_CHUNK_BYTES = 1 << 18
-DEFINITION_CHUNK_BYTES = 1 << 24  # the largest, since a group's members must fit in one
+# Readers hold a chunk of each location at once, so they are as small as OTF2 allows.
+SMALLEST_CHUNK_BYTES, LARGEST_CHUNK_BYTES = 1 << 18, 1 << 24
 FLUSH = 1
 
 # On 64-bit Linux every number and pointer takes one word as an argument. So -1 is OTF2's UNDEFINED of any width.
@@ -98,6 +97,14 @@ def _write_events(writer: int, attributes: int, order: Writing) -> None:
 
 def _finish(archive: int, order: Closing) -> None:
     _call("Archive_CloseEvtFiles", archive)
+    # Each definition must fit in a chunk.
+    longest = max(len(field) for fields in order.definitions for field in fields if isinstance(field, bytes))
+    _call("Archive_SetDefChunkSize", archive, min(max(2 * longest, SMALLEST_CHUNK_BYTES), LARGEST_CHUNK_BYTES))
+    # The locations have no definitions of their own, but readers complain if the files are missing.
+    _call("Archive_OpenDefFiles", archive)
+    for location in (number for name, number, *_ in order.definitions if name == "Location"):
+        _call("Archive_CloseDefWriter", archive, _call("Archive_GetDefWriter", archive, location))
+    _call("Archive_CloseDefFiles", archive)
     writer = _call("Archive_GetGlobalDefWriter", archive)
     for name, *fields in order.definitions:
         _call(f"GlobalDefWriter_Write{name}", writer, *fields)
@@ -109,7 +116,7 @@ def _finish(archive: int, order: Closing) -> None:
 
 def _run() -> None:
     _call("Error_RegisterCallback", ctypes.cast(_on_error, ctypes.c_void_p).value or 0, 0)
-    chunks = EVENT_CHUNK_BYTES, DEFINITION_CHUNK_BYTES
+    chunks = SMALLEST_CHUNK_BYTES, -1
     form = _otf2.SUBSTRATE_POSIX.value, _otf2.COMPRESSION_NONE.value
     archive = _call("Archive_Open", b".", ARCHIVE_NAME.encode(), _otf2.FILEMODE_WRITE.value, *chunks, *form)
     buffers = _Buffers(archive)

@@ -13,8 +13,12 @@ LONGEST_TEXT = 1 << 16  # a record must fit in a chunk
 
 # These are numbered together.
 _FAMILIES = {"InterComm": "Comm"}
-# Readers want a definition to come after those that it refers to. All other kinds follow these.
-_FIRST_KINDS = ("ClockProperties", "String", "SystemTreeNode", "LocationGroup", "Location")
+# Readers want a definition to come after those that it refers to, and in order of number. All other kinds follow these.
+_FIRST_KINDS = ("ClockProperties", "String", "SystemTreeNode", "LocationGroup", "Location", "Group")
+
+
+def counted(members: Sequence[int]) -> tuple[int, bytes]:
+    return len(members), np.array(members, np.uint64).tobytes()
 
 
 class Catalog:
@@ -25,11 +29,15 @@ class Catalog:
 
     def new(self, kind: str, *fields: Any) -> int:
         """Takes OTF2's name, and the fields that follow the number. A field may be text, or one of otf2's constants."""
-        family = _FAMILIES.get(kind, kind)
-        number = self._counts[family]
-        self._counts[family] += 1
+        number = self.reserve(kind)
         self.add(kind, number, *fields)
         return number
+
+    def reserve(self, kind: str) -> int:
+        """A number for a definition that is added later."""
+        family = _FAMILIES.get(kind, kind)
+        self._counts[family] += 1
+        return self._counts[family] - 1
 
     def shared(self, kind: str, *fields: Any) -> int:
         """Equal ones are defined once."""
@@ -45,19 +53,17 @@ class Catalog:
     def text(self, text: str) -> int:
         return self.shared("String", text[:LONGEST_TEXT].replace("\0", "\\x00").encode(errors="backslashreplace"))
 
-    def group(self, name: str, kind: Any, paradigm: Any, members: Sequence[int]) -> int:
-        return self.shared("Group", name, kind, paradigm, 0, len(members), np.array(members, np.uint64).tobytes())
+    def group(self, paradigm: Any, places: Sequence[int]) -> int:
+        return self.shared("Group", "", otf2.GroupType.COMM_GROUP, paradigm, 0, *counted(places))
 
     def communicator(self, name: str, paradigm: Any, places: Sequence[int]) -> int:
         """`places` are in the paradigm's list of all its locations."""
-        return self.new("Comm", name, self.group("", otf2.GroupType.COMM_GROUP, paradigm, places), NONE, 0)
+        return self.new("Comm", name, self.group(paradigm, places), NONE, 0)
 
     def in_order(self) -> list[tuple[Any, ...]]:
-        def turn(definition: tuple[Any, ...]) -> int:
-            if definition[0] in _FIRST_KINDS:
-                return _FIRST_KINDS.index(definition[0])
-            lists_locations = definition[0] == "Group" and definition[3] == otf2.GroupType.COMM_LOCATIONS.value
-            return len(_FIRST_KINDS) + (not lists_locations)
+        def turn(definition: tuple[Any, ...]) -> tuple[int, int]:
+            kind, number = definition[:2]
+            return (_FIRST_KINDS.index(kind), number) if kind in _FIRST_KINDS else (len(_FIRST_KINDS), 0)
 
         return sorted(self._definitions, key=turn)
 

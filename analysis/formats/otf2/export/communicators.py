@@ -4,7 +4,7 @@ from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
-from otf2 import GroupType, Paradigm
+from otf2 import Paradigm
 
 from hpcscope.analysis.database.launches import number_launches
 from hpcscope.analysis.database.reader import Database
@@ -91,7 +91,7 @@ class Communicators:
 
     def _group(self, launch: int, ranks: Ids) -> _Group:
         if (key := (launch, ranks.tobytes())) not in self._groups:
-            number = self._catalog.group("", GroupType.COMM_GROUP, Paradigm.MPI, self._places[launch][ranks].tolist())
+            number = self._catalog.group(Paradigm.MPI, self._places[launch][ranks].tolist())
             self._groups[key] = _Group(number, np.sort(ranks), np.argsort(ranks))
         return self._groups[key]
 

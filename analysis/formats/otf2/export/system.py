@@ -1,7 +1,6 @@
 """The system tree: hosts, processes and GPUs, and their threads and streams as locations."""
 
 import os
-from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -9,7 +8,7 @@ from otf2 import GroupType, LocationGroupType, LocationType, Paradigm, SystemTre
 
 from hpcscope.analysis.database.reader import Database
 from hpcscope.analysis.database.trees import NONE
-from hpcscope.analysis.formats.otf2.export.catalog import Catalog
+from hpcscope.analysis.formats.otf2.export.catalog import Catalog, counted
 
 GPU_APIS = {"nvidia": ("CUDA", Paradigm.CUDA), "amd": ("HIP", Paradigm.HIP), "opencl": ("OpenCL", Paradigm.OPENCL)}
 UNKNOWN_API = "GPU", Paradigm.CUDA
@@ -30,7 +29,7 @@ class System:
         self._hosts: dict[str, int] = {}
         self._processes: dict[int, int] = {}
         self._devices: dict[int, int] = {}
-        self._places = defaultdict[int, dict[int, int]](dict)
+        self._lists: dict[int, tuple[int, dict[int, int]]] = {}  # by paradigm: a group, and its members' places
         self.locations: list[_Location] = []
         self.of_profile: dict[int, int] = {}
         self.of_stream: dict[int, int] = {}
@@ -70,15 +69,17 @@ class System:
 
     def place(self, paradigm: Any, location: int) -> int:
         """Communicators name a location by its place in a list of all that use their paradigm."""
-        places = self._places[paradigm.value]
+        if paradigm.value not in self._lists:
+            self._lists[paradigm.value] = self._catalog.reserve("Group"), {}
+        _, places = self._lists[paradigm.value]
         return places.setdefault(location, len(places))
 
     def define_locations(self, counts: Mapping[int, int]) -> None:
         """`counts` has each one's number of events."""
         for number, location in enumerate(self.locations):
             self._catalog.new("Location", location.name, location.type, counts[number], location.group)
-        for paradigm, places in self._places.items():
-            self._catalog.group("", GroupType.COMM_LOCATIONS, paradigm, list(places))
+        for paradigm, (number, places) in self._lists.items():
+            self._catalog.add("Group", number, "", GroupType.COMM_LOCATIONS, paradigm, 0, *counted(list(places)))
 
     def _add(self, name: str, kind: Any, group: int) -> int:
         self.locations.append(_Location(name, kind, group))
