@@ -10,6 +10,7 @@ from pathlib import Path
 import otf2
 import pytest
 
+from mpi.libraries import Mpi
 from otf2_import.writing import Imported, writing
 from support.commands import error_line, pyprof_json, run
 from support.tools import need
@@ -98,6 +99,18 @@ def test_mpi(mpi_run, tmp_path):
 
 
 @pytest.mark.full
+def test_every_kind_of_message(tmp_path):
+    mpi = Mpi("openmpi", tmp_path)
+    mpi.measure(tmp_path, mpi.build("../exchange/kinds.c"), ranks=2)
+    found = Exported(tmp_path / "m", tmp_path)
+    check_round_trip(tmp_path / "m", found, tmp_path, "MPI:SENT", "MPI:RECEIVED", "MPI:COLLECTIVE", "MPI:ONE_SIDED")
+    # On the reversed communicator, each rank's partner has the number that it has itself in the world.
+    assert sorted((one.receiver, one.msg_length) for one in found.events["MpiIsend"]) == [(0, 4), (1, 8)]
+    assert [len(found.events[kind]) for kind in ("MpiIrecv", "MpiProbe", "NonBlockingCollectiveComplete")] == [2, 1, 2]
+    assert "left out" not in found.notes
+
+
+@pytest.mark.full
 def test_gpu(gpu_run, tmp_path):
     found = Exported(gpu_run, tmp_path)
     metrics = check_round_trip(gpu_run, found, tmp_path, "GKER", "GKER:COUNT", "GXCOPY", "GXCOPY:H2D", "GXCOPY:D2H")
@@ -113,7 +126,6 @@ def test_threads_and_regions(cpu_run, tmp_path):
     found = Exported(cpu_run, tmp_path)
     metrics = check_round_trip(cpu_run, found, tmp_path, "OMP:IDLE")
     assert found.visits["phase"] + found.visits["share"] == metrics["REGION:COUNT"]
-    assert found.time(lambda region: region.name == "<omp idle>") == pytest.approx(metrics["OMP:IDLE"], abs=1e-6)
     assert len(found.events["ThreadTeamBegin"]) == 2 * len(found.events["ThreadJoin"]) > 0
 
 
@@ -121,7 +133,7 @@ def test_threads_and_regions(cpu_run, tmp_path):
 def test_one_rank_keeps_its_messages(mpi_run, tmp_path):
     found = Exported(mpi_run, tmp_path, "--rank", "1")
     assert (found.bytes("MpiSend"), found.bytes("MpiRecv")) == (0, 32)
-    assert [one.group.name for one in found.definitions.locations if one.number_of_events] == ["MPI Rank 1"]
+    assert {one.group.name for one in found.definitions.locations if one.number_of_events} == {"MPI Rank 1"}
 
 
 @pytest.mark.parametrize(

@@ -89,6 +89,10 @@ class Teams:
         is_barrier = visits.which_regions(_is_barrier)[visits.region] & (self.of_visit != NONE)
         is_wait = is_barrier | (visits.which_regions(_waits_for_tasks)[visits.region] & (self.of_visit != NONE))
         waits = np.flatnonzero(is_wait)
+        # In our own exports, a worker's last barrier may run on into its wait for the next region.
+        leave_place = 2 * visits.leave + 1
+        leave_place[waits] = np.minimum(leave_place[waits], 2 * self.last[self.of_visit[waits]] - 1)
+        end_ns[waits] = np.minimum(end_ns[waits], self.end_ns[self.of_visit[waits]])
         tasks = np.flatnonzero(np.append(is_wait, False)[visits.parent])
         interrupted = visits.parent[tasks]
         idle_ns = np.append((end_ns - start_ns)[waits], (start_ns - end_ns)[tasks])
@@ -109,11 +113,9 @@ class Teams:
                 (waits, waits, wait_kinds),
                 (tasks, interrupted, np.array(Event.TASK_BEGIN + side)),
             ):
-                step = (visits.enter, visits.leave)[side][rows]
+                time_ns, place = ((start_ns, 2 * visits.enter + 1), (end_ns, leave_place))[side]
                 facts = self.execution[self.of_visit[wait]], number[wait], profile.of_visit[wait]
-                pieces.append(
-                    np.broadcast_arrays(visits.location[rows], visits.time_ns[step], kinds, *facts, 2 * step + 1, 0)
-                )
+                pieces.append(np.broadcast_arrays(visits.location[rows], time_ns[rows], kinds, *facts, place[rows], 0))
         *columns, place, bracket = map(np.concatenate, zip(*pieces, strict=True))
         events = OpenmpEvents._make(columns)
         order = np.lexsort((bracket, place, events.time_ns, events.thread))
