@@ -94,6 +94,7 @@ def test_mpi(mpi_run, tmp_path):
     assert found.bytes("MpiSend") == found.bytes("MpiRecv") == metrics["MPI:SENT"] == 32
     assert {(one.receiver, one.communicator.name) for one in found.events["MpiSend"]} == {(1, "MPI_COMM_WORLD")}
     assert max(found.counters["WAITING"].items(), key=lambda pair: pair[1])[0].group.name == "MPI Rank 1"
+    assert [one.group.name for one in found.definitions.locations][:2] == ["MPI Rank 0", "MPI Rank 1"]
     (main,) = (region for region in found.seconds if region.name == "main")
     assert (Path(main.source_file).name, main.begin_line_number > 0) == ("delays.c", True)
 

@@ -61,7 +61,7 @@ class _Buffers:
             ctypes.CFUNCTYPE(Word, *[Word] * 5)(self._allocate),
             ctypes.CFUNCTYPE(None, *[Word] * 4)(self._free),
         ]
-        flush, allocate, free = (ctypes.cast(one, ctypes.c_void_p).value for one in self._callbacks)
+        flush, allocate, free = (ctypes.cast(one, ctypes.c_void_p).value or 0 for one in self._callbacks)
         # Without a callback after flushes, they leave no record in the trace.
         self._tables = (Word * 2)(flush, 0), (Word * 2)(allocate, free)
         _call("Archive_SetFlushCallbacks", archive, ctypes.addressof(self._tables[0]), 0)

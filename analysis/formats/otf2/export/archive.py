@@ -17,7 +17,7 @@ class Archive:
         self.selection, self.database, self.encoder = selection, selection.database, encoder
         self.notes: list[str] = []
         self.catalog = Catalog()
-        self.system = System(self.database, self.catalog)
+        self.system = System(selection, self.catalog)
         self.regions = Regions(self.database, self.catalog)
         self.counters = counters_if_allowed(self.database, self.catalog, self.notes)
         self.openmp_events = self.database.lookup(OpenmpEvents, OpenmpEvents)

@@ -41,9 +41,10 @@ class Catalog:
 
     def shared(self, kind: str, *fields: Any) -> int:
         """Equal ones are defined once."""
-        key = kind, *map(self._stored, fields)
+        stored = tuple(map(self._stored, fields))
+        key = kind, *stored
         if key not in self._known:
-            self._known[key] = self.new(*key)
+            self._known[key] = self.new(kind, *stored)
         return self._known[key]
 
     def add(self, kind: str, *fields: Any) -> None:

@@ -52,13 +52,15 @@ class Communicators:
             ranks_of[self.launch[process]][row.rank or 0] = process
         self._places: dict[int, Ids] = {}  # by launch, of each rank
         for launch, known in ranks_of.items():
-            if not system.of_process.keys() & known.values():
+            if not system.profiles.keys() & known.values():
                 continue
             size = max(max(rank + 1, database.processes[process].job_size or 0) for rank, process in known.items())
             places = []
             for rank in range(size):
                 process = known.get(rank, NONE)
-                if (location := system.of_process.get(process)) is None:
+                if process in system.profiles:
+                    location = system.add_thread(system.profiles[process][0])
+                else:
                     host = "unknown" if process == NONE else database.processes[process].node
                     location = system.add_absent_rank(rank, host)
                 places.append(system.place(Paradigm.MPI, location))

@@ -12,7 +12,9 @@ from hpcscope.analysis.database.trees import Ids
 _MOVING = {
     Role.COLL_ONE2ALL: "bcast scatter scatterv",
     Role.COLL_ALL2ONE: "reduce gather gatherv",
-    Role.COLL_ALL2ALL: "allreduce allgather allgatherv alltoall alltoallv alltoallw reduce_scatter reduce_scatter_block",
+    Role.COLL_ALL2ALL: (
+        "allreduce allgather allgatherv alltoall alltoallv alltoallw reduce_scatter reduce_scatter_block"
+    ),
     Role.COLL_OTHER: "scan exscan",
     Role.BARRIER: "barrier",
 }

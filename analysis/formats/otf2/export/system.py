@@ -1,12 +1,14 @@
 """The system tree: hosts, processes and GPUs, and their threads and streams as locations."""
 
 import os
+from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
 from otf2 import GroupType, LocationGroupType, LocationType, Paradigm, SystemTreeDomain
 
-from hpcscope.analysis.database.reader import Database
+from hpcscope.analysis.database.selection import Selection
 from hpcscope.analysis.database.trees import NONE
 from hpcscope.analysis.formats.otf2.export.catalog import Catalog, counted
 
@@ -22,8 +24,12 @@ class _Location(NamedTuple):
 
 
 class System:
-    def __init__(self, database: Database, catalog: Catalog) -> None:
-        self._database, self._catalog = database, catalog
+    def __init__(self, selection: Selection, catalog: Catalog) -> None:
+        self._database, self._catalog = selection.database, catalog
+        self.profiles = defaultdict[int, list[int]](list)  # that are exported, by process
+        for profile in np.flatnonzero(selection.is_chosen).tolist():
+            self.profiles[self._database.profiles[profile].process].append(profile)
+        self.absent: list[int] = []  # the locations of ranks that are not
         self._machine = catalog.new("SystemTreeNode", "machine", "machine", NONE)
         catalog.add("SystemTreeNodeDomain", self._machine, SystemTreeDomain.MACHINE)
         self._hosts: dict[str, int] = {}
@@ -35,13 +41,16 @@ class System:
         self.of_stream: dict[int, int] = {}
         self.of_process: dict[int, int] = {}  # the first of its threads
 
-    def add_thread(self, profile: int) -> None:
+    def add_thread(self, profile: int) -> int:
+        if profile in self.of_profile:
+            return self.of_profile[profile]
         row = self._database.profiles[profile]
         name = f"Thread {row.thread}" if row.thread else MAIN_THREAD
         if self._database.manifest.imported_from:
             name = row.name or name
         self.of_profile[profile] = self._add(name, LocationType.CPU_THREAD, self._process(row.process))
         self.of_process.setdefault(row.process, self.of_profile[profile])
+        return self.of_profile[profile]
 
     def add_stream(self, stream: int, track: int) -> int:
         """Further tracks take the operations that overlap."""
@@ -65,7 +74,8 @@ class System:
         group = self._catalog.new(
             "LocationGroup", f"MPI Rank {rank}", LocationGroupType.PROCESS, self._host(host), NONE
         )
-        return self._add("Not exported", LocationType.CPU_THREAD, group)
+        self.absent.append(self._add("Not exported", LocationType.CPU_THREAD, group))
+        return self.absent[-1]
 
     def place(self, paradigm: Any, location: int) -> int:
         """Communicators name a location by its place in a list of all that use their paradigm."""

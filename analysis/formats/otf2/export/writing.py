@@ -1,9 +1,7 @@
 """Puts the parts together. Events go first, since they decide what has to be defined."""
 
-from itertools import groupby
+from itertools import chain
 from pathlib import Path
-
-import numpy as np
 
 from hpcscope import __version__
 from hpcscope.analysis.database.selection import Selection
@@ -20,22 +18,21 @@ from hpcscope.progress import track
 
 
 def write_archive(selection: Selection, folder: Path) -> list[str]:
-    database, lines = selection.database, Timeline(selection.database)
-    profiles = np.flatnonzero(selection.is_chosen).tolist()
-    if not profiles:
+    lines = Timeline(selection.database)
+    if not selection.profiles:
         raise HpcscopeError("this run has no thread to export; see what `pyprof summary` says of it")
     with encoding(folder) as encoder:
         archive = Archive(selection, encoder)
         system = archive.system
-        for profile in profiles:
-            system.add_thread(profile)
+        # The ranks come first: ViTE takes a rank for the number of its location, as it is with Score-P.
         mpi = Mpi(archive)
-        for absent in range(len(profiles), len(system.locations)):
+        for profile in chain.from_iterable(system.profiles.values()):
+            system.add_thread(profile)
+        for absent in system.absent:
             encoder.end(absent)
         write_streams(archive)
         threads = Threads(archive, lines, mpi)
-        by_process = [list(own) for _, own in groupby(profiles, lambda one: database.profiles[one].process)]
-        for own in track(by_process, "Writing the trace", len(by_process)):
+        for own in track(system.profiles.values(), "Writing the trace", len(system.profiles)):
             teams = Teams(archive, own)
             for profile in own:
                 threads.write(profile, teams)
