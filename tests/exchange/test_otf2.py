@@ -19,12 +19,19 @@ DATA = Path(__file__).resolve().parents[3] / "shared/data/otf2"
 FORMAT = "export", "--format", "otf2"
 
 
+def export(source, folder, *options, **how):
+    notes, anchor = (
+        run("pyprof", *FORMAT, source, "-o", folder / "out", *options, **how).stderr,
+        folder / "out/traces.otf2",
+    )
+    printed = subprocess.run([need("otf2-print"), "-Werror", "-A", anchor], capture_output=True, check=False)
+    assert (printed.returncode, printed.stderr) == (0, b"")
+    return anchor, notes
+
+
 class Exported:
     def __init__(self, source, folder, *options, **how):
-        self.notes = run("pyprof", *FORMAT, source, "-o", folder / "out", *options, **how).stderr
-        self.anchor = folder / "out/traces.otf2"
-        printed = subprocess.run([need("otf2-print"), "-Werror", "-A", self.anchor], capture_output=True, check=False)
-        assert (printed.returncode, printed.stderr) == (0, b"")
+        self.anchor, self.notes = export(source, folder, *options, **how)
         self.events, self.seconds, self.visits = defaultdict(list), Counter(), Counter()
         self.counters, stacks, counts = defaultdict(dict), defaultdict(list), Counter()
         with otf2.reader.open(str(self.anchor)) as reader:
@@ -56,8 +63,8 @@ class Exported:
         return sum(getattr(one, "msg_length", 0) + getattr(one, "bytes", 0) for k in kinds for one in self.events[k])
 
 
-def check_round_trip(source, exported, folder, *metrics):
-    before, after = Imported(source, folder / "before"), Imported(exported.anchor, folder / "after")
+def check_import(source, anchor, folder, *metrics):
+    before, after = Imported(source, folder / "before"), Imported(anchor, folder / "after")
     for name in metrics:
         assert after.summary["metrics"].get(name, 0) == pytest.approx(before.summary["metrics"].get(name, 0)), name
 
@@ -77,6 +84,11 @@ def check_round_trip(source, exported, folder, *metrics):
 
     assert messages(after) == messages(before)
     assert operations(after) == operations(before)
+    return before, after
+
+
+def check_round_trip(source, exported, folder, *metrics):
+    before, after = check_import(source, exported.anchor, folder, *metrics)
     ours, theirs = pyprof_json("path", before.path), pyprof_json("path", after.path)
     assert theirs["waits"] == pytest.approx(ours["waits"], abs=1e-6)
     totals = {name: sum(values.values()) for name, values in exported.counters.items()}
@@ -109,6 +121,14 @@ def test_every_kind_of_message(tmp_path):
     assert sorted((one.receiver, one.msg_length) for one in found.events["MpiIsend"]) == [(0, 4), (1, 8)]
     assert [len(found.events[kind]) for kind in ("MpiIrecv", "MpiProbe", "NonBlockingCollectiveComplete")] == [2, 1, 2]
     assert "left out" not in found.notes
+
+
+@pytest.mark.full
+def test_an_intercommunicator(tmp_path):
+    """The otf2 package cannot read the definition of one, though its C library can."""
+    mpi = Mpi("openmpi", tmp_path)
+    mpi.measure(tmp_path, mpi.build("../exchange/kinds.c"), "between", ranks=2)
+    check_import(tmp_path / "m", export(tmp_path / "m", tmp_path)[0], tmp_path, "MPI:SENT")
 
 
 @pytest.mark.full

@@ -1,19 +1,16 @@
-// Two ranks use each kind of MPI record, and then exchange as many more messages as the argument says.
+// Two ranks use each kind of MPI record. With an argument, one message crosses an intercommunicator.
 #include <mpi.h>
-#include <stdlib.h>
 
 int main(int count, char **words) {
     int rank, out[8] = {0}, in[8], memory[8] = {0};
     MPI_Init(&count, &words);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    MPI_Comm reversed, alone, between;
+    MPI_Comm reversed, alone, between = MPI_COMM_WORLD;
     MPI_Comm_split(MPI_COMM_WORLD, 0, -rank, &reversed);
     MPI_Request requests[2];
-    for (int round = count > 1 ? atoi(words[1]) : 0; round >= 0; round--) {
-        MPI_Irecv(in, 8, MPI_INT, rank, 5, reversed, &requests[0]);
-        MPI_Isend(out, 1 + rank, MPI_INT, rank, 5, reversed, &requests[1]);
-        MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
-    }
+    MPI_Irecv(in, 8, MPI_INT, rank, 5, reversed, &requests[0]);
+    MPI_Isend(out, 1 + rank, MPI_INT, rank, 5, reversed, &requests[1]);
+    MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
     MPI_Ibcast(out, 3, MPI_INT, 0, reversed, &requests[0]);
     MPI_Wait(&requests[0], MPI_STATUS_IGNORE);
     MPI_Reduce(out, in, 2, MPI_INT, MPI_SUM, 1, MPI_COMM_WORLD);
@@ -21,12 +18,12 @@ int main(int count, char **words) {
     MPI_Alltoall(out, 2, MPI_INT, in, 2, MPI_INT, MPI_COMM_WORLD);
 
     MPI_Comm_split(MPI_COMM_WORLD, rank, 0, &alone);
-    MPI_Intercomm_create(alone, 0, MPI_COMM_WORLD, 1 - rank, 9, &between);
+    if (count > 1) MPI_Intercomm_create(alone, 0, MPI_COMM_WORLD, 1 - rank, 9, &between);
     if (rank) {
         MPI_Probe(0, 6, between, MPI_STATUS_IGNORE);
         MPI_Recv(in, 8, MPI_INT, 0, 6, between, MPI_STATUS_IGNORE);
     } else {
-        MPI_Send(out, 7, MPI_INT, 0, 6, between);
+        MPI_Send(out, 7, MPI_INT, count > 1 ? 0 : 1, 6, between);
     }
 
     MPI_Win window;
