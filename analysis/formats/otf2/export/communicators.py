@@ -9,7 +9,7 @@ from otf2 import Paradigm
 from hpcscope.analysis.database.launches import number_launches
 from hpcscope.analysis.database.reader import Database
 from hpcscope.analysis.database.schema import Messages
-from hpcscope.analysis.database.trees import NONE, Ids, follow, group_rows, members
+from hpcscope.analysis.database.trees import NONE, Ids, Mask, follow, group_rows, members
 from hpcscope.analysis.formats.otf2.communicators import ROOT_IS_SELF
 from hpcscope.analysis.formats.otf2.export.catalog import Catalog
 from hpcscope.analysis.formats.otf2.export.system import System
@@ -66,7 +66,7 @@ class Communicators:
                 places.append(system.place(Paradigm.MPI, location))
             self._places[launch] = np.array(places, np.int64)
 
-    def name(self, process: int, communicator: Ids, partner: Ids, is_window: Ids, is_world: Ids) -> Named:
+    def name(self, process: int, communicator: Ids, partner: Ids, is_window: Mask, is_world: Mask) -> Named:
         """Defines those that are new."""
         named = Named._make(np.full((len(Named._fields), len(partner)), NONE))
         rank = self._database.processes[process].rank or 0
@@ -74,7 +74,8 @@ class Communicators:
             stored = int(communicator[rows[0]])
             if stored == NONE or not (sides := self._sides(self.launch[process], stored)):
                 continue
-            named.communicator[rows] = self._number(stored, sides, bool(is_window[rows[0]]), is_world[rows].any())
+            facts = bool(is_window[rows[0]]), bool(is_world[rows].any())
+            named.communicator[rows] = self._number(stored, sides, *facts)
             own, others = sides[0], sides[-1]
             if own.place_of(np.array([rank]))[0] == NONE:
                 own, others = others, own
