@@ -10,6 +10,7 @@ from pathlib import Path
 import otf2
 import pytest
 
+from hpcscope.runtime.mpi.model import Message
 from mpi.libraries import Mpi
 from otf2_import.writing import Imported, writing
 from support.commands import error_line, pyprof_json, run
@@ -71,8 +72,17 @@ def check_import(source, anchor, folder, *metrics):
     def messages(found):
         calls, ranks = found.rows("calls"), [row.rank for row in found.rows("profiles")]
         rows = (row for row in found.rows("messages") if found.name(calls[row.call].context) != "MPI_Comm_free")
+        # OTF2's probes have no size.
         return sorted(
-            (ranks[row.profile], calls[row.call].time_ns, row.kind, row.partner, row.tag, row.bytes) for row in rows
+            (
+                ranks[row.profile],
+                calls[row.call].time_ns,
+                row.kind,
+                row.partner,
+                row.tag,
+                row.bytes * (row.kind != Message.PROBE),
+            )
+            for row in rows
         )
 
     def operations(found):
@@ -145,8 +155,8 @@ def test_gpu(gpu_run, tmp_path):
 @pytest.mark.full
 def test_threads_and_regions(cpu_run, tmp_path):
     found = Exported(cpu_run, tmp_path)
-    metrics = check_round_trip(cpu_run, found, tmp_path, "OMP:IDLE")
-    assert found.visits["phase"] + found.visits["share"] == metrics["REGION:COUNT"]
+    check_round_trip(cpu_run, found, tmp_path, "OMP:IDLE", "OMP:TIME")
+    assert found.visits["share"] == 2
     assert len(found.events["ThreadTeamBegin"]) == 2 * len(found.events["ThreadJoin"]) > 0
 
 
