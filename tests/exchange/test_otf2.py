@@ -103,9 +103,10 @@ def check_round_trip(source, exported, folder, *metrics):
     assert theirs["waits"] == pytest.approx(ours["waits"], abs=1e-6)
     totals = {name: sum(values.values()) for name, values in exported.counters.items()}
     assert totals["WAITING"] == pytest.approx(sum(ours["waits"].values()), abs=1e-6)
-    assert totals["BLAME"] == pytest.approx(totals["WAITING"], abs=1e-6)
-    late_start = sum(one["critical_path"] for one in ours["regions"] if one["name"] == "<not started>") * ours["span"]
-    assert totals["CRITICAL_PATH"] == pytest.approx(ours["span"] - late_start, abs=1e-6)
+    # The time before a process starts lies on no location.
+    outside = Counter(next((one for one in ours["regions"] if one["name"] == "<not started>"), {}))
+    assert totals["BLAME"] == pytest.approx(totals["WAITING"] * (1 - outside["blame"]), abs=1e-6)
+    assert totals["CRITICAL_PATH"] == pytest.approx(ours["span"] * (1 - outside["critical_path"]), abs=1e-6)
     return before.summary["metrics"]
 
 
