@@ -42,7 +42,7 @@ def _decoder(job: Job, errors: IO[bytes]) -> Iterator[subprocess.Popen[bytes]]:
             child.kill()
 
 
-def complaints_in(errors: IO[bytes]) -> list[str]:
+def _complaints(errors: IO[bytes]) -> list[str]:
     errors.seek(0)
     return errors.read().decode(errors="replace").strip().splitlines() or ["the OTF2 library crashed"]
 
@@ -51,7 +51,7 @@ def decode_definitions(anchor: Path, folder: Path) -> dict[str, list[tuple[Any, 
     require("otf2", f"reading {anchor}")
     with tempfile.TemporaryFile(dir=folder) as errors, _decoder(Job(anchor, folder, None), errors) as child:
         if status := child.wait():
-            complaints = complaints_in(errors)
+            complaints = _complaints(errors)
             if any("conflicts with current reader version" in line for line in complaints):
                 raise HpcscopeError(f"{anchor} is too new for the installed otf2; run `pip install --upgrade otf2`")
             raise UnreadableTraceError(anchor, complaints[-1] if status > 0 else "the OTF2 library crashed")
@@ -92,7 +92,7 @@ def _steps_of(shares: list[Job]) -> Iterator[int]:
                     continue
                 running.unregister(key.fileobj)
                 if child.wait() > 0:
-                    raise HpcscopeError(f"{job.anchor} could not be decoded: {complaints_in(errors)[-1]}")
+                    raise HpcscopeError(f"{job.anchor} could not be decoded: {_complaints(errors)[-1]}")
                 own.close()
                 # A crash costs the rest of one location.
                 start(job._replace(tasks=job.tasks[said.count(LOCATION_DONE) + 1 :]))

@@ -46,8 +46,10 @@ def _call(name: str, *arguments: int | bytes) -> int:
 @ctypes.CFUNCTYPE(ctypes.c_int, *[Word] * 4, ctypes.c_int)  # type: ignore[untyped-decorator]
 def _on_error(_data: int, _file: int, _line: int, _function: int, code: int) -> int:
     if code > 0:  # the others are warnings
-        print(ctypes.string_at(_call("Error_GetDescription", code)).decode(), file=sys.stderr, flush=True)
-        os._exit(1)
+        try:
+            print(ctypes.string_at(_call("Error_GetDescription", code)).decode(), file=sys.stderr, flush=True)
+        finally:
+            os._exit(1)
     return code
 
 

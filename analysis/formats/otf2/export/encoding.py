@@ -1,7 +1,6 @@
 """Feeds the encoder, and turns its failures into one line."""
 
 import contextlib
-import os
 import pickle
 import subprocess
 import sys
@@ -14,7 +13,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hpcscope.analysis.database.trees import Ids
-from hpcscope.analysis.formats.otf2.decoding import complaints_in
 from hpcscope.analysis.formats.otf2.protocol import ATTRIBUTE_PREFIX, Arrays, Closing, Writing
 from hpcscope.errors import HpcscopeError
 
@@ -70,22 +68,21 @@ def _packed(kind: Events) -> tuple[str, list[bytes | Arrays]]:
 
 @contextlib.contextmanager
 def encoding(folder: Path) -> Iterator[Encoder]:
-    # The complaints are kept in memory, since a full disk may be what they are about.
-    with open(os.memfd_create("complaints"), "w+b") as errors:
-        command = [sys.executable, "-P", "-m", ENCODER]
-        child = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=errors, stderr=errors, cwd=folder)
-        assert child.stdin
-        try:
-            with contextlib.suppress(BrokenPipeError):
-                yield Encoder(child.stdin)
+    # Its one complaint comes by pipe, since a lack of room may be what that is about.
+    command = [sys.executable, "-P", "-m", ENCODER]
+    child = subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE, cwd=folder)
+    assert child.stdin
+    try:
+        with contextlib.suppress(BrokenPipeError):
+            yield Encoder(child.stdin)
+        complaints = child.communicate()[1].decode(errors="replace").strip().splitlines()
+    finally:
+        child.kill()
+        if child.returncode is None:
             child.communicate()
-        finally:
-            child.kill()
-            if child.returncode is None:
-                child.communicate()
-        if child.returncode:
-            cause = complaints_in(errors)[-1] if child.returncode > 0 else "the OTF2 library crashed"
-            raise HpcscopeError(
-                f"{folder.name} could not be written ({cause}); "
-                "give -o a place with more room, or export less with --rank, --from and --to"
-            )
+    if child.returncode:
+        cause = complaints[-1] if child.returncode > 0 and complaints else "the OTF2 library crashed"
+        raise HpcscopeError(
+            f"{folder.name} could not be written ({cause}); "
+            "give -o a place with more room, or export less with --rank, --from and --to"
+        )
