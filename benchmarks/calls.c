@@ -14,10 +14,12 @@ CALLED void tiny_leaf(void) { sink = 1; }
 __attribute__((always_inline)) static inline void tiny_inlined(void) { sink = 2; }
 CALLED int tiny_fib(int n) { return n < 2 ? n : tiny_fib(n - 1) + tiny_fib(n - 2); }
 
-#define TEN(each, n) each(n##0) each(n##1) each(n##2) each(n##3) each(n##4) each(n##5) each(n##6) each(n##7) each(n##8) each(n##9)
+#define TEN(each, n)                                                                                                   \
+    each(n##0) each(n##1) each(n##2) each(n##3) each(n##4) each(n##5) each(n##6) each(n##7) each(n##8) each(n##9)
 #define FIFTY(each, n) TEN(each, n##0) TEN(each, n##1) TEN(each, n##2) TEN(each, n##3) TEN(each, n##4)
 #define MANY(each) FIFTY(each, 1) FIFTY(each, 2) FIFTY(each, 3) FIFTY(each, 4)
-#define DEFINE(n) CALLED void tiny_##n(void) { sink = n; }
+#define DEFINE(n)                                                                                                      \
+    CALLED void tiny_##n(void) { sink = n; }
 #define CALL(n) tiny_##n();
 MANY(DEFINE)
 
@@ -35,7 +37,9 @@ CALLED int inlined(void) {
 CALLED int recursive(void) { return 2 * (tiny_fib(24) + 28657) - 1; }
 
 CALLED int many(void) {
-    for (int i = 0; i < CALLS / 200; i++) { MANY(CALL) }
+    for (int i = 0; i < CALLS / 200; i++) {
+        MANY(CALL)
+    }
     return CALLS;
 }
 

@@ -4,6 +4,7 @@ import os
 import time
 
 from hpcscope import __version__
+from hpcscope.runtime.events import CALLS
 from hpcscope.runtime.failure import LaunchError
 from hpcscope.runtime.json_text import json_text
 from hpcscope.runtime.request import Request
@@ -107,7 +108,9 @@ class NewDirectory:
 
 def _events(request: Request) -> list[dict[str, object]]:
     events: list[dict[str, object]] = [
-        {"name": event.name, "period": event.period} | ({"frequency": event.frequency} if event.frequency else {})
+        {"name": event.name, "period": event.period}
+        | ({"frequency": event.frequency} if event.frequency else {})
+        | ({"filtered": True} if event.name == CALLS and request.filter else {})
         for event in request.events
     ]
     for gpu in request.gpus:

@@ -2,7 +2,19 @@
 
 from hpcscope.runtime.failure import LaunchError
 
-WITH_VALUE = {"event", "output", "delay", "duration", "max-size", "scratch", "collect", "cupti", "ranks", "fraction", "filter"}
+WITH_VALUE = {
+    "event",
+    "output",
+    "delay",
+    "duration",
+    "max-size",
+    "scratch",
+    "collect",
+    "cupti",
+    "ranks",
+    "fraction",
+    "filter",
+}
 SHORT_FORMS = {
     "e": "event",
     "t": "trace",

@@ -11,7 +11,7 @@ from hpcscope.analysis.database.reader import Database
 from hpcscope.analysis.database.schema import DAMAGE, ModuleRow, ProcessRow, WarningRow
 from hpcscope.analysis.database.selection import Selection
 from hpcscope.analysis.database.trees import NONE, Mask
-from hpcscope.analysis.diagnosis import gpu, ranks, sampling
+from hpcscope.analysis.diagnosis import calls, gpu, ranks, sampling
 from hpcscope.analysis.spelling import spell_numbers
 from hpcscope.runtime.model import CUT, PARTIAL, UNSAMPLED, Ending
 
@@ -79,6 +79,7 @@ def warnings(selection: Selection) -> list[WarningRow]:
     found = [] if database.manifest.imported_from else _unfinished(selection.processes)
     # Damage comes early, since it may be the cause of all that follows.
     found += [*damage(database), *database.warnings, *ranks.warnings(selection), *gpu.warnings(selection)]
+    found += calls.warnings(database)
     found += [WarningRow("module", module.problem) for module in database.modules if module.problem]
     if dropped := sum(profile.dropped_samples for profile in selection.profiles):
         found.append(WarningRow("dropped", f"samples were dropped for want of room: {dropped:,} have no call path"))

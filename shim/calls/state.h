@@ -55,7 +55,7 @@ struct calls {
         struct known_route {
             uint64_t key; /* 0 if the slot is free */
             struct destination destination;
-        } *slots;
+        } * slots;
         size_t count, used;
         uint32_t generation; /* of the modules */
     } routes;

@@ -26,7 +26,7 @@ static struct {
     char python[PATH_MAX], root[PATH_MAX];
     struct verdicts of_module[MOST_MODULES + 1];
     uint32_t generation;
-} *judging;
+} * judging;
 
 void verdicts_configure(char **environment) {
     const char *python = setting(environment, "HPCSCOPE_FILTER_PYTHON");

@@ -16,7 +16,8 @@ SHIM = ROOT / "shim"
 OTHER_ARCHITECTURE = {"x86_64": "aarch64", "aarch64": "x86_64"}[platform.machine()]
 LOADERS = {"x86_64": "ld-linux-x86-64.so.2", "aarch64": "ld-linux-aarch64.so.1"}
 C_LIBRARIES = {"x86_64": "libc6-dev-amd64-cross", "aarch64": "libc6-dev-arm64-cross"}
-WRAPPERS = {"MEMLEAK": "memory/wrappers", "IO": "io/wrappers", "REALTIME": "waits"}  # as pyrun orders them
+# As pyrun orders them.
+WRAPPERS = {"CALLS": "calls/wrappers", "MEMLEAK": "memory/wrappers", "IO": "io/wrappers", "REALTIME": "waits"}
 OPTIMISED = ("-O2", "-g", "-fomit-frame-pointer", "-pthread")
 
 

@@ -11,6 +11,7 @@ from hpcscope.analysis.database.gpu.intervals import Intervals
 from hpcscope.analysis.database.reader import Database
 from hpcscope.analysis.database.restriction import spans
 from hpcscope.analysis.database.restriction.parts import Reader, Split
+from hpcscope.analysis.database.restriction.phases import of_named_regions
 from hpcscope.analysis.database.restriction.spans import Spans
 from hpcscope.analysis.database.schema import (
     Bins,
@@ -28,6 +29,8 @@ from hpcscope.analysis.database.schema import (
 from hpcscope.analysis.database.scope import Scope
 from hpcscope.analysis.database.trees import Amounts, Ids, Mask, group_rows, members, nearest
 from hpcscope.runtime import io
+from hpcscope.runtime.calls import CALLS_TIME
+from hpcscope.runtime.events import CALLS
 from hpcscope.runtime.gpu import metrics as gpu_metrics
 from hpcscope.runtime.gpu import model as gpu
 from hpcscope.runtime.gpu.model import GPU_IDLE, INSTRUCTION_SAMPLES
@@ -41,6 +44,7 @@ from hpcscope.runtime.traces import take
 
 IMPORTED_VISITS = "CALLS"
 HEAP_COLUMNS = {MEM_ALLOC: "bytes", MEM_COUNT: "calls"}
+VISITED = ((REGION_TIME, REGION_COUNT), (CALLS_TIME, CALLS))  # the metrics that `Regions` traces
 
 # The tables that metrics are derived from, each with those metrics and what gives their values.
 _DERIVED: list[tuple[Any, list[str], Callable[[Any], Any]]] = [
@@ -48,7 +52,7 @@ _DERIVED: list[tuple[Any, list[str], Callable[[Any], Any]]] = [
     (Tallies, [one.name for one in gpu_metrics.METRICS], lambda rows: gpu_metrics.tally_values(gpu.Tallies(*rows), 0)),
     (IoSums, [one.name for one in io.METRICS], io.metric_values),
 ]
-_PLACED = {REALTIME, REALTIME_ON_CPU, REALTIME_OFF_CPU, OMP_TIME, OMP_IDLE, GPU_IDLE, REGION_TIME, REGION_COUNT}
+_PLACED = {REALTIME, REALTIME_ON_CPU, REALTIME_OFF_CPU, OMP_TIME, OMP_IDLE, GPU_IDLE, *VISITED[0], *VISITED[1]}
 _PLACED |= {*HEAP_COLUMNS, *(name for _, names, _ in _DERIVED for name in names)}
 
 
@@ -67,6 +71,7 @@ class Placer:
         self._ids = {metric.name: index for index, metric in enumerate(self._database.metrics)}
         self._masks: dict[tuple[str, ...], Mask] = {}
         self._is_sampled = np.array([metric.sampled for metric in self._database.metrics], bool)
+        self._is_named_region = of_named_regions(self._database)
         periods = [one["period"] for one in self._database.manifest.run.events if one["name"] == REALTIME]
         self._period_ns = 1000 * periods[0] if periods else DEFAULT_PERIOD_NS
         # HPCToolkit traces only the function that a sample fell in.
@@ -131,11 +136,13 @@ class Placer:
             found = spans.in_openmp(thread, reader.of_thread(OpenmpEvents, profile))
             for name, own in zip((OMP_TIME, OMP_IDLE), found, strict=True):
                 place(self._named(values, name), own, own.end - own.start)
-        if self._named(values, REGION_TIME, REGION_COUNT).any():
-            visits = reader.of_thread(Regions, profile)
-            own = spans.innermost(Spans(visits.context, visits.time_ns, visits.time_ns + visits.duration_ns))
-            place(self._named(values, REGION_TIME), own, own.end - own.start)
-            place(self._named(values, REGION_COUNT), Spans(visits.context, visits.time_ns, visits.time_ns))
+        for time, count in VISITED:
+            if self._named(values, time).any():
+                visits = reader.of_thread(Regions, profile)
+                visits = take(visits, self._is_named_region[visits.context] == (time == REGION_TIME))
+                own = spans.innermost(Spans(visits.context, visits.time_ns, visits.time_ns + visits.duration_ns))
+                place(self._named(values, time), own, own.end - own.start)
+                place(self._named(values, count), Spans(visits.context, visits.time_ns, visits.time_ns))
         for name, column in HEAP_COLUMNS.items():
             if (rows := self._named(values, name)).any():
                 heap = reader.of_thread(HeapChanges, profile)

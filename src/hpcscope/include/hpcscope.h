@@ -17,28 +17,35 @@
 #define HPCSCOPE_FIND_(name, function) (function) = 0
 #endif
 
+/* -finstrument-functions is to count only the program's own functions. */
+#ifdef __GNUC__
+#define HPCSCOPE_INLINE_ static __inline__ __attribute__((__no_instrument_function__))
+#else
+#define HPCSCOPE_INLINE_ static __inline__
+#endif
+
 /* These two act on the whole process, do not nest, and may be called from any thread. With `pyrun -ds`, nothing is
  * measured until the first hpcscope_start(). */
-static __inline__ void hpcscope_start(void) {
+HPCSCOPE_INLINE_ void hpcscope_start(void) {
     void (*function)(void);
     HPCSCOPE_FIND_("hpcscope_measurement_start", function);
     if (function) function();
 }
 
-static __inline__ void hpcscope_stop(void) {
+HPCSCOPE_INLINE_ void hpcscope_stop(void) {
     void (*function)(void);
     HPCSCOPE_FIND_("hpcscope_measurement_stop", function);
     if (function) function();
 }
 
 /* These two put the name into the calling thread's call paths. Regions nest, and the name is copied. */
-static __inline__ void hpcscope_region_begin(const char *name) {
+HPCSCOPE_INLINE_ void hpcscope_region_begin(const char *name) {
     void (*function)(const char *);
     HPCSCOPE_FIND_("hpcscope_measurement_region_begin", function);
     if (function) function(name);
 }
 
-static __inline__ void hpcscope_region_end(const char *name) {
+HPCSCOPE_INLINE_ void hpcscope_region_end(const char *name) {
     void (*function)(const char *);
     HPCSCOPE_FIND_("hpcscope_measurement_region_end", function);
     if (function) function(name);
@@ -48,5 +55,6 @@ static __inline__ void hpcscope_region_end(const char *name) {
 }
 
 #undef HPCSCOPE_FIND_
+#undef HPCSCOPE_INLINE_
 
 #endif

@@ -8,12 +8,15 @@ import numpy as np
 
 from hpcscope.analysis.database import schema
 from hpcscope.analysis.database.reader import Database
+from hpcscope.analysis.database.restriction import spans as restriction_spans
+from hpcscope.analysis.database.restriction.phases import of_named_regions
 from hpcscope.analysis.database.trees import NONE, Ids
 from hpcscope.analysis.diagnosis.causes.keys import Column, run_starts
 from hpcscope.analysis.diagnosis.causes.openmp import BOUNDS_OF_REGIONS, CLOSES_IDLENESS, OPENS_IDLENESS
 from hpcscope.analysis.diagnosis.causes.places import Places
 from hpcscope.analysis.diagnosis.causes.records import SHORTEST_PERIOD_NS, Spans, joined
 from hpcscope.analysis.diagnosis.events import clock_period_ns
+from hpcscope.runtime.calls import CALLS_TIME
 from hpcscope.runtime.model import REALTIME
 from hpcscope.runtime.mpi.model import Message
 from hpcscope.runtime.openmp import Event
@@ -69,7 +72,11 @@ class Loader:
         self._events = database.lookup(schema.OpenmpEvents, _Events)
         self._operations = database.lookup(schema.Operations, _Operations)
         self._io_calls = database.lookup(schema.IoCalls, _IoCalls)
+        self._visits = database.lookup(schema.Regions, schema.Regions)
+        self._is_named_region = of_named_regions(database)
+        self.has_visits = len(self._visits) > 0 and any(metric.name == CALLS_TIME for metric in database.metrics)
         self.exact_records = len(self._calls) + len(self._events) + len(self._operations)
+        self.exact_records += len(self._visits) * self.has_visits
         self.has_links = len(self._messages) + len(self._operations) > 0
 
         self.period_ns = clock_period_ns(database.manifest.run) or SHORTEST_PERIOD_NS
@@ -141,10 +148,22 @@ class Loader:
             bounds = np.isin(kind, BOUNDS_OF_REGIONS)
             parts.append(Spans(time[idle], time[idle + 1], context[idle]))
             parts.append(Spans(time[bounds], time[bounds], np.where(kind == Event.END, NONE, context)[bounds]))
+        if self.has_visits:
+            parts = self._within_visits(profile, joined(Spans, parts))
         if len(parts) == 1:
             return parts[0]
         spans = joined(Spans, parts)
         return take(spans, np.lexsort((spans.end > spans.begin, spans.begin)))
+
+    def _within_visits(self, profile: int, others: Spans) -> list[Spans]:
+        """Gives the time that the other spans leave to the innermost instrumented function."""
+        visits = self._visits.rows(profile)
+        _, begin, duration, context = take(visits, ~self._is_named_region[visits.context])
+        nested = joined(Spans, [Spans(begin, begin + duration, context), others])
+        nested = take(nested, np.lexsort((-nested.end, nested.begin)))
+        own = restriction_spans.innermost(restriction_spans.Spans(nested.context, nested.begin, nested.end))
+        own = take(own, (own.context != NONE) & (own.end > own.start))
+        return [Spans(own.start, own.end, own.context), take(others, others.end == others.begin)]
 
     def _steps(self, spans: Spans, start: int, end: int) -> Steps:
         """With a gap on each side of every span. Where spans overlap, the one that began first wins."""

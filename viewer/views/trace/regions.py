@@ -7,7 +7,9 @@ import numpy as np
 
 from hpcscope.analysis.database import schema, trees
 from hpcscope.analysis.database.nests import region_nest
+from hpcscope.analysis.database.restriction.phases import of_named_regions
 from hpcscope.analysis.database.trees import NONE, follow
+from hpcscope.runtime.traces import take
 from hpcscope.viewer.session import Answer, Session
 from hpcscope.viewer.views.trace.pictures import Trace
 from hpcscope.viewer.views.trace.tracks import Steps, with_ends
@@ -22,6 +24,7 @@ class Bands:
         database = session.database
         self._rows = session.shared(Trace).rows
         self._visits = database.lookup(schema.Regions, schema.Regions)
+        self._is_named = of_named_regions(database)
         self._outer, functions, self._of_context = region_nest(database)
         self._depth = trees.depths(self._outer)
         self._names = [database.functions[function].name for function in functions.tolist()]
@@ -34,7 +37,8 @@ class Bands:
     def _track(self, row: int) -> Steps:
         """The innermost band at each moment; 0 for none."""
         with self._lock:
-            _, begin, duration, context = self._visits.rows(int(self._rows.source[row]))
+            visits = self._visits.rows(int(self._rows.source[row]))
+        _, begin, duration, context = take(visits, self._is_named[visits.context])
         begin, band = begin - self._rows.start_ns, self._of_context[context]
         edge = np.unique(np.append(begin, begin + duration))
         value = np.zeros(len(edge) + 1, np.uint32)
@@ -52,4 +56,5 @@ class Bands:
 
 
 def has_bands(session: Session) -> bool:
-    return len(session.database.lookup(schema.Regions, schema.Regions)) > 0
+    database = session.database
+    return len(database.lookup(schema.Regions, schema.Regions)) > 0 and bool(of_named_regions(database).any())
