@@ -6,7 +6,6 @@ import os
 import sys
 import time
 
-import hpcscope
 from hpcscope._native import library_path
 from hpcscope.runtime import events, scratch
 from hpcscope.runtime.directory import NewDirectory
@@ -89,7 +88,7 @@ def _settings(
         events.MEMLEAK: next((event.period for event in request.events if event.name == events.MEMLEAK), None),
         events.CALLS: events.CALLS in names,
         "FILTER_PYTHON": request.filter and sys.executable,  # for shim/calls/verdicts.c
-        "FILTER_ROOT": request.filter and os.path.dirname(hpcscope.__path__[0]),
+        "FILTER_IMPORTS": request.filter and ":".join(map(os.path.abspath, sys.path)),
         "COUNTERS": "".join(_counter_setting(event) for event in request.events if event.code),
         "QUIET": request.quiet,
         "GPU_VENDORS": sum(1 << VENDORS[gpu.vendor] for gpu in request.gpus),

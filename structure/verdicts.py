@@ -19,8 +19,6 @@ from hpcscope.structure.plt import find_stubs
 from hpcscope.structure.recover import recover
 from hpcscope.structure.symbols import Symbols
 
-ERRORS = "errors.txt"
-
 
 def judge(elf: ElfFile, rules: Filter) -> tuple[list[int], int]:
     """The addresses of the excluded functions in ascending order, and how well the rules could be applied."""
@@ -68,7 +66,7 @@ def _excludes(rules: Filter, name: str, file: str, symbols: Iterable[str]) -> bo
 
 
 def main() -> None:
-    """Takes a binary, the build id that it has in memory, and the file to fill in. Nobody sees its output."""
+    """Takes a binary, the build id that it has in memory, and the file to fill in."""
     binary, build_id, answer = sys.argv[1:]
     folder = Path(answer).parent
     try:
@@ -77,9 +75,7 @@ def main() -> None:
             raise HpcscopeError("it was replaced after it was loaded")
         excluded, ending = judge(elf, read_filter(folder / FILTER_RULES))
     except (HpcscopeError, OSError, MemoryError) as error:
-        with (folder / ERRORS).open("a", errors="backslashreplace") as errors:
-            errors.write(f"{binary}: {str(error) or 'out of memory'}\n")
-        return
+        sys.exit(f"{binary}: {str(error) or 'out of memory'}")
     # The ending comes only once the rest is there for other hosts to read.
     for words in (excluded, [ending]):
         with open(answer, "ab") as file:

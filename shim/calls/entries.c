@@ -162,7 +162,7 @@ static void intrude_errand(void *argument) {
 /* Another hook seems to be at work. If this is a handler that interrupted it, the visit is counted and no more. If not,
  * a handler jumped out of it, and this returns true. */
 __attribute__((noinline)) static bool takes_over(struct calls *self, const struct arrival *arrival, uintptr_t sp) {
-    if (!frame_is_gone(self, self->busy_at, sp)) {
+    if (!stack_holds(&self->thread->unwinder.walk.stack, sp) || !frame_is_gone(self, self->busy_at, sp)) {
         if (!arrival) return false;
         struct errand errand = {.self = self, .arrival = arrival, .interrupts_hook = true};
         machine_registers_here(&errand.here);

@@ -14,8 +14,8 @@
 
 enum { STACK_BYTES = 16384, ENVIRONMENT_BYTES = 65536 };
 
-/* What an interpreter from a cluster's modules needs to start, and what leads to packages and to debug files. */
-static const char *const passed_on[] = {"LD_LIBRARY_PATH=", "HOME=", "PYTHONUSERBASE=", "HPCSCOPE_DEBUG_PATH="};
+/* What an interpreter from a cluster's modules needs to start, and what leads to debug files. */
+static const char *const passed_on[] = {"LD_LIBRARY_PATH=", "HOME=", "PYTHONHOME=", "HPCSCOPE_DEBUG_PATH="};
 static const char *variables[COUNT(passed_on) + 2] = {"OPENBLAS_NUM_THREADS=1"};
 
 void spawn_configure(char **environment) {
@@ -32,6 +32,7 @@ void spawn_configure(char **environment) {
 
 struct launch {
     const char *const *command;
+    const char *errors;
     int most_seconds;
     char *stacks;
 };
@@ -54,7 +55,8 @@ static void become_command(struct launch *launch) {
     enum { MOST_DESCRIPTORS = 4096 };
     if (SYS(close_range, 0, ~0U, 0) != 0)
         for (int descriptor = 0; descriptor < MOST_DESCRIPTORS; descriptor++) SYS(close, descriptor);
-    for (int descriptor = 0; descriptor <= 2; descriptor++) SYS(openat, AT_FDCWD, "/dev/null", O_RDWR);
+    for (int descriptor = 0; descriptor < 2; descriptor++) SYS(openat, AT_FDCWD, "/dev/null", O_RDWR);
+    SYS(openat, AT_FDCWD, launch->errors, O_WRONLY | O_CREAT | O_APPEND, 0666);
     /* Only the timer's signal gets through, so that one for the program's process group leaves no verdicts undone. */
     static const uint64_t default_action[4];
     SYS(rt_sigaction, SIGALRM, default_action, NULL, sizeof(signal_mask));
@@ -71,8 +73,8 @@ static void run_child(char *stack, void (*function)(struct launch *), struct lau
 /* A child that has called exec sends SIGCHLD whatever it was cloned with, so this one stands in between. */
 static void go_between(struct launch *launch) { run_child(launch->stacks + STACK_BYTES, become_command, launch); }
 
-void spawn_and_wait(const char *const *command, int most_seconds) {
-    struct launch launch = {command, most_seconds, sys_allocate((size_t)2 * STACK_BYTES)};
+void spawn_and_wait(const char *const *command, const char *errors, int most_seconds) {
+    struct launch launch = {command, errors, most_seconds, sys_allocate((size_t)2 * STACK_BYTES)};
     if (!launch.stacks) return;
     run_child(launch.stacks, go_between, &launch);
     SYS(munmap, launch.stacks, 2 * STACK_BYTES);

@@ -5,5 +5,5 @@
 /* Keeps the few variables that spawn_and_wait passes on. Not for signal handlers. */
 void spawn_configure(char **environment);
 
-/* `command` ends with NULL. It is ended after so many seconds. */
-void spawn_and_wait(const char *const *command, int most_seconds);
+/* `command` ends with NULL. Its stderr is appended to the file `errors`, and it is ended after so many seconds. */
+void spawn_and_wait(const char *const *command, const char *errors, int most_seconds);

@@ -23,17 +23,17 @@ struct verdicts {
 };
 
 static struct {
-    char python[PATH_MAX], root[PATH_MAX];
+    char python[PATH_MAX], import_path[16 * PATH_MAX];
     struct verdicts of_module[MOST_MODULES + 1];
     uint32_t generation;
 } * judging;
 
 void verdicts_configure(char **environment) {
     const char *python = setting(environment, "HPCSCOPE_FILTER_PYTHON");
-    const char *root = setting(environment, "HPCSCOPE_FILTER_ROOT");
-    if (!python || !root || !(judging = sys_allocate(sizeof *judging))) return;
+    const char *import_path = setting(environment, "HPCSCOPE_FILTER_IMPORTS");
+    if (!python || !import_path || !(judging = sys_allocate(sizeof *judging))) return;
     text_add(&(struct text){judging->python, PATH_MAX, 0}, python);
-    text_add(&(struct text){judging->root, PATH_MAX, 0}, root);
+    text_add(&(struct text){judging->import_path, sizeof judging->import_path, 0}, import_path);
     judging->generation = LOAD(modules_generation);
     spawn_configure(environment);
 }
@@ -66,7 +66,7 @@ static struct verdicts read_verdicts(const char *path) {
     return found;
 }
 
-/* Its file's name tells modules apart as `Module.identity` does. */
+/* The name of a module's file of verdicts, the same on every host. */
 static uint64_t identity(const struct module *module, const char *path, struct text *build_id) {
     uint8_t bytes[MOST_BUILD_ID_BYTES];
     size_t count = image_build_id(module, bytes, sizeof bytes);
@@ -92,10 +92,14 @@ static struct verdicts fetch(const struct module *module) {
     long file = SYS(openat, AT_FDCWD, answer, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (file >= 0) {
         SYS(close, file);
-        const char *program = "import sys; sys.path.append(sys.argv.pop(1));"
+        const char *program = "import sys; sys.path[:] = sys.argv.pop(1).split(':');"
                               "from hpcscope.structure.verdicts import main; main()";
-        const char *command[] = {judging->python, "-Pc", program, judging->root, binary, digits, answer, NULL};
-        spawn_and_wait(command, LONGEST_WAIT_SECONDS);
+        const char *command[] = {judging->python, "-Pc", program, judging->import_path, binary, digits, answer, NULL};
+        char errors[PATH_MAX];
+        path = TEXT_IN(errors);
+        text_add(&path, settings.directory);
+        text_add(&path, "/../filter/errors.txt");
+        spawn_and_wait(command, errors, LONGEST_WAIT_SECONDS);
         struct verdicts found = read_verdicts(answer);
         if (found.ending) return found;
         file = SYS(openat, AT_FDCWD, answer, O_WRONLY | O_TRUNC | O_CLOEXEC);

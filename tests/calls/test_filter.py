@@ -76,4 +76,4 @@ def test_ranks_share_their_verdicts(tmp_path, is_inside):
     measured = Measured(tmp_path / "m")
     assert measured.by_path() == {"main": 2, "main;exchange": 20}
     assert measured.by_path("MPI:COUNT")["main;exchange;MPI_Barrier"] == 20
-    assert len(list((tmp_path / "m/filter").iterdir())) == 2
+    assert len({file.name for file in (tmp_path / "m/filter").iterdir()} - {"rules.txt", "errors.txt"}) == 1
