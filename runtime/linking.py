@@ -86,7 +86,7 @@ class Profile:
             self._gather_loose_ends(ids, is_orphan)
 
     def take_metrics(self, names: Sequence[str]) -> Values | None:
-        """Removes the values of these metrics and gives them, numbered by their place in `names`. None if it has none."""
+        """Removes these metrics, and gives their values, numbered by their place in `names`. None if it has none."""
         number = np.array([names.index(one.name) if one.name in names else MISSING for one in self.metrics], np.int64)
         is_kept = number == MISSING
         if is_kept.all():

@@ -1,7 +1,7 @@
 """Places the visits to instrumented functions that were inlined.
 
-The shim records such a visit under the call of its hook, an <entry> mark, and the function that the compiler named. With
-debug information the hook's call is in that function already, and the visit then belongs there, beside the samples.
+The shim records such a visit under the call of its hook, an <entry> mark, and the function that the compiler named.
+With debug information the hook's call is in that function already, and the visit belongs there, beside the samples.
 """
 
 from collections.abc import Sequence

@@ -4,6 +4,7 @@ from collections import Counter
 
 import numpy as np
 import pyarrow.parquet as pq
+
 from support.commands import pyprof_json, run
 from support.tools import ROOT, build
 
@@ -23,7 +24,8 @@ def build_instrumented(output, *sources, compiler="gcc", flags=()):
 def write_filter(folder, regions="", files=""):
     path = folder / "filter.txt"
     path.write_text(
-        f"SCOREP_FILE_NAMES_BEGIN {files} SCOREP_FILE_NAMES_END\nSCOREP_REGION_NAMES_BEGIN {regions} SCOREP_REGION_NAMES_END"
+        f"SCOREP_FILE_NAMES_BEGIN {files} SCOREP_FILE_NAMES_END\n"
+        f"SCOREP_REGION_NAMES_BEGIN {regions} SCOREP_REGION_NAMES_END"
     )
     return path
 

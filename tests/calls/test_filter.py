@@ -1,10 +1,10 @@
 """pyrun --filter."""
 
 import pytest
-from support.commands import BIN, error_line, run
-from support.tools import need
 
 from calls.instrumented import MS, VISITS_OF_PATHS, Measured, build_instrumented, measure, write_filter
+from support.commands import BIN, error_line, run
+from support.tools import need
 
 
 def without(*names):

@@ -3,13 +3,18 @@
 import signal
 import subprocess
 
+import numpy as np
 import pytest
+
+from calls.instrumented import INSTRUMENTED, MS, VISITS_OF_PATHS, Measured, build_instrumented, measure
+from hpcscope.analysis.database.reader import Database
+from hpcscope.runtime.calls import VISIT_BYTES
+from hpcscope.viewer.session import Session
+from hpcscope.viewer.views.trace.pictures import Trace
+from hpcscope.viewer.views.trace.regions import Bands
 from support.commands import folded, pyprof_json, run
 from support.machines import emulated_machine
 from support.tools import build, need
-
-from calls.instrumented import INSTRUMENTED, MS, VISITS_OF_PATHS, Measured, build_instrumented, measure
-from hpcscope.runtime.calls import VISIT_BYTES
 
 SCENES = ("jumps", "signals", "forks", "coroutines", "pauses", "openmp")
 
@@ -55,7 +60,7 @@ def test_a_phase_has_its_own_visits_and_time(paths):
 
 @pytest.mark.full
 def test_an_interval_has_the_visits_that_begin_in_it(paths):
-    table, start = paths.table("regions"), min(paths.table("processes")["start_ns"])
+    table, start = paths.table("regions"), min(paths.table("profiles")["start_ns"])
     begins = {paths.paths[context][-1]: at for at, context in zip(table["time_ns"], table["context"], strict=True)}
     midway = f"{(begins['naps'] + 15 * MS - start) / 1e9:.6f}"
     visits = folded(paths.path, "--metric", "CALLS", "--to", midway)
@@ -204,3 +209,16 @@ def test_a_run_without_instrumented_code_says_how_to_build(tmp_path):
 
 def test_the_hooks_are_preloaded_only_on_request(tmp_path):
     assert "libhpcscope-calls" not in run("pyrun", "-o", tmp_path / "m", "printenv", "LD_PRELOAD").stdout
+
+
+@pytest.mark.full
+def test_the_trace_view_has_each_visit_and_the_named_regions_apart(paths):
+    session = Session(Database(paths.path / "database"), [])
+    trace, table = session.shared(Trace), paths.table("regions")
+    track = trace.loader.track(0).steps
+    for name in ("naps", "varies", "inlined"):
+        row = [paths.paths[context][-1] for context in table["context"]].index(name)
+        step = track.edge.searchsorted(table["time_ns"][row] - trace.rows.start_ns, "right") - 1
+        assert track.value[step] == table["context"][row]
+    bands = session.shared(Bands).track(0)
+    assert np.diff(bands.edge)[bands.value > 0].sum() == paths.traced()["phase"][0]
