@@ -12,7 +12,5 @@ INSTRUMENTABLE = [name for name, source in CASES.items() if source.suffix != ".s
 @pytest.mark.parametrize("name", INSTRUMENTABLE)
 def test_it_behaves_as_it_does_alone(name, tmp_path):
     program = build_case(name, tmp_path, flags=["-finstrument-functions"])
-    measured = run_apart(
-        [BIN / "pyrun", "-q", "-e", "CALLS", "-t", "-o", tmp_path / "m", program], tmp_path / "measured"
-    )
-    assert measured == run_apart([program], tmp_path / "alone")
+    command = [BIN / "pyrun", "-q", "-e", "CALLS", "-t", "--max-size", "100M", "-o", tmp_path / "m", program]
+    assert run_apart(command, tmp_path / "measured") == run_apart([program], tmp_path / "alone")
