@@ -11,7 +11,8 @@ struct excluded_functions {
     uintptr_t slots[EXCLUDED_SLOTS + EXCLUDED_PROBES];
 };
 
-extern EXPORT struct excluded_functions hpcscope_excluded_functions;
+/* NULL without a filter, since it would weigh on programs that lock their memory. */
+extern EXPORT struct excluded_functions *hpcscope_excluded_functions;
 
 /* The slot that holds the function, or else a free one, or else the last one tried. Nearby code shares pages. */
 static inline uintptr_t *excluded_slot(struct excluded_functions *table, uintptr_t function) {

@@ -26,6 +26,7 @@ static struct {
     char python[PATH_MAX], import_path[16 * PATH_MAX];
     struct verdicts of_module[MOST_MODULES + 1];
     uint32_t generation;
+    struct excluded_functions excluded;
 } * judging;
 
 void verdicts_configure(char **environment) {
@@ -36,15 +37,16 @@ void verdicts_configure(char **environment) {
     text_add(&(struct text){judging->import_path, sizeof judging->import_path, 0}, import_path);
     judging->generation = LOAD(modules_generation);
     spawn_configure(environment);
+    if (&hpcscope_excluded_functions) hpcscope_excluded_functions = &judging->excluded;
 }
 
 /* A new library may lie where one was unloaded. */
 void verdicts_check_modules(void) {
     uint32_t generation = LOAD(modules_generation);
-    if (!judging || !&hpcscope_excluded_functions || judging->generation == generation) return;
+    if (!judging || judging->generation == generation) return;
     judging->generation = generation;
-    for (size_t index = 0; index < COUNT(hpcscope_excluded_functions.slots); index++)
-        if (LOAD(hpcscope_excluded_functions.slots[index])) STORE(hpcscope_excluded_functions.slots[index], 0);
+    for (size_t index = 0; index < COUNT(judging->excluded.slots); index++)
+        if (LOAD(judging->excluded.slots[index])) STORE(judging->excluded.slots[index], 0);
 }
 
 static bool is_ending(uint64_t word) { return word >= HS_VERDICTS_WHOLE && word <= HS_VERDICTS_FAILED; }
@@ -155,8 +157,8 @@ static bool holds(const struct verdicts *verdicts, uint64_t address) {
 }
 
 static void tell_hooks(uintptr_t function) {
-    for (int attempt = 0; &hpcscope_excluded_functions && attempt < EXCLUDED_PROBES; attempt++) {
-        uintptr_t *slot = excluded_slot(&hpcscope_excluded_functions, function), found = 0;
+    for (int attempt = 0; attempt < EXCLUDED_PROBES; attempt++) {
+        uintptr_t *slot = excluded_slot(&judging->excluded, function), found = 0;
         if (__atomic_compare_exchange_n(slot, &found, function, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED) ||
             found == function)
             return;

@@ -15,7 +15,7 @@ typedef void hook(void *function, void *call_site);
 EXPORT hook enter_hook __asm__("__cyg_profile_func_enter");
 EXPORT hook exit_hook __asm__("__cyg_profile_func_exit");
 
-struct excluded_functions hpcscope_excluded_functions;
+struct excluded_functions *hpcscope_excluded_functions;
 
 WRAPS(__cyg_profile_func_enter);
 WRAPS(__cyg_profile_func_exit);
@@ -53,7 +53,8 @@ static void first_exit(void *function, void *call_site) {
 }
 
 static inline bool is_counted(const void *function) {
-    return LOAD(*excluded_slot(&hpcscope_excluded_functions, (uintptr_t)function)) != (uintptr_t)function;
+    struct excluded_functions *table = hpcscope_excluded_functions;
+    return !table || LOAD(*excluded_slot(table, (uintptr_t)function)) != (uintptr_t)function;
 }
 
 void enter_hook(void *function, void *call_site) {
