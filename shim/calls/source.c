@@ -148,6 +148,7 @@ static void first_use_errand(void *thread) {
         current_thread->record->dropped_samples++;
         return;
     }
+    SYS(munlock, self, sizeof *self); /* as in thread_create */
     self->thread = thread;
     self->open = self->top = open;
     self->last = open + FIRST_DEPTH - 1;

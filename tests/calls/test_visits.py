@@ -52,6 +52,7 @@ def test_every_visit_is_traced(paths):
     assert {name: len(durations) for name, durations in paths.traced().items()} == VISITS_OF_PATHS | {"phase": 1}
 
 
+@pytest.mark.full
 def test_a_phase_has_its_own_visits_and_time(paths):
     rows = pyprof_json("top", paths.path, "--metric", "CALLS", "--region", "phase")
     counts = {row["name"]: row["exclusive"] for row in rows if row["exclusive"]}
@@ -203,6 +204,7 @@ def test_a_programs_own_hooks_run_as_they_do_alone(tmp_path, is_shared):
     assert any("its own __cyg_profile" in warning for warning in measured.warnings) != is_shared
 
 
+@pytest.mark.full
 def test_a_run_without_instrumented_code_says_how_to_build(tmp_path):
     assert any("-finstrument-functions" in warning for warning in measure(tmp_path, need("true")).warnings)
 

@@ -54,21 +54,32 @@ static void first_exit(void *function, void *call_site) {
 
 static inline bool is_counted(const void *function) {
     struct excluded_functions *table = hpcscope_excluded_functions;
-    return !table || LOAD(*excluded_slot(table, (uintptr_t)function)) != (uintptr_t)function;
+    return !table || !excluded_holds(table, (uintptr_t)function);
+}
+
+/* These two are out of line, so that the hooks need save no registers for a function that is excluded. */
+__attribute__((noinline)) static void enter(void *function, void *call_site, uintptr_t pc, uintptr_t sp, uintptr_t fp,
+                                            bool counts) {
+    if (counts && hpcscope_calls_enter) hpcscope_calls_enter((uintptr_t)function, (uintptr_t)call_site, pc, sp, fp);
+    hook *next = LOAD(next_enter);
+    if (next) next(function, call_site);
+}
+
+__attribute__((noinline)) static void leave(void *function, void *call_site, uintptr_t pc, uintptr_t sp, bool counts) {
+    if (counts && hpcscope_calls_exit) hpcscope_calls_exit((uintptr_t)function, (uintptr_t)call_site, pc, sp);
+    hook *next = LOAD(next_exit);
+    if (next) next(function, call_site);
 }
 
 void enter_hook(void *function, void *call_site) {
-    if (is_counted(function) && hpcscope_calls_enter)
-        hpcscope_calls_enter((uintptr_t)function, (uintptr_t)call_site, (uintptr_t)__builtin_return_address(0),
-                             (uintptr_t)__builtin_dwarf_cfa(), *(const uintptr_t *)__builtin_frame_address(0));
-    hook *next = LOAD(next_enter);
-    if (__builtin_expect(next != NULL, 0)) next(function, call_site);
+    bool counts = is_counted(function);
+    if (__builtin_expect(!counts && !LOAD(next_enter), 1)) return;
+    enter(function, call_site, (uintptr_t)__builtin_return_address(0), (uintptr_t)__builtin_dwarf_cfa(),
+          *(const uintptr_t *)__builtin_frame_address(0), counts);
 }
 
 void exit_hook(void *function, void *call_site) {
-    if (is_counted(function) && hpcscope_calls_exit)
-        hpcscope_calls_exit((uintptr_t)function, (uintptr_t)call_site, (uintptr_t)__builtin_return_address(0),
-                            (uintptr_t)__builtin_dwarf_cfa());
-    hook *next = LOAD(next_exit);
-    if (__builtin_expect(next != NULL, 0)) next(function, call_site);
+    bool counts = is_counted(function);
+    if (__builtin_expect(!counts && !LOAD(next_exit), 1)) return;
+    leave(function, call_site, (uintptr_t)__builtin_return_address(0), (uintptr_t)__builtin_dwarf_cfa(), counts);
 }
