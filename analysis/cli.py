@@ -15,5 +15,4 @@ def _run() -> int:
     # Imported late: help and usage errors need neither numpy nor Arrow.
     from hpcscope.analysis.verbs import run_verb
 
-    run_verb(options)
-    return 0
+    return run_verb(options)

@@ -1,14 +1,17 @@
 """Runs a verb: opens the source, selects from it, and prints."""
 
+import contextlib
+import importlib
 import sys
 from argparse import Namespace
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
+from hpcscope.analysis.arguments.verbs import VERBS
 from hpcscope.analysis.database.derived import select_derived
 from hpcscope.analysis.database.reader import Database
-from hpcscope.analysis.database.selection import Selection
+from hpcscope.analysis.database.selection import Selection, select
 from hpcscope.analysis.database.store import open_source
 from hpcscope.analysis.database.team import Team, join_team
 from hpcscope.analysis.diagnosis import trust
@@ -70,6 +73,11 @@ def _regions(selection: Selection, options: Namespace) -> Report:
     return regions_report(selection, options.limit)
 
 
+def _cache(selection: Selection, options: Namespace) -> Report:
+    report: Report = importlib.import_module(f"{__package__}.report.cache").report(selection, options)
+    return report
+
+
 def _score(selection: Selection, options: Namespace) -> Report:
     from hpcscope.analysis.report.score.report import database_score
 
@@ -96,28 +104,54 @@ _REPORTS: dict[str, Callable[[Selection, Namespace], Report]] = {
     "regions": _regions,
     "path": _path,
     "score": _score,
+    "cache": _cache,
     "where": lambda selection, options: where_report(
         selection, limit=options.limit, live=is_measurement(options.source)
     ),
 }
 
 
-def run_verb(options: Namespace) -> None:
+def run_verb(options: Namespace) -> int:
+    """Returns the exit status."""
     with join_team(_tell) as (leads, team):
-        if leads:
-            _run(options, team)
-
-
-def _run(options: Namespace, team: Team | None) -> None:
-    report = _score_without_database(options) if options.verb == "score" else None
-    if report:
-        _print(report, None, options)
-    messages = report.notes if report else _answer_from_database(options, team)
+        if not leads:
+            return 0
+        status = 0
+        if VERBS[options.verb].runs:
+            messages, status = _answer_from_several(options, team)
+        elif options.verb == "score" and (report := _score_without_database(options)):
+            _print(report, None, options)
+            messages = list(report.notes)
+        else:
+            messages = _answer_from_database(options, team)
 
     # After the report, where a long one does not scroll them away.
     sys.stdout.flush()
     for message in messages:
         _tell(message)
+    return status
+
+
+def _answer_from_several(options: Namespace, team: Team | None) -> tuple[list[str], int]:
+    """The verb's module in report/ has `report(selections, options)`."""
+    with contextlib.ExitStack() as cleanup:
+        selections, warnings = [], []
+        for name, source in zip(options.run_names, options.sources, strict=True):
+            database = cleanup.enter_context(_open(source, options, team))
+            try:
+                selection = select(_restricted(database, options), options.metric, options.rank, options.thread)
+            except HpcscopeError as error:
+                raise HpcscopeError(f"{name}: {error}") from None
+            selections.append(selection)
+            warnings.append(trust.warnings(selection))
+        report = importlib.import_module(f"{__package__}.report.{options.verb}").report(selections, options)
+        _print(report, selections[-1].database, options)
+    messages = [
+        f"warning: {name}: {text}"
+        for name, found in zip(options.run_names, warnings, strict=True)
+        for text in trust.collapse([warning for warning in found if warning.topic not in report.needless_warnings])
+    ]
+    return [*messages, *report.notes], report.status
 
 
 def _score_without_database(options: Namespace) -> Report | None:
@@ -132,9 +166,9 @@ def _score_without_database(options: Namespace) -> Report | None:
     return score_report(cube_ledger(profile, options.rank), options.question) if profile else None
 
 
-def _answer_from_database(options: Namespace, team: Team | None) -> list[str]:
-    with open_source(
-        options.source,
+def _open(source: Path, options: Namespace, team: Team | None) -> contextlib.AbstractContextManager[Database]:
+    return open_source(
+        source,
         output=None if options.verb == "export" else options.output,
         jobs=options.jobs,
         structure_files=options.structure or (),
@@ -142,7 +176,11 @@ def _answer_from_database(options: Namespace, team: Team | None) -> list[str]:
         team=team,
         importers=IMPORTERS,
         tell=_tell,
-    ) as database:
+    )
+
+
+def _answer_from_database(options: Namespace, team: Team | None) -> list[str]:
+    with _open(options.source, options, team) as database:
         try:
             return _answer(database, options)
         except HpcscopeError as error:

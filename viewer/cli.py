@@ -5,7 +5,8 @@ import re
 from pathlib import Path
 
 from hpcscope import __version__
-from hpcscope.analysis.arguments import SCOPE, SOURCES, Parser
+from hpcscope.analysis.arguments import SOURCES, Parser
+from hpcscope.analysis.arguments.options import SCOPE
 from hpcscope.command import run_command
 
 LAST_PORT = 65535
@@ -19,7 +20,7 @@ def _port(text: str) -> int:
 
 def _parse() -> argparse.Namespace:
     parser = Parser(prog="pyviewer", description="Explore a run in a browser.", allow_abbrev=False)
-    parser.add_argument("source", type=Path, metavar="SOURCE", help=SOURCES)
+    parser.add_argument("sources", type=Path, nargs="+", metavar="SOURCE", help=f"{SOURCES}; two are compared")
     parser.add_argument("--port", type=_port, metavar="N", help="listen on this port (default: any free one)")
     parser.add_argument("--no-browser", action="store_true", help="only print the address")
     parser.add_argument("--html", type=Path, metavar="FILE", help="write one file that needs no server, and exit")
@@ -28,6 +29,8 @@ def _parse() -> argparse.Namespace:
         parser.add_argument(*option.flags, **option.settings)
     parser.add_argument("--version", action="version", version=f"pyviewer {__version__}")
     options = parser.parse_args()
+    if options.sources[2:]:
+        parser.error(f"{options.sources[2]} is one source too many")
     if options.html and options.port is not None:
         parser.error("--html starts no server, so it takes no --port")
     return options

@@ -28,10 +28,15 @@ _tell = partial(say, "pyviewer")
 
 def view(options: Namespace) -> None:
     clean_up_on_termination()
-    with open_source(options.source, importers=IMPORTERS, tell=_tell) as database:
-        path = str(options.source)
-        part = restricted(database, options.region, options.start, options.end)
-        session = Session(part, [f"./{path}" if path.startswith("-") else path, *scope_options(part.scope)])
+    with contextlib.ExitStack() as cleanup:
+        session = None
+        for source in options.sources:
+            database = cleanup.enter_context(open_source(source, importers=IMPORTERS, tell=_tell))
+            part, path = restricted(database, options.region, options.start, options.end), str(source)
+            session = Session(
+                part, [f"./{path}" if path.startswith("-") else path, *scope_options(part.scope)], session
+            )
+        assert session
         if options.html:
             _write(session, options.html, force=options.force)
         else:

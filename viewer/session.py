@@ -16,8 +16,9 @@ Route = Callable[["Session", Question], Answer]
 
 
 class Session:
-    def __init__(self, database: Database, arguments: Sequence[str]) -> None:
+    def __init__(self, database: Database, arguments: Sequence[str], before: "Session | None" = None) -> None:
         self.database = database
+        self.before = before  # the first of two sources
         self.arguments = arguments  # that give pyprof the same data
         self._results: dict[object, Any] = {}
         self._locks: dict[object, threading.Lock] = defaultdict(threading.Lock)
@@ -34,6 +35,12 @@ class Session:
     def whole(self) -> Selection:
         """The default metric on all ranks and threads."""
         return self.shared(_select_all)
+
+
+def having(session: Session, metric: str) -> Session | None:
+    """The source that has a metric; the second if both do."""
+    sessions = (one for one in (session, session.before) if one)
+    return next((one for one in sessions if any(row.name == metric for row in one.database.metrics)), None)
 
 
 def _select_all(session: Session) -> Selection:

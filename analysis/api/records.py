@@ -11,6 +11,7 @@ from hpcscope.analysis.api.labels import Labels, Texts, optional
 from hpcscope.analysis.api.table import Columns, Table
 from hpcscope.analysis.database import parquet, schema
 from hpcscope.analysis.database.selection import Selection
+from hpcscope.analysis.database.tracing import tracer
 from hpcscope.analysis.database.trees import Ids, follow
 from hpcscope.errors import HpcscopeError
 from hpcscope.runtime.gpu.model import COPY_KINDS, KERNEL_KINDS, MIGRATION_KINDS, Kind
@@ -69,7 +70,7 @@ def values(measures: Measures, labels: Labels) -> Table:
 class Traces:
     def __init__(self, selection: Selection, labels: Labels) -> None:
         if not selection.database.manifest.run.trace:
-            raise HpcscopeError("this run has no trace; measure again with `pyrun -t`")
+            raise HpcscopeError(f"this run has no trace; measure again with `{tracer(selection.database)}`")
         self._database, self._is_chosen, self._labels = selection.database, selection.is_chosen, labels
 
     def samples(self) -> Table:

@@ -17,14 +17,14 @@ class Nest(NamedTuple):
     of_context: Ids  # the innermost that each context is in, or NONE
 
 
-def _in_region_frames(database: Database) -> Mask:
-    """A region's frame and its one line."""
+def of_named_regions(database: Database) -> Mask:
+    """Their frames, and the one line of each."""
     return np.array([row.kind == REGION for row in database.functions], bool)[database.contexts.function]
 
 
 def region_nest(database: Database, among: Mask | bool = True) -> Nest:
     contexts = database.contexts
-    is_region = _in_region_frames(database) & contexts.is_frame() & among
+    is_region = of_named_regions(database) & contexts.is_frame() & among
     around = follow(nearest(contexts.parent, is_region), contexts.parent)
     is_region &= follow(contexts.function, around) != contexts.function
     regions = np.flatnonzero(is_region)
@@ -36,7 +36,7 @@ def region_nest(database: Database, among: Mask | bool = True) -> Nest:
 
 def repeated_frames(database: Database) -> Mask:
     """The frames that stand, inside a region, for the function that opened it. Nothing called them."""
-    contexts, is_region = database.contexts, _in_region_frames(database)
+    contexts, is_region = database.contexts, of_named_regions(database)
     opening = follow(nearest(contexts.parent, ~is_region), contexts.parent)
     is_repeat = (opening != contexts.parent) & (follow(contexts.function, opening) == contexts.function)
     return np.asarray(is_repeat & contexts.is_frame())
@@ -45,7 +45,7 @@ def repeated_frames(database: Database) -> Mask:
 def calling_lines(database: Database) -> Ids:
     """For each context, the line that called its function, as it would be without regions; or NONE."""
     contexts = database.contexts
-    is_region = _in_region_frames(database)
+    is_region = of_named_regions(database)
     is_frame = contexts.is_frame()
     called = nearest(contexts.parent, is_frame & ~is_region & ~repeated_frames(database))
     frame = np.where(is_region, nearest(contexts.parent, is_frame), called)

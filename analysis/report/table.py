@@ -23,6 +23,7 @@ class Report:
     notes: Sequence[str] = ()  # for stderr
     document: dict[str, Any] | None = None  # the JSON form, where it is not the list of rows; it may hold reports
     needless_warnings: Sequence[str] = ()  # topics that the report tells itself, or that do not bear on it
+    status: int = 0  # pyprof's, once the report is printed
 
 
 def write_json(report: Report) -> None:

@@ -9,8 +9,6 @@ REQUIREMENTS = {
     "hatchet": "llnl-hatchet",
     "otf2": "'otf2>=3.1'",
     "pandas": "pandas",
-    "perfetto": "perfetto",
-    "pycubexr": "pycubexr",
 }
 
 

@@ -12,7 +12,8 @@ import pytest
 
 from gpu.conftest import driver
 from gpu.scripts import call, play, record
-from hpcscope.analysis.arguments import VERBS, parse_arguments
+from hpcscope.analysis.arguments import parse_arguments
+from hpcscope.analysis.arguments.verbs import VERBS
 from hpcscope.analysis.database.manifest import Seal, read_manifest, write_manifest
 from hpcscope.analysis.report.costs import Place
 from hpcscope.analysis.report.table import Report, write_csv

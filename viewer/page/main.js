@@ -2,9 +2,12 @@
 
 import { get, go, onChange } from "./address.js";
 import { askOnce, Refusal } from "./api.js";
+import { openCache } from "./cache/cache.js";
+import { openCompare } from "./compare/compare.js";
 import { element, emptyState, fill } from "./dom.js";
 import { openOverview } from "./overview/overview.js";
 import { openProfile } from "./profile/profile.js";
+import { openRoofline } from "./roofline/roofline.js";
 import { onThemeChange, toggleTheme } from "./theme.js";
 import { openTrace } from "./trace/trace.js";
 
@@ -17,14 +20,23 @@ const OPENERS = [
   ["Overview", openOverview],
   ["Profile", openProfile],
   ["Trace", openTrace],
+  ["Compare", openCompare],
+  ["Cache", openCache],
+  ["Roofline", openRoofline],
 ];
+// The others show only if the run offers them.
+const ALWAYS = 3;
 
 const views = OPENERS.map(([title, open], index) => {
   const name = title.toLowerCase();
   return {
     name,
     open,
-    button: element("button", { onclick: () => go({ view: name }), title: `${title} (${index + 1})` }, title),
+    button: element(
+      "button",
+      { onclick: () => go({ view: name }), title: `${title} (${index + 1})`, hidden: index >= ALWAYS },
+      title,
+    ),
     panel: element("main", { id: name, "aria-label": title, hidden: true }),
     /** @type {ReturnType<Opener> | null} */
     opened: null,
@@ -70,7 +82,8 @@ window.addEventListener("unhandledrejection", (event) => {
 window.addEventListener("keydown", (event) => {
   const isTyping = event.target instanceof HTMLElement && event.target.matches("input, select, textarea");
   const view = views[Number(event.key) - 1];
-  if (view && !isTyping && !event.ctrlKey && !event.metaKey && !event.altKey) go({ view: view.name });
+  if (view && !view.button.hidden && !isTyping && !event.ctrlKey && !event.metaKey && !event.altKey)
+    go({ view: view.name });
 });
 
 const theme = element("button", { onclick: toggleTheme, "aria-label": "Light or dark", title: "Light or dark" }, "◐");
@@ -87,6 +100,7 @@ onThemeChange(update);
 update();
 askOnce("run").then((run) => {
   fill(command, run.scope && element("mark", {}, `Only ${run.scope}`), run.command);
+  for (const { name, button } of views.slice(ALWAYS)) button.hidden = !run.views.includes(name);
   command.title = run.command;
   document.title = `${run.program} · hpcscope`;
 });

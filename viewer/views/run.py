@@ -5,6 +5,7 @@ import shlex
 
 from hpcscope.analysis.database.tracing import tracer
 from hpcscope.analysis.report.scope import describe_scope
+from hpcscope.viewer.routes import offered
 from hpcscope.viewer.session import Answer, Question, Session, Stored, View
 
 
@@ -17,6 +18,7 @@ def _run(session: Session, _: Question) -> Answer:
         "command": shlex.join(run.command),
         "program": os.path.basename(program[0]) if program else "",
         "scope": database.scope and describe_scope(database.scope),
+        "views": offered(session),
         "has_trace": run.trace,
         "tracer": tracer(database),
     }

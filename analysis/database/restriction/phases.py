@@ -36,11 +36,6 @@ def contexts_named(database: Database, name: str) -> Mask:
     raise HpcscopeError(f"this run has no region {name}; {suggestion(name, known, f'it has {listed}')}")
 
 
-def of_named_regions(database: Database) -> Mask:
-    """The contexts that tell their visits from those to instrumented functions, which share a table with them."""
-    return np.array([row.kind == REGION for row in database.functions], bool)[database.contexts.function]
-
-
 def under(database: Database, marked: Mask) -> Mask:
     """With a last entry for NONE."""
     return np.append(trees.nearest(database.contexts.parent, marked) != NONE, False)

@@ -8,10 +8,10 @@ import numpy as np
 
 from hpcscope.analysis.database.gpu.idle import DEFAULT_PERIOD_NS
 from hpcscope.analysis.database.gpu.intervals import Intervals
+from hpcscope.analysis.database.nests import of_named_regions
 from hpcscope.analysis.database.reader import Database
 from hpcscope.analysis.database.restriction import spans
 from hpcscope.analysis.database.restriction.parts import Reader, Split
-from hpcscope.analysis.database.restriction.phases import of_named_regions
 from hpcscope.analysis.database.restriction.spans import Spans
 from hpcscope.analysis.database.schema import (
     Bins,

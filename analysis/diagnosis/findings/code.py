@@ -28,7 +28,9 @@ _SYSTEM = re.compile(
 )
 _OPENMP = re.compile(f"{re.escape(IDLE_FRAME)}|{re.escape(RUNTIME_FRAME)}|{IMPORTED_WAIT}")
 # With those of cross compilers, and of compilers that bring a sysroot, as conda's do.
-_SYSTEM_HEADERS = re.compile(r"(.*/sysroot)?/usr/(([\w.]+-linux-gnu/)?include|lib/gcc(-cross)?)/")
+_SYSTEM_HEADERS = re.compile(
+    r"(.*/sysroot)?/usr/(([\w.]+-linux-gnu/)?include|lib/gcc(-cross)?)/|.*/include/(cuda_runtime\.h$|hip/)"
+)
 
 # A caller is named in its callee's place if it has most of the time in question, and far less harmless time.
 MOST = 0.8

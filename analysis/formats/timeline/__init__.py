@@ -6,6 +6,7 @@ Calls of MPI and of GPUs' APIs, I/O, named regions and imported traces keep thei
 from collections.abc import Iterator
 
 from hpcscope.analysis.database.reader import Database
+from hpcscope.analysis.database.tracing import tracer
 from hpcscope.analysis.formats.timeline.imported import ImportedSteps
 from hpcscope.analysis.formats.timeline.nesting import Events, Frames
 from hpcscope.analysis.formats.timeline.sampled import SampledSteps
@@ -17,7 +18,7 @@ __all__ = ["Events", "Timeline"]
 class Timeline:
     def __init__(self, database: Database) -> None:
         if not database.manifest.run.trace:
-            remedy = "export a profile format" if database.manifest.imported_from else "measure again with `pyrun -t`"
+            remedy = f"measure again with `{tracer(database)}`, or export a profile format"
             raise HpcscopeError(f"this format needs a trace, and the run has none; {remedy}")
         self.frames = Frames(database.contexts)
         self._steps = (ImportedSteps if database.manifest.has_exact_trace else SampledSteps)(database, self.frames)

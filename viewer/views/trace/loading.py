@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from hpcscope.analysis.database import schema
+from hpcscope.analysis.database.nests import of_named_regions
 from hpcscope.analysis.database.reader import Database
 from hpcscope.analysis.database.restriction import spans as restriction_spans
-from hpcscope.analysis.database.restriction.phases import of_named_regions
 from hpcscope.analysis.database.trees import NONE, Ids
 from hpcscope.analysis.diagnosis.causes.keys import Column, run_starts
 from hpcscope.analysis.diagnosis.causes.openmp import BOUNDS_OF_REGIONS, CLOSES_IDLENESS, OPENS_IDLENESS

@@ -6,8 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from hpcscope.analysis.database import schema, trees
-from hpcscope.analysis.database.nests import region_nest
-from hpcscope.analysis.database.restriction.phases import of_named_regions
+from hpcscope.analysis.database.nests import of_named_regions, region_nest
 from hpcscope.analysis.database.trees import NONE, follow
 from hpcscope.runtime.traces import take
 from hpcscope.viewer.session import Answer, Session

@@ -1,0 +1,4 @@
+/** @param {HTMLElement} _panel */
+export async function openCache(_panel) {
+  return () => {};
+}

@@ -1,0 +1,3 @@
+from hpcscope.viewer.session import View
+
+VIEW = View({}, lambda session: [])
