@@ -12,11 +12,11 @@ from hpcscope.errors import printable
 
 def export(selection: Selection, path: Path) -> Sequence[str]:
     with path.open("w", encoding="utf-8") as file:
-        file.writelines(_lines(selection))
+        file.writelines(folded_lines(selection))
     return ()
 
 
-def _lines(selection: Selection) -> Iterator[str]:
+def folded_lines(selection: Selection) -> Iterator[str]:
     database = selection.database
     numbering = Numbering[str]()
     name_of_function = numbering.of(printable(row.name).replace(";", ":") for row in database.functions)

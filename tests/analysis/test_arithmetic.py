@@ -1,7 +1,6 @@
 """Every view equals what a naive model gives, which holds one list of frames for each sample."""
 
 import contextlib
-import io
 import tempfile
 from collections import Counter
 from itertools import groupby
@@ -18,7 +17,7 @@ from hypothesis import strategies as st
 from hpcscope.analysis.database import merge, parquet, spread, views
 from hpcscope.analysis.database.schema import ContextKind
 from hpcscope.analysis.database.selection import select
-from hpcscope.analysis.formats.folded import write_folded
+from hpcscope.analysis.formats.folded import folded_lines
 from hpcscope.analysis.report.costs import cost_rows
 from hpcscope.runtime.model import Metric
 
@@ -121,10 +120,10 @@ def test_top_down_tree_and_folded_stacks(run):
     with run.database() as database:
         selection = select(database)
         tree = chains(selection, views.top_down(selection), lambda row, depth: row.place.name)
-        write_folded(selection, output := io.StringIO())
+        written = "".join(folded_lines(selection))
     expected = model(run, lambda path: [names(path[: end + 1]) for end in range(len(path))], names)
     assert tree == expected
-    assert sorted(output.getvalue().splitlines()) == sorted(
+    assert sorted(written.splitlines()) == sorted(
         f"{';'.join(path)} {own // 1000}" for path, own, _ in expected if own
     )
 
