@@ -1,4 +1,4 @@
-"""Opens the source, and then serves it or writes the HTML file."""
+"""Opens the sources, and then serves them or writes the HTML file."""
 
 import contextlib
 import getpass
@@ -19,6 +19,7 @@ from hpcscope.analysis.formats.output import file_output
 from hpcscope.analysis.report.scope import scope_options
 from hpcscope.analysis.report.units import spell_bytes
 from hpcscope.command import clean_up_on_termination, say
+from hpcscope.errors import HpcscopeError
 from hpcscope.viewer.server import LOOPBACK, Server
 from hpcscope.viewer.session import Session
 from hpcscope.viewer.standalone import write_html
@@ -32,7 +33,11 @@ def view(options: Namespace) -> None:
         session = None
         for source in options.sources:
             database = cleanup.enter_context(open_source(source, importers=IMPORTERS, tell=_tell))
-            part, path = restricted(database, options.region, options.start, options.end), str(source)
+            path = str(source)
+            try:
+                part = restricted(database, options.region, options.start, options.end)
+            except HpcscopeError as error:
+                raise HpcscopeError(f"{path}: {error}" if options.sources[1:] else str(error)) from None
             session = Session(
                 part, [f"./{path}" if path.startswith("-") else path, *scope_options(part.scope)], session
             )
@@ -47,7 +52,8 @@ def _write(session: Session, path: Path, *, force: bool) -> None:
     with file_output(path, force=force, option="--html") as draft, draft.open("w", encoding="utf-8") as file:
         write_html(session, file)
     if path.is_file():
-        _tell(f"wrote {path} ({spell_bytes(path.stat().st_size)}); it holds the run's names and source code")
+        whose = "the runs'" if session.before else "the run's"
+        _tell(f"wrote {path} ({spell_bytes(path.stat().st_size)}); it holds {whose} names and source code")
 
 
 def _serve(session: Session, port: int, *, opens_browser: bool) -> None:

@@ -31,7 +31,7 @@ class Source:
         return (self._database.source_text(file) or "").split("\n")
 
     def _block(self, file: int, line: int) -> frozenset[str]:
-        """The line, and those after it that are indented further, give or take an opening brace or a directive's loop."""
+        """Two lines, since the second may be a brace or a directive's loop, and the rest that is indented further."""
         lines = [text.expandtabs() for text in self.lines(file)[line - 1 : line + MOST_LINES] if line and text.strip()]
         margin = _indentation(lines[0]) if lines else 0
         body = takewhile(lambda text: _indentation(text) > margin, lines[2:])

@@ -54,15 +54,42 @@ function report(error) {
 
 let updates = 0;
 
+/** The one in the address if it is offered; else the comparison of two runs, or the overview of one. */
+function wantedView() {
+  const offered = views.filter(({ button }) => !button.hidden);
+  const named = (/** @type {string | null} */ wanted) => offered.find(({ name }) => name === wanted);
+  return named(get("view")) ?? named("compare") ?? views[0];
+}
+
+async function showRun() {
+  const run = await askOnce("run");
+  const pair = run.views.includes("compare") ? await askOnce("compare-runs") : null;
+  const both = pair && `${pair.before.name} → ${pair.after.name}`;
+  const note = pair && `Compare shows both; Overview, Profile and Trace show ${pair.after.name}`;
+  fill(
+    command,
+    run.scope && element("mark", {}, `Only ${run.scope}`),
+    pair && element("span", { id: "pair", title: note }, `${pair.before.name} → `, element("b", {}, pair.after.name)),
+    run.command,
+  );
+  for (const { name, button } of views.slice(ALWAYS)) button.hidden = !run.views.includes(name);
+  command.title = run.command;
+  document.title = `${both ?? run.program} · hpcscope`;
+}
+
+const runShown = showRun();
+
 async function update() {
-  const view = views.find(({ name }) => name === get("view")) ?? views[0];
-  for (const other of views) {
-    other.panel.hidden = other !== view;
-    other.button.ariaCurrent = other === view ? "page" : null;
-  }
   problem.hidden = true;
   document.body.ariaBusy = String(++updates > 0);
   try {
+    // A view that every run has need not wait to hear which others this one offers.
+    if (!views.slice(0, ALWAYS).some(({ name }) => name === get("view"))) await runShown;
+    const view = wantedView();
+    for (const other of views) {
+      other.panel.hidden = other !== view;
+      other.button.ariaCurrent = other === view ? "page" : null;
+    }
     view.opened ??= view.open(view.panel).catch((error) => {
       view.opened = null;
       fill(view.panel, emptyState("This view could not be opened"));
@@ -98,9 +125,3 @@ fill(
 onChange(update);
 onThemeChange(update);
 update();
-askOnce("run").then((run) => {
-  fill(command, run.scope && element("mark", {}, `Only ${run.scope}`), run.command);
-  for (const { name, button } of views.slice(ALWAYS)) button.hidden = !run.views.includes(name);
-  command.title = run.command;
-  document.title = `${run.program} · hpcscope`;
-});
