@@ -23,7 +23,7 @@ class Verdict(enum.IntEnum):
     NOISE = 1
     DRIFT = 2  # beyond chance, but no more than the machine's speed may vary
     MOVED = 3  # to or from other rows
-    REAL = 4
+    CHANGED = 4
 
 
 class Changes(NamedTuple):
@@ -110,7 +110,7 @@ def compare(study: Study, selections: Sequence[Selection], by: str, drift: float
     changes = _judge(selections, rows, amounts + lacking, drift) if moved.any() else plain
     if nature == Nature.SAMPLED and len(selections) == 2:
         _confirm_by_total(changes, total, drift * drifts(selections[-1].metric), max(map(period_of, selections)))
-    only_moved = (changes.verdict != Verdict.REAL) & (np.abs(moved) > np.abs(net))
+    only_moved = (changes.verdict != Verdict.CHANGED) & (np.abs(moved) > np.abs(net))
     changes.verdict[only_moved] = np.minimum(plain.verdict, Verdict.MOVED)[only_moved]
     changes = changes._replace(before=plain.before, after=plain.after)
 
@@ -127,14 +127,14 @@ def _judge(selections: Sequence[Selection], rows: Rows | None, amounts: Amounts,
     verdict = np.select(
         [size <= ROUNDING * np.abs(before), size <= found.chance, size <= found.both],
         [Verdict.SAME, Verdict.NOISE, Verdict.DRIFT],
-        Verdict.REAL,
+        Verdict.CHANGED,
     )
     return Changes(before, after, after - before, found.both, verdict)
 
 
 def _confirm_by_total(changes: Changes, total: Changes, drift: float, period: float) -> None:
     """Sampling shifts cost between rows, but adds none. So a change is real if the total shows it, and no other."""
-    is_open = changes.verdict != Verdict.REAL
+    is_open = changes.verdict != Verdict.CHANGED
     unexplained = float(total.net[0] - changes.net[~is_open].sum())
     base = float(total.before[0] - changes.before[~is_open].sum())
     change = changes.net * np.sign(unexplained) * is_open
@@ -146,4 +146,4 @@ def _confirm_by_total(changes: Changes, total: Changes, drift: float, period: fl
     pace_of_rest = (abs(unexplained) - own) / (base - before) if base > before else 0
     margin = np.hypot((max(pace_of_rest, 0) + drift) * before, 3 * period)
     if own > margin and abs(unexplained) / 2 <= own <= 3 * abs(unexplained):
-        changes.verdict[row], changes.margin[row] = Verdict.REAL, margin
+        changes.verdict[row], changes.margin[row] = Verdict.CHANGED, margin

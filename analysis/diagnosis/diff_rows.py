@@ -12,6 +12,7 @@ from hpcscope.analysis.database.selection import Selection
 from hpcscope.analysis.database.trees import NONE, Amounts, Ids, Mask, follow, nearest, sum_by
 from hpcscope.analysis.diagnosis import matching
 from hpcscope.analysis.diagnosis.matching import Label
+from hpcscope.analysis.diagnosis.matching_modules import Pool, pooled_modules
 from hpcscope.runtime.gpu.model import GPU_KERNEL
 
 
@@ -46,6 +47,10 @@ class Study:
     @cached_property
     def paths(self) -> matching.Paths:
         return matching.match_paths(self.databases, self.functions)
+
+    @cached_property
+    def pools(self) -> list[Pool]:
+        return [pool for of_run in pooled_modules(self.databases) for pool in of_run.values()]
 
     @cached_property
     def has_kernels(self) -> bool:

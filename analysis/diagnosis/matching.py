@@ -6,7 +6,7 @@ one run may share a number, as a loop's vector and scalar forms do.
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +15,7 @@ from hpcscope.analysis.database.merge import Numbering
 from hpcscope.analysis.database.reader import Database
 from hpcscope.analysis.database.schema import FunctionRow
 from hpcscope.analysis.database.trees import NONE, Amounts, Ids, follow, group_rows, merge_paths, nearest, sum_by
-from hpcscope.analysis.diagnosis.matching_modules import is_unnamed, module_roles, pooled_modules
+from hpcscope.analysis.diagnosis.matching_modules import module_roles, offset_of, pooled_modules
 from hpcscope.analysis.diagnosis.matching_pairs import Piece, Run, Source, pair
 
 # What compilers number or place in a name: OpenMP's regions, and lambdas.
@@ -61,27 +61,41 @@ class Paths(NamedTuple):
 
 
 def match_functions(databases: Sequence[Database]) -> Match:
-    """Code without names cannot be followed through a rebuild, so that of each such module is one function."""
+    """Code without names that cannot be followed through a rebuild is one function for each module."""
     runs, piece_of_row, labels = [], [], []
-    surroundings = zip(_match_files(databases), module_roles(databases), pooled_modules(databases), strict=True)
+    all_roles = module_roles(databases)
+    surroundings = zip(_match_files(databases), all_roles, pooled_modules(databases), strict=True)
+    # Where one run cannot tell namesakes apart, no run does.
+    fileless = {
+        (row.name, roles[row.module])
+        for database, roles in zip(databases, all_roles, strict=True)
+        for row in database.functions
+        if row.file == NONE and row.module != NONE
+    }
     for database, (files, roles, pools) in zip(databases, surroundings, strict=True):
-        distinct = Numbering[tuple[object, ...]]()
+        distinct = Numbering[Hashable]()
         pieces: list[Piece] = []
         own_labels, places = [], []
         for row in database.functions:
-            pool = pools.get(row.module)
-            if pool and (pool.is_whole or is_unnamed(row.name)):
-                label = Label(pool.name, None, None, database.modules[row.module].path)
-                piece = Piece(("pool", pool.role), (), "", NONE, 0, "", 0, NONE)
-                place = distinct[piece.family,]
+            role = None if row.module == NONE else roles[row.module]
+            label = _label(database, row.name, row, row.file, row.line)
+            pool, offset = pools.get(row.module), offset_of(row.name)
+            key: Hashable
+            if pool and row.name in pool.ranks:
+                piece = key = _only_one(role, "rank", pool.ranks[row.name])
+            elif pool and (pool.is_whole or offset is not None):
+                piece = key = _only_one(role, "pool", 0)
+                label = Label(pool.name, None, None, label.module)
+            elif offset is not None:
+                piece = key = _only_one(role, "offset", offset)
             else:
-                label, piece = _label(database, row.name, row, row.file, row.line), _piece(database, row, files, roles)
+                piece = _piece(database, row, files, role)
                 # A header's function is one function, in however many modules it lies.
-                place = distinct[row.name, row.kind, row.file, row.line, row.module if row.file == NONE else NONE]
-            if place == len(pieces):
+                key = (row.name, role) if (row.name, role) in fileless else (row.name, row.kind, row.file, row.line)
+            places.append(distinct[key])
+            if len(distinct) > len(pieces):
                 pieces.append(piece)
                 own_labels.append(label)
-            places.append(place)
         runs.append(Run(pieces, Source(database), frozenset(files)))
         piece_of_row.append(places)
         labels.append(own_labels)
@@ -138,15 +152,16 @@ def _numbered(runs: list[Run], piece_of_row: list[list[int]], labels: list[list[
     return Match(numbers, [latest[number] for number in range(len(latest))])
 
 
-def _piece(database: Database, row: FunctionRow, files: list[int], roles: list[str]) -> Piece:
-    module = roles[row.module] if row.module != NONE else row.name
-    if is_unnamed(row.name):
-        return Piece((module, _last_number(row.name)), (), "", NONE, 0, "", 0, NONE)
+def _only_one(*family: Hashable) -> Piece:
+    return Piece(family, (), "", NONE, 0, "", 0, NONE)
+
+
+def _piece(database: Database, row: FunctionRow, files: list[int], role: str | None) -> Piece:
     stem = _POSITION.sub("", row.name)
     family = _SPELLING.sub("", _UNSIGNED.sub(r"unsigned \1", _SPELLING.sub("", stem)))
     position = row.line or sum(_last_number(text) for text in _POSITION.findall(row.name))
     file = NONE if row.file == NONE else files[row.file]
-    traits = row.kind, stem, module if row.file == NONE else ""
+    traits = row.kind, stem, role if row.file == NONE else None
     return Piece(family, traits, row.name, file, position, _build(database, row), row.line, row.file)
 
 

@@ -73,7 +73,7 @@ def _gate(comparison: Comparison, options: Namespace) -> Gate:
         if selection.metric.sampled and not selection.total:
             raise HpcscopeError(f"{name} has no {selection.metric.name} to judge by; measure a longer run")
     suspects = comparison.suspects(limit / 100, options.min / 100)
-    fails = suspects & (changes.verdict == Verdict.REAL)
+    fails = suspects & (changes.verdict == Verdict.CHANGED)
     failed = comparison.order[fails[comparison.order]].tolist()
     causes = [
         f"{words.row_change(comparison, row)}, which is {words.share_of_run(comparison, changes.net[row])} of the run"
@@ -81,7 +81,7 @@ def _gate(comparison: Comparison, options: Namespace) -> Gate:
     ]
     causes += [count(len(failed) - MOST_FAILURES, f"other {comparison.by}")] if failed[MOST_FAILURES:] else []
     is_total_above = bool(total.above(limit / 100)[0])
-    if is_total_above and total.verdict[0] == Verdict.REAL:
+    if is_total_above and total.verdict[0] == Verdict.CHANGED:
         causes.append(f"the total of {words.total_change(comparison)}")
     if causes:
         return Gate(fails, [f"regression above {limit:g}%: {cause}" for cause in causes], 1)
@@ -96,7 +96,7 @@ def _exported(comparison: Comparison, row: int, gate: Gate) -> list[Any]:
     return [
         ";".join(comparison.path(row)) if comparison.by == "path" else name,
         *(exported(value, comparison.selections[-1].metric) for value in (before, after, after - before, margin)),
-        verdict == Verdict.REAL,
+        verdict == Verdict.CHANGED,
         Verdict(verdict).name.lower(),
         comparison.presence(row),
         bool(gate.fails[row]),
@@ -134,8 +134,8 @@ def _table(comparison: Comparison, limit: int, gate: Gate, screen: Screen) -> It
     def cells_of(row: int) -> tuple[Any, ...]:
         before, after, _, margin, verdict = (column[row].item() for column in changes)
         marks = [comparison.presence(row), "FAILS" if gate.fails[row] else Verdict(verdict).name.lower()]
-        mark = " ".join(mark for mark in marks if mark != "both")
-        relative = after / before - 1 if before else None
+        mark = ", ".join(mark for mark in marks if mark != "both").removesuffix(", changed")
+        relative = after / before - 1 if before and before != after else None
         return row, before, after, after - before, relative, margin or None, mark
 
     def name(row: int, width: int | None, screen: Screen) -> str:
@@ -157,8 +157,8 @@ def _table(comparison: Comparison, limit: int, gate: Gate, screen: Screen) -> It
     head, *lines = Grid(columns, [cells_of(row) for row in shown.tolist()]).text(screen, 0, name)
     yield head
     for row, (span,) in zip(shown, lines, strict=True):
-        style = DIM if changes.verdict[row] != Verdict.REAL else "red" if changes.net[row] > 0 else "green"
+        style = DIM if changes.verdict[row] != Verdict.CHANGED else "red" if changes.net[row] > 0 else "green"
         yield [Span(span.text, style)]
     if hidden := len(comparison.order) - len(shown):
-        real = int((changes.verdict[comparison.order[len(shown) :]] == Verdict.REAL).sum())
-        yield [Span(f"{hidden:,} more{f', {real:,} of them beyond noise' if real else ''}; -n 0 shows all", DIM)]
+        changed = int((changes.verdict[comparison.order[len(shown) :]] == Verdict.CHANGED).sum())
+        yield [Span(f"{hidden:,} more{f', {changed:,} of them beyond noise' if changed else ''}; -n 0 shows all", DIM)]

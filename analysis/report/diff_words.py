@@ -8,12 +8,12 @@ from hpcscope.analysis.database.selection import Selection
 from hpcscope.analysis.database.trees import Mask
 from hpcscope.analysis.diagnosis.diff import Changes, Comparison, Verdict
 from hpcscope.analysis.diagnosis.diff_noise import Nature, drifts, period_of
-from hpcscope.analysis.diagnosis.matching_modules import pooled_modules
 from hpcscope.analysis.report.costs import Place
 from hpcscope.analysis.report.names import elide_templates
 from hpcscope.analysis.report.units import brief_time, count, percent, spell
 
 MOST_NAMED = 3
+COSTLY_SHARE = 0.05
 
 
 def amount(comparison: Comparison, value: float) -> str:
@@ -24,13 +24,15 @@ def amount(comparison: Comparison, value: float) -> str:
 def where(comparison: Comparison, row: int) -> str:
     place = Place(*comparison.rows.label(row))
     # A loop without a line is told apart by its offset.
-    return place.name.removeprefix("loop at ") if comparison.by == "loop" and not place.line else place.where
+    if comparison.by == "loop":
+        return place.where if place.line else place.name.removeprefix("loop at ")
+    return "" if place.where in place.name and (place.line or "+0x" in place.name or " " in place.name) else place.where
 
 
 def row_title(comparison: Comparison, row: int) -> str:
     """Enough to find the row by."""
     place = Place(*comparison.rows.label(row))
-    title = str(place) if place.file else place.name
+    title = str(place) if place.file and where(comparison, row) else place.name
     if comparison.by == "loop":
         title = f"the {place.name} in {comparison.function(row)}"
     elif comparison.by == "path" and (callers := comparison.path(row)[:-1]):
@@ -46,11 +48,12 @@ def _growth(comparison: Comparison, changes: Changes, row: int) -> str:
 
 def row_change(comparison: Comparison, row: int) -> str:
     changes, title = comparison.changes, row_title(comparison, row)
-    if comparison.is_new[row]:
-        return f"{title} is new and adds {amount(comparison, changes.net[row])}"
-    if comparison.is_gone[row]:
-        return f"{title} is gone and saves {amount(comparison, changes.net[row])}"
-    return f"{title} {_growth(comparison, changes, row)}"
+    moved = changes.after[row] - changes.before[row] - changes.net[row]
+    besides = f" besides {amount(comparison, moved)} that moved" if abs(moved) > abs(changes.net[row]) / 100 else ""
+    if comparison.is_new[row] or comparison.is_gone[row]:
+        what = "is new and adds" if comparison.is_new[row] else "is gone and saves"
+        return f"{title} {what} {amount(comparison, changes.net[row])}{besides}"
+    return f"{title} {_growth(comparison, changes, row)}{besides}"
 
 
 def _listed(comparison: Comparison, chosen: Mask) -> str:
@@ -65,18 +68,18 @@ def total_change(comparison: Comparison) -> str:
 
 def overall(comparison: Comparison) -> str:
     total, changes = comparison.total, comparison.changes
-    verdict, is_real = Verdict(total.verdict[0]), changes.verdict == Verdict.REAL
+    verdict, is_changed = Verdict(total.verdict[0]), changes.verdict == Verdict.CHANGED
     before, after = (amount(comparison, side[0]) for side in total[:2])
     text = f"{total_change(comparison)}, from {before} to {after}"
     if verdict == Verdict.SAME:
         text = f"{comparison.selections[-1].metric.name} is {after} before and after"
-    elif verdict != Verdict.REAL and not is_real.any():
+    elif verdict != Verdict.CHANGED and not is_changed.any():
         text += ", which is within noise" if verdict == Verdict.NOISE else ", which the machine's drift could explain"
-    if is_real.any():
-        return f"{text}. Of the {comparison.by}s, {_listed(comparison, is_real)}."
+    if is_changed.any():
+        return f"{text}. Of the {comparison.by}s, {_listed(comparison, is_changed)}."
     if not len(comparison.order):
         return f"{text}. No {comparison.by} has any of it."
-    if verdict == Verdict.REAL:
+    if verdict == Verdict.CHANGED:
         return f"{text}. No single {comparison.by} stands out from the noise."
     return f"{text}. No {comparison.by} changed{'' if comparison.nature == Nature.EXACT else ' beyond noise'}."
 
@@ -114,7 +117,7 @@ def caveats(comparison: Comparison) -> Iterator[str]:
             "split, or inlined without -g."
         )
     yield from _pools(comparison)
-    if comparison.repeats == 1 and drifts(last.metric) and (comparison.changes.verdict == Verdict.REAL).any():
+    if comparison.repeats == 1 and drifts(last.metric) and (comparison.changes.verdict == Verdict.CHANGED).any():
         builds = [{row.build_id for row in one.database.modules} for one in (first, last)]
         commands = [one.database.manifest.run.command for one in (first, last)]
         if commands[0] == commands[1] and builds[0] == builds[1] and all(builds[0]) and who(first) == who(last):
@@ -126,17 +129,16 @@ def caveats(comparison: Comparison) -> Iterator[str]:
 
 def _pools(comparison: Comparison) -> Iterator[str]:
     """Only those with cost that matters."""
-    if comparison.by != "function":
-        return
-    changes = comparison.changes
-    costly = np.flatnonzero(np.maximum(changes.before, changes.after) > 0.05 * comparison.total.after[0])
-    names = {comparison.rows.label(row).name for row in costly.tolist()}
-    for pool in dict.fromkeys(pooled_modules(comparison.study.databases)[-1].values()):
-        if pool.name in names:
-            yield (
-                f"One row holds {pool.name}, since a run has no names for it. Keep the symbols, and run pyprof on a "
-                "run before rebuilding its program."
-            )
+    changes, pools = comparison.changes, comparison.study.pools
+    costly = np.flatnonzero(np.maximum(changes.before, changes.after) > COSTLY_SHARE * comparison.total.after[0])
+    names = {comparison.function(row) for row in costly.tolist()}
+    if pooled := sorted(names & {pool.name for pool in pools}):
+        yield (
+            f"A run has no names for it, so {' and '.join(pooled)} counts as one function. Keep the symbols, and run "
+            "pyprof on a run before rebuilding its program."
+        )
+    if any(names & pool.ranks.keys() for pool in pools):
+        yield "Functions without names were paired by their order and their calls; keep the symbols to be sure."
 
 
 def share_of_run(comparison: Comparison, value: float) -> str:

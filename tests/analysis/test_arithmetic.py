@@ -123,9 +123,7 @@ def test_top_down_tree_and_folded_stacks(run):
         written = "".join(folded_lines(selection))
     expected = model(run, lambda path: [names(path[: end + 1]) for end in range(len(path))], names)
     assert tree == expected
-    assert sorted(written.splitlines()) == sorted(
-        f"{';'.join(path)} {own // 1000}" for path, own, _ in expected if own
-    )
+    assert sorted(written.splitlines()) == sorted(f"{';'.join(path)} {own // 1000}" for path, own, _ in expected if own)
 
 
 @given(runs, st.sampled_from([None, 0, 2]))

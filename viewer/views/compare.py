@@ -63,8 +63,8 @@ def _table(session: Session, question: Question) -> Answer:
         return {"problem": str(error)}
     comparison = compare(session.shared(_study), selections, by, DRIFT_PERCENT / 100)
     # Real changes are kept before larger ones that are noise.
-    is_real = comparison.changes.verdict[comparison.order] == Verdict.REAL
-    kept = comparison.order[np.sort(np.argsort(~is_real, kind="stable")[:MOST_ROWS])]
+    is_changed = comparison.changes.verdict[comparison.order] == Verdict.CHANGED
+    kept = comparison.order[np.sort(np.argsort(~is_changed, kind="stable")[:MOST_ROWS])]
     contexts = _first_contexts(comparison)
     runs = [one.arguments[0] for one in sessions]
     options = [*["--by", by] * (by != KINDS[0]), *(["--metric", metric] if metric else []), *session.arguments[1:]]

@@ -6,7 +6,7 @@ import { digits, spell } from "../units.js";
 
 /** @type {Record<string, string>} */
 const MEANINGS = {
-  real: "Beyond the margin",
+  changed: "Beyond the margin",
   noise: "Chance could explain this",
   drift: "The machine's speed may vary this much between runs",
   moved: "Its cost went to other rows or came from them, as when code is renamed, split or inlined",
@@ -30,7 +30,7 @@ export function relative(before, after) {
 
 /** @param {{before: number, after: number, verdict: string}} row */
 export function tone({ before, after, verdict }) {
-  return verdict !== "real" ? "unsure" : after > before ? "worse" : "better";
+  return verdict !== "changed" ? "unsure" : after > before ? "worse" : "better";
 }
 
 /** @param {any} row @param {number} scale What reaches from the middle to an end. */

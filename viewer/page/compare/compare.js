@@ -43,7 +43,7 @@ function changes(answer, by) {
   const text = (get("match") ?? "").toLowerCase();
   const rows = answer.rows.filter(
     (/** @type {any} */ { name, callers, where, verdict }) =>
-      (verdict === "real" || !get("real")) && [name, where, ...callers].join("\n").toLowerCase().includes(text),
+      (verdict === "changed" || !get("changed")) && [name, where, ...callers].join("\n").toLowerCase().includes(text),
   );
   return [
     rows.length > 0
@@ -70,7 +70,7 @@ export async function openCompare(panel) {
     { "aria-label": "Metric", onchange: () => go({ metric: menu.value }), hidden: metrics.length === 0 },
     ...metrics.map((name) => element("option", { value: name }, name)),
   );
-  const real = element("button", { onclick: () => adjust({ real: get("real") ? null : 1 }) }, "Beyond noise only");
+  const only = element("button", { onclick: () => adjust({ changed: get("changed") ? null : 1 }) }, "Beyond noise only");
   const find = element("input", {
     type: "search",
     placeholder: "Find",
@@ -80,7 +80,7 @@ export async function openCompare(panel) {
   const [top, bottom] = [element("div"), element("section", { class: "card", "aria-label": "Changes" })];
   fill(
     panel,
-    element("div", { class: "toolbar" }, ...buttons, menu, real, find),
+    element("div", { class: "toolbar" }, ...buttons, menu, only, find),
     element("div", { class: "sheet" }, top, bottom),
   );
 
@@ -91,7 +91,7 @@ export async function openCompare(panel) {
     const answer = await askOnce("compare", { by, metric: metrics.find((name) => name === get("metric")) ?? "" });
     if (turn !== latest) return;
     for (const [index, button] of buttons.entries()) button.ariaPressed = String(kinds[index] === by);
-    real.ariaPressed = String(Boolean(get("real")));
+    only.ariaPressed = String(Boolean(get("changed")));
     if (document.activeElement !== find) find.value = get("match") ?? "";
     bottom.hidden = Boolean(answer.problem);
     if (answer.problem) return fill(top, emptyState("These runs have no metric in common", answer.problem));
