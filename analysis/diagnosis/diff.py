@@ -70,7 +70,7 @@ class Comparison:
 
     def suspects(self, growth: float, least: float) -> Mask:
         """The rows that would be regressions, noise aside. `least` is a share of the run."""
-        return self.changes.above(growth) & (self.changes.net >= least * self.total.before[0])
+        return self.changes.above(growth) & (self.changes.net >= least * float(self.total.before[0]))
 
 
 def common_metrics(databases: Sequence[Database]) -> list[str]:
@@ -116,7 +116,7 @@ def compare(study: Study, selections: Sequence[Selection], by: str, drift: float
 
     order = np.lexsort((-plain.after, -change, -np.abs(change)))
     seen_before, seen_after = rows.presence()
-    order = order[amounts.any(axis=0)[order]]
+    order = order[np.abs(amounts).sum(axis=0)[order] > 0]
     return Comparison(study, selections, by, drift, nature, rows, changes, total, order, ~seen_before, ~seen_after)
 
 

@@ -109,7 +109,8 @@ def match_loops(databases: Sequence[Database], functions: Match) -> Match:
         rows_of_piece = defaultdict(list)
         for index, row in enumerate(database.loops):
             rows_of_piece[int(numbers[row.function]), row.file, row.line or row.name].append(index)
-        pieces, own_labels, places = [], [], [NONE] * len(database.loops)
+        pieces: list[Piece] = []
+        own_labels, places = [], [NONE] * len(database.loops)
         for (family, *_), indices in rows_of_piece.items():
             row = database.loops[indices[0]]
             host = database.functions[row.function]

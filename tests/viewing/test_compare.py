@@ -63,7 +63,7 @@ def test_verdicts_choices_and_links(page, address, runs):
     expect(page.locator("#compare tbody th")).to_have_text(["solve ← main"])
     expect(page.locator("#compare tbody td:nth-child(5)")).to_have_text(["+84"])
     page.locator("#compare tbody a").click()
-    expect(settle(page).locator("#profile [aria-selected=true]").last).to_contain_text("solve")
+    expect(settle(page).locator("#profile .costs [aria-selected=true]")).to_contain_text("solve")
 
 
 @pytest.mark.full
