@@ -82,8 +82,16 @@ def margins(selections: Sequence[Selection], rows: Rows | None, amounts: Amounts
         chance = np.maximum(chance, _quantile(risk, _NORMAL) * np.sqrt(_sampling_variance(selections, rows)))
     # A wait is the difference between two others' times, so it drifts by a share of those.
     lifetimes = float(sum(row.end_ns - row.start_ns for row in selections[0].processes))
-    awaited = COMMON_PART_OF_DRIFT * lifetimes if _WAITS.match(selections[-1].metric.name) else 0
+    awaited = COMMON_PART_OF_DRIFT * lifetimes * _waiting_share(selections, rows)
     return Margins(chance, drift * np.hypot(before[0], awaited))
+
+
+def _waiting_share(selections: Sequence[Selection], rows: Rows | None) -> Amounts | float:
+    if rows is None or not selections[-1].shows_off_cpu:
+        return float(_WAITS.match(selections[-1].metric.name) is not None)
+    waiting = np.sum([rows.sums(run, one.off_cpu) for run, one in enumerate(selections)], axis=0)
+    whole = np.sum([rows.sums(run, one.value) for run, one in enumerate(selections)], axis=0)
+    return np.asarray(waiting / np.maximum(whole, 1))
 
 
 def _quantile(risk: Amounts, freedom: int) -> Amounts:

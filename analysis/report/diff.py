@@ -34,6 +34,7 @@ KEYS = (
     "fails",
     *Place._fields[1:],
 )
+NAME_WIDTH = 24  # below which the margins give way
 MOST_FAILURES = 10  # that are named on stderr
 
 
@@ -150,11 +151,11 @@ def _table(comparison: Comparison, limit: int, gate: Gate, screen: Screen) -> It
         Column("", "Before", amount),
         Column("", "After", amount),
         Column("", "Change", lambda value: f"{'+' * (value > 0)}{'-' * (value < 0)}{amount(abs(value))}"),
-        Column("", "Percent", lambda share: f"{share:+,.{1 if abs(share) < 1 else 0}%}"),
+        Column("", "Percent", lambda share: words.relative(share, "+")),
         Column("", "Margin", amount, is_optional=True),
         Column("", "Verdict"),
     )
-    head, *lines = Grid(columns, [cells_of(row) for row in shown.tolist()]).text(screen, 0, name)
+    head, *lines = Grid(columns, [cells_of(row) for row in shown.tolist()]).text(screen, 0, name, NAME_WIDTH)
     yield head
     for row, (span,) in zip(shown, lines, strict=True):
         style = DIM if changes.verdict[row] != Verdict.CHANGED else "red" if changes.net[row] > 0 else "green"

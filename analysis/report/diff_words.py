@@ -21,6 +21,11 @@ def amount(comparison: Comparison, value: float) -> str:
     return brief_time(abs(value)) if unit == "nanoseconds" else spell(abs(value), unit)
 
 
+def relative(growth: float, sign: str = "") -> str:
+    """Tenfold or more is a factor."""
+    return f"{growth + 1:,.0f}x" if growth >= 9 else f"{growth:{sign}.{1 if abs(growth) < 1 else 0}%}"
+
+
 def where(comparison: Comparison, row: int) -> str:
     place = Place(*comparison.rows.label(row))
     # A loop without a line is told apart by its offset.
@@ -43,7 +48,8 @@ def row_title(comparison: Comparison, row: int) -> str:
 def _growth(comparison: Comparison, changes: Changes, row: int) -> str:
     net, before, after = changes.net[row], changes.before[row], changes.after[row]
     base = after - net if net > 0 else before
-    return f"{'grew' if net > 0 else 'fell'} by {amount(comparison, net)}{f' ({abs(net) / base:,.1%})' if base else ''}"
+    share = f" ({relative(abs(net) / base)})" if base else ""
+    return f"{'grew' if net > 0 else 'fell'} by {amount(comparison, net)}{share}"
 
 
 def row_change(comparison: Comparison, row: int) -> str:
@@ -110,7 +116,7 @@ def caveats(comparison: Comparison) -> Iterator[str]:
         yield f"Values are sums over {who(first)} before and {who(last)} after; `pyprof scaling` gives the efficiency."
     periods = sorted(filter(None, (period_of(first), period_of(last))))
     if periods and periods[-1] > 1.5 * periods[0]:
-        yield "The runs were sampled at different rates, and the slower one sets the margins."
+        yield "The samples came at different rates, and the slower one sets the margins."
     if (moved := comparison.changes.verdict == Verdict.MOVED).any():
         yield (
             f"The cost of {count(int(moved.sum()), comparison.by)} only moved, as it does when code is renamed, "

@@ -7,7 +7,18 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from analysis.synthetic import CPUTIME, MILLISECOND, REALTIME, Process, Sample, Sum, calls, make_database
+from analysis.synthetic import (
+    CPUTIME,
+    MILLISECOND,
+    REALTIME,
+    SECOND,
+    Process,
+    Sample,
+    Sum,
+    calls,
+    make_database,
+    wall_time,
+)
 
 from hpcscope.analysis.database.reader import Database
 from hpcscope.analysis.database.selection import select
@@ -106,6 +117,16 @@ def test_timed_metrics_drift_and_waits_drift_with_the_run(invent):
     waits = [invent({"solve": 5}, mpi=[Sum(calls("main", "MPI_Wait"), ms * MILLISECOND)]) for ms in (100, 900, 9000)]
     found = [verdicts(waits[0], after, "--metric", "MPI:TIME")["MPI_Wait"] for after in waits[1:]]
     assert found == ["drift", "changed"]
+
+
+def test_waits_in_wall_clock_time_have_no_sampling_error(tmp_path):
+    def waiting(seconds):
+        samples = wall_time(calls("main", "solve"), 10 * SECOND, count=20)
+        samples += wall_time(calls("main", "poll"), off_cpu=seconds * SECOND)
+        return make_database(tmp_path / str(seconds), [Process(samples)]).path
+
+    before = waiting(4)
+    assert [verdicts(before, waiting(seconds))["poll"] for seconds in (5, 6)] == ["drift", "changed"]
 
 
 def test_repeats_find_a_small_change_and_pass_over_a_restless_function(invent):

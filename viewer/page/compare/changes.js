@@ -25,6 +25,7 @@ export function signed(change, unit, total) {
 
 /** @param {number} before @param {number} after */
 export function relative(before, after) {
+  if (before && after >= 10 * before) return `${digits(after / before)}×`;
   return before ? `${sign(after - before)}${digits(100 * Math.abs(after / before - 1), 1)}%` : "";
 }
 

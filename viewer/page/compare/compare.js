@@ -70,7 +70,11 @@ export async function openCompare(panel) {
     { "aria-label": "Metric", onchange: () => go({ metric: menu.value }), hidden: metrics.length === 0 },
     ...metrics.map((name) => element("option", { value: name }, name)),
   );
-  const only = element("button", { onclick: () => adjust({ changed: get("changed") ? null : 1 }) }, "Beyond noise only");
+  const only = element(
+    "button",
+    { onclick: () => adjust({ changed: get("changed") ? null : 1 }) },
+    "Beyond noise only",
+  );
   const find = element("input", {
     type: "search",
     placeholder: "Find",
