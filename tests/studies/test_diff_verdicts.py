@@ -135,7 +135,11 @@ def test_repeats_find_a_small_change_and_pass_over_a_restless_function(invent):
     rows = diff(*before, *after, "--repeats", 3).by_name
     assert (rows["calm"]["verdict"], rows["restless"]["verdict"]) == ("changed", "noise")
     assert (rows["calm"]["before"], rows["calm"]["after"]) == (4.0, 4.3)
-    assert "takes 2 runs, not 3" in error_line("pyprof", "diff", *before, status=2)
+
+
+@pytest.mark.full
+def test_a_third_run_needs_repeats(invent):
+    assert "takes 2 runs, not 3" in error_line("pyprof", "diff", *[invent({"solve": 5})] * 3, status=2)
 
 
 def test_other_rates_ranks_and_clocks(invent):
@@ -167,7 +171,8 @@ def test_quantiles_are_those_of_the_tables():
         assert _quantile(np.array([0.05, 0.001]), freedom) == pytest.approx(expected, rel=0.002)
 
 
-@pytest.mark.parametrize(("functions", "samples"), [(2, 200), pytest.param(300, 3000, marks=pytest.mark.full)])
+@pytest.mark.full
+@pytest.mark.parametrize(("functions", "samples"), [(2, 200), (300, 3000)])
 def test_independent_samples_seldom_make_any_row_look_changed(invent, functions, samples):
     database = Database(invent({f"f{number}": 5 for number in range(functions)}))
     study, selection, random = Study([database] * 2), select(database), np.random.default_rng(0)

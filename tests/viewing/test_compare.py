@@ -27,7 +27,7 @@ def runs(tmp_path_factory):
     )
 
 
-@pytest.fixture(scope="module", params=["file", pytest.param("server", marks=pytest.mark.full)])
+@pytest.fixture(scope="module", params=["server", pytest.param("file", marks=pytest.mark.full)])
 def address(request, runs):
     if request.param == "file":
         run("pyviewer", *runs, "--html", file := runs[0].parent / "both.html")

@@ -36,7 +36,7 @@ CALLED // earlier
 CALLED static void sweeps() {
     for (int i = 0; i < rounds; i++) { // later
         TAKE(2900);                    // later
-    } // later
+    }                                  // later
     for (int i = 0; i < rounds; i++) {
         TAKE(60);
     }
