@@ -1,15 +1,15 @@
 """Derived metrics for the rows of a view. A formula is applied to each row's sums, never summed itself."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from hpcscope.analysis.database import trees
+from hpcscope.analysis.database import ready, trees
 from hpcscope.analysis.database.formulas import Formula, evaluate, parse_formulas
 from hpcscope.analysis.database.reader import Database
-from hpcscope.analysis.database.schema import NANOSECONDS
+from hpcscope.analysis.database.schema import NANOSECONDS, MetricRow
 from hpcscope.analysis.database.selection import Numbers, Selection, refuse_left_out, select
 from hpcscope.analysis.database.trees import Amounts, sum_by
 from hpcscope.analysis.database.views import Costs, CostTree
@@ -20,6 +20,8 @@ class Derived(NamedTuple):
     formulas: Sequence[Formula] = ()
     operands: Sequence[Selection] = ()  # of the metrics that they rest on
     order: int | None = None  # the formula that rows are to be sorted by
+    shares: Collection[str] = ()  # the formulas that text shows as percentages
+    is_asked_for: bool = True
 
     @property
     def names(self) -> list[str]:
@@ -29,13 +31,22 @@ class Derived(NamedTuple):
         """For each row and formula, the exclusive and the inclusive value; NaN where there is none."""
         values, totals = {}, {}
         for operand in self.operands:
-            scale = 1e9 if operand.metric.unit == NANOSECONDS else 1
+            scale = _scale(operand.metric)
             values[operand.metric.name] = np.stack(_sums(costs, operand.value, operand.inclusive), axis=1) / scale
             totals[operand.metric.name] = np.array(operand.total / scale)
         found = np.empty((len(costs.context), len(self.formulas), 2))
         for index, amounts in enumerate(evaluate(self.formulas, values, totals)):
             found[:, index] = amounts
         return found
+
+    def of_totals(self, selection: Selection) -> dict[str, float]:
+        totals = {metric.name: np.array(total / _scale(metric)) for metric, total in selection.totals.items()}
+        return dict(zip(self.names, map(float, evaluate(self.formulas, totals, totals)), strict=True))
+
+    def with_operands(self, selection: Selection) -> "Derived":
+        names = dict.fromkeys(name for formula in self.formulas for name in formula.metrics)
+        operands = [selection if name == selection.metric.name else selection.with_metric(name) for name in names]
+        return self._replace(operands=operands)
 
     def in_order(self, costs: Costs) -> Costs:
         """The largest exclusive value first, and rows without one last."""
@@ -78,17 +89,38 @@ def select_derived(
     can_order: bool,
 ) -> tuple[Selection, Derived]:
     """If `metric` is a derived one, the selection is of the first metric in its formula."""
+    definitions = ready.spelled_out(definitions, metric if can_order else None, _names(database.whole))
     refuse_left_out(database, " ".join(definitions))
-    formulas = parse_formulas(definitions, [row.name for row in database.metrics])
+    formulas = parse_formulas(definitions, _names(database))
     order = next((index for index, one in enumerate(formulas) if one.name.upper() == (metric or "").upper()), None)
     if order is not None:
         if not can_order:
             raise HpcscopeError(f"{metric} is derived and does not add up, so only `pyprof top` takes it as --metric")
         metric = next(iter(formulas[order].metrics), None)
     selection = select(database, metric, ranks, threads)
-    names = dict.fromkeys(name for formula in formulas for name in formula.metrics)
-    operands = [selection if name == selection.metric.name else selection.with_metric(name) for name in names]
-    return selection, Derived(formulas, operands, order)
+    shares = _shares([offer for offer in ready.offers(_names(database)) if offer.definition in definitions])
+    return selection, Derived(formulas, order=order, shares=shares).with_operands(selection)
+
+
+def unasked(selection: Selection) -> Derived:
+    """The ready metrics that are worth showing anyway, still without operands. Those of the chosen metric lead."""
+    names = _names(selection.database)
+    offers = [offer for offer in ready.offers(names) if offer.ready.is_shown]
+    offers.sort(key=lambda offer: selection.metric.name not in (offer.above, offer.below))
+    formulas = parse_formulas([offer.definition for offer in offers], names)
+    return Derived(formulas, shares=_shares(offers), is_asked_for=False)
+
+
+def _shares(offers: Sequence[ready.Offer]) -> set[str]:
+    return {offer.ready.name for offer in offers if offer.ready.is_share}
+
+
+def _names(database: Database) -> list[str]:
+    return [row.name for row in database.metrics]
+
+
+def _scale(metric: MetricRow) -> float:
+    return 1e9 if metric.unit == NANOSECONDS else 1
 
 
 def _sums(costs: Costs, value: Amounts, inclusive: Amounts) -> tuple[Amounts, Amounts]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from hpcscope.analysis.database.parquet import Table
 from hpcscope.analysis.database.reader import Database
+from hpcscope.analysis.database.ready import refuse_as_cost
 from hpcscope.analysis.database.schema import NANOSECONDS, MetricRow, ProcessRow, ProfileRow, Values
 from hpcscope.analysis.database.trees import NONE, Amounts, Ids, Mask, sum_ranges
 from hpcscope.analysis.spelling import spell_numbers, suggestion
@@ -160,6 +161,7 @@ def _choose_metric(database: Database, name: str | None) -> MetricRow:
         return candidates[0] if candidates else MetricRow(CPUTIME, NANOSECONDS, "", sampled=True)
     if name.upper() not in by_name:
         names = [metric.name for metric in metrics]
+        refuse_as_cost(name, names)
         remedy = suggestion(name, names, f"it has {', '.join(names) or 'none'}")
         raise HpcscopeError(f"this run has no metric {name}; {remedy}")
     return by_name[name.upper()]

@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Iterator, Sequence
-from itertools import repeat
+from itertools import accumulate, repeat
 from typing import Any, NamedTuple
 
 from hpcscope.analysis.database import spread
@@ -27,6 +27,7 @@ WIDE = 110  # columns from which there is room for a bar and for both amounts
 NARROW = 64  # columns, besides those that compare ranks, under which one share has to do
 NARROWEST_WITH_RANKS = 60
 DERIVED_WIDTH = len("-1.234e-05")
+LEAST_BESIDE_READY = 54
 LEAST_ROOM_AFTER_DERIVED = 20  # lines may wrap rather than lose their names
 
 
@@ -124,13 +125,14 @@ class CostColumns:
         self._screen = screen
         self._order = -1 if inclusive_first else 1
         self._amount_width = max(len(self._spell(selection.total)), len("Exclusive") - 1 - SHARE_WIDTH)
-        self._derived_titles = [name.rjust(DERIVED_WIDTH) for name in derived.names]
+        self._shares = derived.shares
+        self._derived_titles = _derived_titles(selection, screen, derived)
         width = screen.width and screen.width - sum(len(title + GAP) for title in self._derived_titles)
         ranks_width = len(aligned(TITLES) + GAP)
-        fits_ranks = width is None or width >= (NARROW + ranks_width if derived.formulas else NARROWEST_WITH_RANKS)
+        fits_ranks = width is None or width >= (NARROW + ranks_width if self._derived_titles else NARROWEST_WITH_RANKS)
         self.compares_ranks = compares_ranks and fits_ranks and selection.has_several_ranks
         room = None if width is None else width - self.compares_ranks * ranks_width
-        self.least_room = LEAST_ROOM_AFTER_DERIVED if derived.formulas else 0
+        self.least_room = LEAST_ROOM_AFTER_DERIVED if self._derived_titles else 0
         self._wide = room is None or room >= WIDE
         self._narrow = self.compares_ranks and room is not None and room < NARROW
         self._has_bar = self._wide and bool(screen.glyphs.bar)
@@ -159,7 +161,8 @@ class CostColumns:
             part = percent(waiting / first) if waiting > 0 and first > 0 else ""
             spans.append(Span(part.rjust(len(OFF_CPU_TITLE)) + GAP, "blue"))
         for index, title in enumerate(self._derived_titles):
-            text = _spell_derived(cost.derived[index][:: self._order][0]) if cost.derived else ""
+            is_share = title.lstrip() in self._shares
+            text = spell_derived(cost.derived[index][:: self._order][0], is_share=is_share) if cost.derived else ""
             spans.append(Span(text.rjust(len(title)) + GAP))
         if self._has_bar:
             spans.append(Span(self._screen.bar(share, BAR_WIDTH) + GAP, heat(share)))
@@ -173,7 +176,18 @@ class CostColumns:
         return spell(amount, self._selection.metric.unit, self._selection.total)
 
 
-def _spell_derived(value: float) -> str:
+def _derived_titles(selection: Selection, screen: Screen, derived: Derived) -> list[str]:
+    """Columns that no one asked for take only the room that is to spare."""
+    titles = [name.rjust(DERIVED_WIDTH) for name in derived.names]
+    if derived.is_asked_for or screen.width is None:
+        return titles
+    spare = screen.width - (NARROW + len(aligned(TITLES) + GAP) if selection.has_several_ranks else LEAST_BESIDE_READY)
+    return titles[: sum(end <= spare for end in accumulate(len(title + GAP) for title in titles))]
+
+
+def spell_derived(value: float, *, is_share: bool) -> str:
+    if is_share and value < 10:  # sampling can put a share above 1
+        return percent(value) if value <= 1 else f"{value:.1%}"
     return "-" if math.isnan(value) else f"{value:,.0f}" if 1000 <= abs(value) < 9_999_999 else f"{value:.4g}"
 
 

@@ -20,6 +20,7 @@ from hpcscope.analysis.report.gpu import headline
 from hpcscope.analysis.report.headlines import TOLD_PREFIXES, Headlines
 from hpcscope.analysis.report.layout import HEIGHT, LABEL_WIDTH, WIDTH, heading, height, label, paragraph
 from hpcscope.analysis.report.names import path_end, without_templates
+from hpcscope.analysis.report.ratios import ratio_lines, ratios_document
 from hpcscope.analysis.report.scope import scope_lines
 from hpcscope.analysis.report.screen import COMMAND, DIM, WARNING, Line, Screen, Span
 from hpcscope.analysis.report.table import Report
@@ -81,6 +82,7 @@ def summary_report(selection: Selection, again: Sequence[str]) -> Report:
         "overhead": selection.overhead_ns / 1e9,
         "whole_run": not run.measures_part and selection.database.scope is None,
         "metrics": {metric.name: exported(total, metric) for metric, total in selection.totals.items()},
+        **ratios_document(selection),
         **balance_document(split),
         "warnings": [warning.text for warning in warnings],
         "findings": [dict(zip(KEYS, row, strict=True)) for row in findings.rows()[:MOST_FINDINGS]],
@@ -168,7 +170,7 @@ def _what_ran(selection: Selection, screen: Screen, *, is_split: bool) -> list[L
     told |= {row.name for row in selection.totals if is_split and row.name.startswith(("MPI:", "OMP:"))}
     lines += paragraph(screen, "GPU", headline(selection))
     others = [f"{spell(total, row.unit)} {row.name}" for row, total in selection.totals.items() if row.name not in told]
-    lines += _totals(screen, others)
+    lines += _totals(screen, others) + ratio_lines(selection, screen)
     if (run := selection.database.manifest.run).measures_part:
         lines += paragraph(screen, "Part", events.describe_part(run))
     if run.ranks or run.fraction:

@@ -6,7 +6,7 @@ from itertools import starmap
 import numpy as np
 
 from hpcscope.analysis.database import views
-from hpcscope.analysis.database.derived import Derived
+from hpcscope.analysis.database.derived import Derived, unasked
 from hpcscope.analysis.database.selection import Selection
 from hpcscope.analysis.database.views import Costs
 from hpcscope.analysis.diagnosis.trust import missing_lines
@@ -17,6 +17,8 @@ from hpcscope.structure.model import describe_vectors
 
 
 def top_report(selection: Selection, derived: Derived, by: str, limit: int) -> Report:
+    if not derived.formulas:
+        derived = unasked(selection).with_operands(selection)
     if by == "loop":
         return _loop_report(selection, derived, limit)
     costs = derived.in_order(views.by_line(selection) if by == "line" else views.by_function(selection))

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from hpcscope.analysis.database.reader import Database
+from hpcscope.analysis.database.ready import Offer, offers
 from hpcscope.analysis.database.schema import MetricRow, Values
 from hpcscope.analysis.database.selection import Selection, select
 from hpcscope.analysis.database.trees import NONE, Amounts, Ids, sum_by
@@ -47,6 +48,11 @@ def _kinds(database: Database) -> list[str]:
     return [wrapped.get(row.name, row.kind) for row in database.functions]
 
 
+def _ready(offer: Offer) -> Answer:
+    ready = offer.ready
+    return {"name": ready.name, "meaning": ready.meaning, "is_share": ready.is_share, "definition": offer.definition}
+
+
 def _tree(session: Session, _: Question) -> Answer:
     database, whole = session.database, session.whole
     contexts = database.contexts._asdict()
@@ -63,6 +69,7 @@ def _tree(session: Session, _: Question) -> Answer:
         "modules": [{"path": row.path, "problem": row.problem} for row in database.modules],
         "profiles": _columns(database.profiles, "rank", "thread", "process", "node"),
         "metrics": [row._asdict() | {"total": whole.totals.get(row, 0)} for row in metrics],
+        "ready": [_ready(offer) for offer in offers([row.name for row in metrics])],
         "default_metric": metrics.index(whole.metric),
         "default_values": _sparse(whole.value),
     }

@@ -3,8 +3,8 @@
 import { get, go, onChange } from "../address.js";
 import { element, fill } from "../dom.js";
 import { spell } from "../units.js";
-import { FormulaError, parseFormulas } from "./formulas.js";
-import { listAt, metricNamed, SEPARATOR } from "./scene.js";
+import { FormulaError, parseFormulas, withDerived } from "./formulas.js";
+import { listAt, metricNamed, SEPARATOR, spellDerived } from "./scene.js";
 import { NONE } from "./tree.js";
 
 /** @param {string} key @param {string[]} items */
@@ -34,6 +34,40 @@ export function createChooser(tree) {
     return { main, extra, row };
   });
 
+  /** @param {string} name */
+  function totalOf(name) {
+    const { total, unit } = tree.metrics[names.indexOf(name)];
+    return unit === "nanoseconds" ? total / 1e9 : total;
+  }
+
+  const readyRows = tree.ready.map(({ name, meaning, definition }, index) => {
+    const extra = element("input", { type: "checkbox", id: `ready-${index}`, "aria-label": `Also show ${name}` });
+    extra.addEventListener("change", () => {
+      const definitions = listAt("derive");
+      if (!extra.checked) remove(definitions.indexOf(definition), extra);
+      else if (faultOf([...definitions, definition])) fill(problem, `${name} cannot join the definitions below.`);
+      else setList("derive", [...definitions, definition]);
+      extra.checked = listAt("derive").includes(definition);
+    });
+    const total = withDerived(parseFormulas([definition], names), totalOf)(name);
+    const row = element(
+      "tr",
+      { class: "ready", title: definition },
+      element("td", {}, element("label", { for: extra.id }, element("b", {}, name))),
+      element("td", { class: "number" }, spellDerived(tree, definition, total)),
+      element("td", {}, element("label", { for: extra.id }, meaning)),
+      element("td", { class: "extra" }, extra),
+    );
+    return { definition, extra, row };
+  });
+
+  /** The definitions of the ready metrics that a text uses, unless their names are taken. @param {string} text */
+  function readyFor(text) {
+    const taken = [...listAt("derive"), text].map((one) => one.split("=")[0].trim().toLowerCase());
+    const words = text.toLowerCase().split(/[^\w:.]+/);
+    return tree.ready.filter(({ name }) => words.includes(name) && !taken.includes(name)).map((one) => one.definition);
+  }
+
   const example =
     names.length > 1 ? `ratio = ${names[1]} / ${names[0]}` : `percent = 100 * ${names[0]} / total(${names[0]})`;
   const input = element("input", {
@@ -60,7 +94,8 @@ export function createChooser(tree) {
   /** @param {Event} event */
   function onsubmit(event) {
     event.preventDefault();
-    const definitions = [...listAt("derive"), input.value];
+    const bare = tree.ready.find(({ name }) => name === input.value.trim().toLowerCase());
+    const definitions = [...listAt("derive"), ...readyFor(input.value), bare?.definition ?? input.value];
     const error = faultOf(definitions);
     input.focus();
     if (error) {
@@ -71,11 +106,11 @@ export function createChooser(tree) {
     setList("derive", definitions);
   }
 
-  /** @param {number} index */
-  function remove(index) {
+  /** @param {number} index @param {HTMLElement} [focused] */
+  function remove(index, focused = input) {
     const left = listAt("derive").filter((_, other) => other !== index);
     if (faultOf(left) && !faultOf(listAt("derive"))) return fill(problem, "A later definition uses this one.");
-    input.focus();
+    focused.focus();
     setList("derive", left);
   }
 
@@ -98,7 +133,7 @@ export function createChooser(tree) {
         "table",
         {},
         element("thead", {}, element("tr", {}, ...titles)),
-        element("tbody", {}, ...rows.map(({ row }) => row)),
+        element("tbody", {}, ...[...rows, ...readyRows].map(({ row }) => row)),
       ),
     ),
     element(
@@ -138,6 +173,7 @@ export function createChooser(tree) {
         row.main.checked = row.extra.disabled = index === main();
         row.extra.checked = extras.includes(index);
       });
+      for (const { definition, extra } of readyRows) extra.checked = listAt("derive").includes(definition);
       const { name, description } = tree.metrics[main()];
       fill(button, name);
       button.title = `${description}\nChoose metrics (m)`;

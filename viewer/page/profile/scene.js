@@ -1,7 +1,7 @@
 // Turns the address into what the panes show.
 
 import { adjust, get, getNumber, go } from "../address.js";
-import { digits, spell } from "../units.js";
+import { digits, percent, spell } from "../units.js";
 import { Cost, loadValues } from "./costs.js";
 import { FormulaError, parseFormulas, withDerived } from "./formulas.js";
 import { nameOf } from "./labels.js";
@@ -72,9 +72,11 @@ function memory(most) {
 
 const [scenes, views, values, costs] = [1, 8, 16, 8].map(memory);
 
-/** @param {number} value */
-function spellDerived(value) {
+/** @param {Tree} tree @param {string} definition @param {number} value */
+export function spellDerived(tree, definition, value) {
   if (Number.isNaN(value)) return "–";
+  if (tree.ready.some((one) => one.is_share && one.definition === definition))
+    return value <= 1 ? percent(value) : `${(100 * value).toFixed(1)}%`;
   const size = Math.abs(value);
   if (size >= 1e7 || (size && size < 1e-4)) return value.toExponential(3);
   return size >= 1000 ? digits(value) : String(Number(value.toPrecision(4)));
@@ -116,7 +118,7 @@ function columnsOf(shown, formulas, byName) {
             measured((cost) => cost[side](row)),
             totals,
           )(name),
-        spell: spellDerived,
+        spell: (/** @type {number} */ value) => spellDerived(shown[0].tree, text, value),
       })),
     ),
   ];

@@ -15,6 +15,7 @@ export const [FUNCTION, INLINED, LINE, LOOP] = [0, 1, 2, 3];
  *   modules: {path: string, problem: string | null}[],
  *   profiles: {rank: (number | null)[], thread: number[], process: number[], node: string[]},
  *   metrics: Metric[],
+ *   ready: {name: string, meaning: string, is_share: boolean, definition: string}[],
  *   default_metric: number,
  *   default_values: import("./costs.js").Values,
  * }} Tree The columns may be narrower than 32 bits.
