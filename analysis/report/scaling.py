@@ -21,6 +21,7 @@ from hpcscope.runtime.model import REALTIME
 IDLE = Label("<idle>", None, None, None)
 LEAST_SHOWN = 0.005
 WIDE_SCATTER = 0.1
+MUCH_IDLE = 0.2
 
 _WORDS = {
     Cause.SERIAL: "Serial: it runs for {longest} on one {worker} while the others wait.",
@@ -201,6 +202,11 @@ def _doubts(found: Study, selections: Sequence[Selection], names: Sequence[str])
         elif max(times) - min(times) > WIDE_SCATTER * step.time:
             spread = f"{brief_time(min(times))} to {brief_time(max(times))}"
             yield f"the runs of size {step.size:,} took from {spread}, so small losses may be chance"
+        if found.idle.get(step.size, 0) > MUCH_IDLE and selections[step.runs[0]].metric.name == CPUTIME:
+            yield (
+                f"at size {step.size:,}, {found.idle[step.size]:.0%} of the time was off the CPU for no known reason; "
+                "check that the job had its cores to itself, or measure with `pyrun -e REALTIME`"
+            )
     if len({selection.metric.name for selection in selections}) > 1:
         yield "some runs have only CPUTIME, so code that sleeps seems to differ; measure all with the same events"
     if len(programs := dict.fromkeys(filter(None, map(_program, selections)))) > 1:

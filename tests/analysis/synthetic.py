@@ -74,6 +74,7 @@ class Process:
     last_seen: dict[int, Sighting] = field(default_factory=dict)  # by thread
     mpi: list[Sum] = field(default_factory=list)
     kernels: list[Sum] = field(default_factory=list)
+    elapsed_ns: int = 60 * SECOND
 
 
 def calls(*names):
@@ -172,7 +173,7 @@ def _process(number, process, code, labels):
     thread, context, metric, total, count = np.array(values, np.int64).reshape(-1, 5).T
     indices = sorted({0, *thread.tolist(), *bins.thread.tolist(), *seen_at})
     sampled = model.Values(thread, context, metric, total.astype(np.uint64), count.astype(np.uint64))
-    end_ns = START_NS + 60 * SECOND
+    end_ns = START_NS + process.elapsed_ns
 
     def thread_of(index):
         ended, losses = process.ending.by_itself, (process.overhead_ns, process.dropped, 0)

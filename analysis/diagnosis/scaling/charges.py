@@ -45,7 +45,7 @@ def charge(tree: Tree, times: Times, workers: Workers, period_ns: float, usual: 
         uneven = (own - least).clip(0) * (role == Role.OWN)
         spin = np.minimum(uneven, (own - usual).clip(0))
         is_spin = np.divide(spin, uneven, np.zeros(len(spin)), where=uneven > 0)
-        filled = _drawn(spin, (ahead * (1 - is_spin)).sum() - own[can_wait].sum())
+        filled = _drawn(spin, (ahead * (1 - is_spin)).sum() - max(0, own[can_wait].sum() - usual[-1]))
         ahead *= np.where(2 * filled > uneven, 0, 1 - filled / np.maximum(uneven, 1))
         own -= filled
         own[-1] += filled.sum()

@@ -18,6 +18,7 @@ from hpcscope.analysis.diagnosis.scaling.workers import Workers, find_workers
 from hpcscope.errors import HpcscopeError
 
 NEARLY = 0.85
+ALL_BUT_NOISE = 0.95
 LARGEST_PART = 0.5  # of the smallest run, for a function to be named in place of its callees
 LEAST_LOSS = 1e-12
 STANDARD_ERRORS = 2
@@ -69,6 +70,7 @@ class Study(NamedTuple):
     workers: list[Workers]  # of each run
     steps: list[Step]
     losses: list[Loss]  # the largest first
+    idle: dict[int, float]  # for the smallest and the largest size, the share of time that nothing explains
 
 
 def study(selections: Sequence[Selection], sizes: Sequence[int] | None, *, is_weak: bool) -> Study:
@@ -105,7 +107,8 @@ def study(selections: Sequence[Selection], sizes: Sequence[int] | None, *, is_we
         for one, step, factor in ((before, first, ideal), (after, last, 1))
     )
     change = _Change(before, after, ideal, first.size / last.size, last.time, np.asarray(variance))
-    return Study(tree, workers, steps, _losses(tree, change, workers[last.runs[0]]))
+    idle = {step.size: float(one.own[-1] / step.time) for step, one in ((first, before), (last, after))}
+    return Study(tree, workers, steps, _losses(tree, change, workers[last.runs[0]]), idle)
 
 
 class _Change(NamedTuple):
@@ -136,7 +139,7 @@ def _losses(tree: Tree, change: _Change, workers: Workers) -> list[Loss]:
         # One lane of the job has it all, or one of each rank.
         spread = after.own[node] / max(after.longest[node], 1)
         if caused[node] > shares[node] * change.time / 4:
-            is_serial = NEARLY * spread <= 1 / (threads if threads > 1 else len(workers.rank))
+            is_serial = ALL_BUT_NOISE * spread <= 1 / (threads if threads > 1 else len(workers.rank))
             return Cause.SERIAL if is_serial else Cause.IMBALANCE if caused[node] > own[node] else Cause.GROWTH
         is_level = NEARLY * before.own[node] <= after.own[node] <= before.own[node] / NEARLY
         return Cause.REPLICATED if is_level and change.ideal < 1 else Cause.GROWTH
