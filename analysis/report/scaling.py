@@ -16,7 +16,7 @@ from hpcscope.analysis.report.screen import BOLD, DIM, Line, Screen, Span, cells
 from hpcscope.analysis.report.table import Report
 from hpcscope.analysis.report.units import brief_time, count
 from hpcscope.errors import HpcscopeError
-from hpcscope.runtime.model import REALTIME
+from hpcscope.runtime.model import REALTIME, UNSAMPLED
 
 IDLE = Label("<idle>", None, None, None)
 LEAST_SHOWN = 0.005
@@ -34,6 +34,7 @@ _WORDS = {
     Cause.RUNTIME: "In a runtime, or waiting for a GPU: {after} for each {worker}, where {ideal} would be ideal.",
     Cause.IDLE: "For {after}, each {worker} was asleep, without a core, or not started.{idle_advice}",
 }
+_UNSAMPLED = "CPU time that no sample caught, as in very short threads or on shared cores."
 _PATH_KEYS = (*Place._fields, "cause", "loss", "waiting", "before", "after", "within_noise", "path")
 
 
@@ -167,7 +168,7 @@ def _loss_lines(found: Study, selections: Sequence[Selection], screen: Screen, o
             worker="thread" if has_threads else "rank",
             idle_advice=" `pyrun -e REALTIME` shows where." * by_cpu,
         )
-        yield from paragraph(screen, "", words)
+        yield from paragraph(screen, "", _UNSAMPLED if path[-1].name == UNSAMPLED else words)
 
     if rest := len(losses) - len(shown):
         share = sum(loss.share for loss in losses) - sum(loss.share for loss in shown)

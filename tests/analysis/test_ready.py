@@ -1,9 +1,9 @@
 """Ready derived metrics, on invented counts and on those that Score-P measured."""
 
 import pytest
-
 from analysis.synthetic import SECOND, Process, Sample, calls, make_database
 from analysis.terminal import on_terminal
+
 from hpcscope.analysis.database import ready
 from hpcscope.analysis.database.formulas import parse_formulas
 from hpcscope.errors import HpcscopeError

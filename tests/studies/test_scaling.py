@@ -184,8 +184,14 @@ def test_the_three_forms(store):
     document = pyprof_json("scaling", *runs)
     assert [document[key] for key in ("scaling", "efficiency", "loss")] == ["strong", 0.5625, 0.4375]
     assert document["sizes"][1] == {
-        **{"runs": [str(runs[2])], "size": 2, "ranks": 2, "threads": 1},
-        **{"time": 20, "range": None, "speedup": 1.8, "efficiency": 0.9},
+        "runs": [str(runs[2])],
+        "size": 2,
+        "ranks": 2,
+        "threads": 1,
+        "time": 20,
+        "range": None,
+        "speedup": 1.8,
+        "efficiency": 0.9,
     }
     (row,) = csv.DictReader(run("pyprof", "scaling", *runs, "--csv").stdout.splitlines())
     assert [row[key] for key in ("path", "cause", "loss", "before", "after")] == [

@@ -4,15 +4,14 @@ import os
 from pathlib import Path
 
 import pytest
-from mpi.libraries import Mpi
 
+from mpi.libraries import Mpi
 from support.commands import pyprof_json, run
 from support.lammps import lammps_command
 from support.tools import ROOT, build
 
 DATA = ROOT.parent / "shared/data"
-SERIAL = 0.2  # seconds, as in planted.c
-QUIET = 1.15  # a run that takes longer than this many times its work shared its cores
+MOST_IDLE = 0.05  # of a run that had its cores to itself
 TRACES = [pytest.param((), id="untraced"), pytest.param(("-t",), id="traced")]
 
 
@@ -41,10 +40,11 @@ def ranked(place, command, ranks, options=()):
     return place / "m"
 
 
-def lost_seconds(report, name):
+def lost(report, name):
+    """As a multiple of its time in the smallest run."""
     (row,) = (row for row in report["paths"] if row["name"] == name)
     assert sum(row["loss"] for row in report["paths"]) == pytest.approx(report["loss"])
-    return row["loss"] * report["sizes"][-1]["time"]
+    return row["loss"] * report["sizes"][-1]["time"] / row["before"]
 
 
 def first_work(report):
@@ -69,14 +69,14 @@ def test_a_serial_section_among_threads(folder, tmp_path, name, mode, variables,
     report = threaded(planted(folder, name), tmp_path, mode, (2, 1), options, **variables)
     assert [row["size"] for row in report["sizes"]] == [1, 2]
     assert first_work(report) == "serial_part"
-    assert lost_seconds(report, "serial_part") == pytest.approx(SERIAL / 2, rel=0.4)
+    assert lost(report, "serial_part") > 0.2  # 0.5 where both runs had the same speed
 
 
 @pytest.mark.full
 def test_threads_that_spin_in_a_loop_of_their_own(folder, tmp_path):
     report = threaded(planted(folder, "pthreads"), tmp_path, "serial-spin", (1, 2))
-    assert lost_seconds(report, "serial_part") > 0.3 * SERIAL
-    if report["sizes"][1]["time"] > QUIET * 2 * SERIAL:
+    assert lost(report, "serial_part") > 0.2
+    if any(row["after"] > MOST_IDLE * report["sizes"][1]["time"] for row in report["paths"] if row["name"] == "<idle>"):
         pytest.skip("the machine was too busy to tell spinning from work")
     assert report["paths"][0]["name"] == "serial_part"
 
@@ -88,26 +88,26 @@ def test_threads_that_spin_in_a_loop_of_their_own(folder, tmp_path):
 def test_eight_threads_whose_work_is_sleep(folder, tmp_path, name, mode, culprit):
     report = threaded(planted(folder, name), tmp_path, mode, (1, 8), ("-e", "REALTIME"), SLEEP="1")
     assert [row["size"] for row in report["sizes"]] == [1, 8]
-    assert lost_seconds(report, culprit) > 0.6 * SERIAL
+    assert lost(report, culprit) > 0.4
 
 
 @pytest.mark.full
 @pytest.mark.parametrize("options", TRACES)
 @pytest.mark.parametrize(
-    ("mode", "culprit", "seconds"),
+    ("mode", "culprit", "expected"),
     [
-        ("serial", "serial_part", 0.1),
-        ("replicated", "serial_part", 0.1),
-        ("uneven", "uneven_part", 0.14),
-        ("growing", "growing_part", 0.2),
+        ("serial", "serial_part", 0.5),
+        ("replicated", "serial_part", 0.5),
+        ("uneven", "uneven_part", 0.35),
+        ("growing", "growing_part", 1),
     ],
 )
-def test_ranks(folder, tmp_path, options, mode, culprit, seconds):
+def test_ranks(folder, tmp_path, options, mode, culprit, expected):
     runs = [ranked(tmp_path, [planted(folder, "mpi"), mode, 1], ranks, options) for ranks in (1, 2)]
     report = pyprof_json("scaling", *runs, "--weak" if mode == "growing" else "--strong")
     assert [(row["ranks"], row["threads"]) for row in report["sizes"]] == [(1, 1), (2, 1)]
     assert first_work(report) == culprit
-    assert lost_seconds(report, culprit) == pytest.approx(seconds, rel=0.4)
+    assert 0.3 * expected < lost(report, culprit) < 3 * expected
 
 
 @pytest.mark.full

@@ -48,7 +48,8 @@ def find_workers(selection: Selection, tree: Tree, times: Times) -> Workers:
     is_sure = in_team | calls_mpi
     is_active = is_sure | (work > 0)
     is_manager = _managers(database, own, work, is_active, elapsed) & ~in_team
-    lane, rank_of_lane = np.full(len(work), NONE), []
+    lane = np.full(len(work), NONE)
+    rank_of_lane: list[int] = []
     for rank, listed in enumerate(threads_of.values()):
         threads = np.array(listed, np.int64)
         members = threads[(is_active & ~is_manager)[threads]]

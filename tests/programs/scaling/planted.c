@@ -1,5 +1,5 @@
 // usage: planted MODE WORKERS. Built with -DWITH_MPI, with -fopenmp, with both, or else for pthreads.
-// Work is CPU time, so that a busy machine does not change it; with SLEEP in the environment, it is sleep.
+// Work is a count of additions, about a nanosecond each; with SLEEP in the environment, it is sleep.
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -19,17 +19,13 @@ static volatile double sink;
 
 static int is(const char *word) { return strstr(mode, word) != NULL; }
 
-#define CPU_TIME(now) (clock_gettime(CLOCK_THREAD_CPUTIME_ID, &(now)), (now).tv_sec + (now).tv_nsec * 1e-9)
-
 APART static void spend(double seconds) {
     if (getenv("SLEEP")) {
         nanosleep(&(struct timespec){0, seconds * 1e9}, NULL);
         return;
     }
     double sum = 0;
-    struct timespec now;
-    for (double end = CPU_TIME(now) + seconds; CPU_TIME(now) < end;)
-        for (int i = 0; i < 50000; i++) sum += i * 0.5;
+    for (long i = 0; i < seconds * 1e9; i++) sum += 0.5;
     sink = sum;
 }
 
@@ -85,9 +81,11 @@ static pthread_barrier_t barrier;
 static atomic_int arrivals;
 
 APART static void meet(int meeting) {
-    if (!is("spin")) pthread_barrier_wait(&barrier);
+    if (!is("spin"))
+        pthread_barrier_wait(&barrier);
     else
-        for (arrivals++; arrivals < meeting * threads;) {}
+        for (arrivals++; arrivals < meeting * threads;) {
+        }
     sink++;
 }
 

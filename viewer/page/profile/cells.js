@@ -26,8 +26,10 @@ function setText(node, text, wanted) {
 }
 
 /** In pixels. @param {Column} column */
-export function widthOf({ cost, spell }) {
-  return cost ? Math.max(112, 72 + Math.ceil(7.3 * spell(cost.total).length)) : 90;
+export function widthOf({ cost, spell, name }) {
+  return cost
+    ? Math.max(112, 72 + Math.ceil(7.3 * spell(cost.total).length))
+    : Math.max(90, 20 + Math.ceil(6.5 * name.length));
 }
 
 export class Cell {
