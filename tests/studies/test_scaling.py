@@ -70,14 +70,14 @@ def amdahl(ranks, threads=1, *, on_all=False, wait="main;MPI_Barrier"):
     ("ranks", "threads", "options", "cause"),
     [
         (8, 1, {}, "serial"),
-        (8, 1, {"wait": None}, "serial"),
+        pytest.param(8, 1, {"wait": None}, "serial", marks=pytest.mark.full),
         (8, 1, {"on_all": True}, "replicated"),
         (0, 8, {"wait": "main;<omp idle>"}, "serial"),
-        (0, 8, {"wait": "main;pthread_spin_lock"}, "serial"),
+        pytest.param(0, 8, {"wait": "main;pthread_spin_lock"}, "serial", marks=pytest.mark.full),
         (0, 8, {"wait": "main;busy_loop"}, "serial"),
-        (0, 8, {"wait": None}, "serial"),
-        (2, 4, {"wait": "main;<omp idle>"}, "serial"),
-        (2, 4, {"on_all": True, "wait": None}, "serial"),
+        pytest.param(0, 8, {"wait": None}, "serial", marks=pytest.mark.full),
+        pytest.param(2, 4, {"wait": "main;<omp idle>"}, "serial", marks=pytest.mark.full),
+        pytest.param(2, 4, {"on_all": True, "wait": None}, "serial", marks=pytest.mark.full),
     ],
 )
 def test_a_serial_section_gets_all_of_amdahls_loss(compare, ranks, threads, options, cause):
@@ -89,6 +89,7 @@ def test_a_serial_section_gets_all_of_amdahls_loss(compare, ranks, threads, opti
 @pytest.mark.parametrize(
     ("small", "large"), [((2,), (8,)), ((0, 2), (0, 8))], ids=["ranks in MPI", "threads in a loop of their own"]
 )
+@pytest.mark.full
 def test_the_smallest_run_may_wait_already(compare, small, large):
     wait = "main;MPI_Barrier" if small[0] else "main;busy_loop"
     _, losses = compare(amdahl(*small, wait=wait), amdahl(*large, wait=wait))
@@ -104,6 +105,7 @@ def test_imbalance_and_communication_are_told_apart(compare):
     assert losses == [("solve", "imbalance", 0.375), ("MPI_Allreduce", "communication", 0.125)]
 
 
+@pytest.mark.full
 def test_ranks_that_are_slow_in_turn(compare):
     ranks = [{"main;a": 3, "main;b": 1, "main;MPI_Barrier": 2}, {"main;a": 1, "main;b": 3, "main;MPI_Barrier": 2}]
     small = [process([{"main;a": 4, "main;b": 4}], 8, 0)]
@@ -111,6 +113,7 @@ def test_ranks_that_are_slow_in_turn(compare):
     assert sorted(losses) == [("a", "imbalance", 0.1667), ("b", "imbalance", 0.1667)]
 
 
+@pytest.mark.full
 def test_threads_that_wait_for_their_ranks_mpi_call_count_for_it(compare):
     timed = [Sum(calls("main", "MPI_Allreduce"), 2 * SECOND)]
     large = [process([{"main;solve": 2}] * 4, 4, rank, mpi=timed) for rank in range(2)]
@@ -118,6 +121,7 @@ def test_threads_that_wait_for_their_ranks_mpi_call_count_for_it(compare):
 
 
 @pytest.mark.parametrize(("on_all", "cause"), [(True, "growth"), (False, "serial")])
+@pytest.mark.full
 def test_weak_scaling_finds_what_grows(compare, on_all, cause):
     def weak(ranks):
         return job(ranks, lambda rank, _: {"main;solve": 7, "main;gather": ranks * (on_all or not rank)})
@@ -127,6 +131,7 @@ def test_weak_scaling_finds_what_grows(compare, on_all, cause):
     assert losses == [("gather", cause, 0.5)]
 
 
+@pytest.mark.full
 def test_noise_among_many_ranks_is_not_taken_for_imbalance(compare):
     dice = random.Random(1)
 
@@ -139,6 +144,7 @@ def test_noise_among_many_ranks_is_not_taken_for_imbalance(compare):
     assert sum(share for name, _, share in losses if name.startswith("part")) < 0.03
 
 
+@pytest.mark.full
 def test_a_serial_part_is_named_as_a_whole_and_not_by_its_helpers(compare):
     def runs(serial):
         def work(size):
@@ -152,6 +158,7 @@ def test_a_serial_part_is_named_as_a_whole_and_not_by_its_helpers(compare):
 
 
 @pytest.mark.parametrize("entry", ["worker", "start;worker"])
+@pytest.mark.full
 def test_work_is_the_same_on_the_main_thread_and_on_others(compare, entry):
     threads = [{"main;setup": 4, "main;worker": 8}] + [{entry: 8}] * 3
     steps, losses = compare([process([{"main;setup": 4, "main;worker": 32}], 36)], [process(threads, 12)])
@@ -170,6 +177,7 @@ def test_managers_helpers_and_launchers_do_not_count(compare):
     assert losses == [("setup", "serial", 0.4375)]
 
 
+@pytest.mark.full
 def test_repeats_are_averaged_and_sizes_can_be_stated(compare):
     def alone(seconds):
         return [process([{"main;solve": seconds}], seconds)]
@@ -179,6 +187,7 @@ def test_repeats_are_averaged_and_sizes_can_be_stated(compare):
     assert losses == [("solve", "gain", -0.5)]
 
 
+@pytest.mark.full
 def test_the_three_forms(store):
     runs = [store(amdahl(ranks)).path for ranks in (8, 1, 2)]
     document = pyprof_json("scaling", *runs)
