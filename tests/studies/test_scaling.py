@@ -187,7 +187,6 @@ def test_repeats_are_averaged_and_sizes_can_be_stated(compare):
     assert losses == [("solve", "gain", -0.5)]
 
 
-@pytest.mark.full
 def test_the_three_forms(store):
     runs = [store(amdahl(ranks)).path for ranks in (8, 1, 2)]
     document = pyprof_json("scaling", *runs)

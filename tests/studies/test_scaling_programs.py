@@ -10,6 +10,8 @@ from support.commands import pyprof_json, run
 from support.lammps import lammps_command
 from support.tools import ROOT, build
 
+pytestmark = pytest.mark.full
+
 DATA = ROOT.parent / "shared/data"
 MOST_IDLE = 0.05  # of a run that had its cores to itself
 TRACES = [pytest.param((), id="untraced"), pytest.param(("-t",), id="traced")]
@@ -52,17 +54,14 @@ def first_work(report):
     return next(row["name"] for row in report["paths"] if row["cause"] not in waits)
 
 
+@pytest.mark.parametrize("options", TRACES)
 @pytest.mark.parametrize(
-    ("name", "mode", "variables", "options"),
+    ("name", "mode", "variables"),
     [
-        pytest.param(name, mode, variables, options, marks=[pytest.mark.full] * ("managed" not in mode or any(options)))
-        for name, mode, variables in [
-            ("pthreads", "serial-managed", {}),
-            ("pthreads", "serial", {}),
-            ("openmp", "serial", {"OMP_WAIT_POLICY": "active"}),
-            ("openmp", "serial", {"OMP_WAIT_POLICY": "passive"}),
-        ]
-        for options in [(), ("-t",)]
+        ("pthreads", "serial-managed", {}),
+        ("pthreads", "serial", {}),
+        ("openmp", "serial", {"OMP_WAIT_POLICY": "active"}),
+        ("openmp", "serial", {"OMP_WAIT_POLICY": "passive"}),
     ],
 )
 def test_a_serial_section_among_threads(folder, tmp_path, name, mode, variables, options):
@@ -72,7 +71,6 @@ def test_a_serial_section_among_threads(folder, tmp_path, name, mode, variables,
     assert lost(report, "serial_part") > 0.2  # 0.5 where both runs had the same speed
 
 
-@pytest.mark.full
 def test_threads_that_spin_in_a_loop_of_their_own(folder, tmp_path):
     report = threaded(planted(folder, "pthreads"), tmp_path, "serial-spin", (1, 2))
     assert lost(report, "serial_part") > 0.2
@@ -81,7 +79,6 @@ def test_threads_that_spin_in_a_loop_of_their_own(folder, tmp_path):
     assert report["paths"][0]["name"] == "serial_part"
 
 
-@pytest.mark.full
 @pytest.mark.parametrize(
     ("name", "mode", "culprit"), [("pthreads", "serial", "serial_part"), ("openmp", "uneven", "uneven_part")]
 )
@@ -91,7 +88,6 @@ def test_eight_threads_whose_work_is_sleep(folder, tmp_path, name, mode, culprit
     assert lost(report, culprit) > 0.4
 
 
-@pytest.mark.full
 @pytest.mark.parametrize("options", TRACES)
 @pytest.mark.parametrize(
     ("mode", "culprit", "expected"),
@@ -110,7 +106,6 @@ def test_ranks(folder, tmp_path, options, mode, culprit, expected):
     assert 0.3 * expected < lost(report, culprit) < 3 * expected
 
 
-@pytest.mark.full
 def test_ranks_with_threads(folder, tmp_path):
     runs = [ranked(tmp_path, [planted(folder, "mpi"), "serial", size], size) for size in (1, 2)]
     report = pyprof_json("scaling", *runs)
@@ -118,7 +113,6 @@ def test_ranks_with_threads(folder, tmp_path):
     assert first_work(report) == "serial_part"
 
 
-@pytest.mark.full
 def test_more_threads_than_cores_get_a_warning(folder, tmp_path):
     if (cpus := os.cpu_count()) > 2:
         pytest.skip("the planted work is too short to keep more threads busy")
@@ -126,14 +120,12 @@ def test_more_threads_than_cores_get_a_warning(folder, tmp_path):
     assert "oversubscribed" in run("pyprof", "scaling", tmp_path / "1", tmp_path / str(cpus + 1)).stderr
 
 
-@pytest.mark.full
 def test_lammps_loses_its_time_to_uneven_forces(tmp_path):
     report = pyprof_json("scaling", *(ranked(tmp_path, lammps_command(200), ranks) for ranks in (1, 2)))
     assert [row["size"] for row in report["sizes"]] == [1, 2]
     assert first_work(report) == "LAMMPS_NS::PairLJCut::compute"
 
 
-@pytest.mark.full
 @pytest.mark.skipif(not DATA.exists(), reason="needs other tools' files")
 def test_sizes_of_imported_runs():
     names = ["cubex/bt-mz", "otf2/ping-pong-otf2", "hpctoolkit/loops-cputime-t"]
