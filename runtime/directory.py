@@ -8,6 +8,8 @@ from hpcscope.runtime.events import CALLS
 from hpcscope.runtime.failure import LaunchError
 from hpcscope.runtime.json_text import json_text
 from hpcscope.runtime.request import Request
+from hpcscope.runtime.trials import revision
+from hpcscope.runtime.trials.register import Enrolment
 
 FORMAT_VERSION = 1
 MANIFEST = "measurement.json"
@@ -53,6 +55,7 @@ class NewDirectory:
         self.was_made = was_made
         self.is_first = True  # of the ranks that share it
         self.start_ns = time.time_ns()
+        self.enrolment: Enrolment | None = None
         self._has_filter = False
 
     @property
@@ -76,6 +79,7 @@ class NewDirectory:
             "ranks": request.ranks,
             "fraction": request.fraction,
             "launch": launch,
+            "trial": self._enrol(request, is_rank=launch is not None),
             "host": {"name": host.nodename, "machine": host.machine, "kernel": host.release, "cpus": os.cpu_count()},
             "started": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
             "environment": {name: os.environ[name] for name in PERFORMANCE_SETTINGS if name in os.environ},
@@ -88,6 +92,24 @@ class NewDirectory:
         except OSError as error:
             raise unwritable(self.path, error) from None
 
+    def _enrol(self, request: Request, *, is_rank: bool) -> dict[str, object]:
+        folder = _working_directory()
+        self.enrolment = Enrolment(self.path, folder)
+        commit = revision.head_commit(folder) if folder else None
+        return {
+            "id": self.enrolment.identity,
+            "number": self.enrolment.number,
+            "project": self.enrolment.project,
+            "place": self.enrolment.place,
+            "start_ns": self.start_ns,
+            "pid": None if is_rank else os.getpid(),
+            "setup": request.setup,
+            "note": request.note,
+            "revision": commit,
+            # Asking git would slow the start of every plain run.
+            "modified": revision.has_uncommitted_changes() if commit and request.is_labelled else None,
+        }
+
     def _keep_filter(self, text: str) -> None:
         os.mkdir(os.path.join(self.path, FILTER))
         self._has_filter = True
@@ -96,6 +118,8 @@ class NewDirectory:
 
     def remove(self) -> None:
         """Undo the claim, after the program failed to start."""
+        if self.enrolment:
+            self.enrolment.withdraw()
         steps = [(os.rmdir, self.processes), (os.unlink, os.path.join(self.path, MANIFEST))]
         folder = os.path.join(self.path, FILTER)
         steps += [(os.unlink, os.path.join(folder, FILTER_RULES)), (os.rmdir, folder)] * self._has_filter

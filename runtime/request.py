@@ -49,6 +49,9 @@ class Request:
         self.duration = parse_seconds("duration", last["duration"]) if "duration" in last else None
         self.most_bytes = parse_size("max-size", last["max-size"]) if "max-size" in last else None
         self.output = last.get("output")
+        self.setup = last.get("setup")
+        self.note = last.get("note")
+        self.is_labelled = "setup" in last or "note" in last
         self.scratch = last.get("scratch")
         self.quiet = "quiet" in last
         self.ranks, self.fraction = _subset(last)

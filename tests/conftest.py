@@ -13,10 +13,11 @@ pytest.register_assert_rewrite("support", "viewing.browsing")
 
 @pytest.fixture(scope="session", autouse=True)
 def _own_surroundings(tmp_path_factory):
-    """Keeps the tests from the user's cache and from the user's debuginfod servers."""
+    """Keeps the tests from the user's cache, register of trials and debuginfod servers."""
     with pytest.MonkeyPatch.context() as patch:
         patch.delenv("DEBUGINFOD_URLS", raising=False)
         patch.setenv("HPCSCOPE_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
         yield
 
 

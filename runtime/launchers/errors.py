@@ -5,8 +5,9 @@ import os
 import time
 from collections.abc import Callable
 
+from hpcscope.runtime.digest import digest
 from hpcscope.runtime.directory import create_exclusively
-from hpcscope.runtime.launchers.rank import Rank, digest
+from hpcscope.runtime.launchers.rank import Rank
 
 # Ranks that start later than this after the first repeat its message.
 HOLD_SECONDS = 2

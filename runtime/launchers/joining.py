@@ -10,9 +10,10 @@ import os
 import time
 
 from hpcscope.runtime import directory
+from hpcscope.runtime.digest import digest
 from hpcscope.runtime.directory import MANIFEST, RANKS, NewDirectory
 from hpcscope.runtime.failure import LaunchError
-from hpcscope.runtime.launchers.rank import Rank, digest
+from hpcscope.runtime.launchers.rank import Rank
 from hpcscope.runtime.request import Request
 
 SEVERAL_PROGRAMS = "mpmd"

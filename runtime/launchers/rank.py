@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 
+from hpcscope.runtime.digest import digest
 from hpcscope.runtime.launchers import known
 from hpcscope.runtime.launchers.known import Launcher
 
@@ -45,12 +46,6 @@ class _Ancestor:
 
     def value_of(self, option: str) -> str:
         return next(iter(self.arguments[self.arguments.index(option) + 1 :]), "") if option in self.arguments else ""
-
-
-def digest(words: list[str]) -> str:
-    """Not cryptographic: hashlib takes too long to import."""
-    number = int.from_bytes(os.fsencode("\0".join(words)), "big")
-    return f"{number % (2**64 - 59):016x}"
 
 
 def _read(path: str) -> str:
