@@ -116,8 +116,12 @@ def run_verb(options: Namespace) -> int:
     with join_team(_tell) as (leads, team):
         if not leads:
             return 0
+        for message in options.trials_taken:
+            _tell(message)
         status = 0
-        if VERBS[options.verb].runs:
+        if options.verb == "list":
+            messages = _list(options)
+        elif VERBS[options.verb].runs:
             messages, status = _answer_from_several(options, team)
         elif options.verb == "score" and (report := _score_without_database(options)):
             _print(report, None, options)
@@ -130,6 +134,14 @@ def run_verb(options: Namespace) -> int:
     for message in messages:
         _tell(message)
     return status
+
+
+def _list(options: Namespace) -> list[str]:
+    from hpcscope.analysis.report.trials import trials_report
+
+    report = trials_report(options.limit)
+    _print(report, None, options)
+    return list(report.notes)
 
 
 def _answer_from_several(options: Namespace, team: Team | None) -> tuple[list[str], int]:

@@ -37,7 +37,8 @@ def _parser() -> argparse.ArgumentParser:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add = parser.add_argument
-    add("source", metavar="MEASUREMENTS|BINARY", type=Path, help="a directory made by pyrun, or a CPU or GPU binary")
+    sources = "a directory made by pyrun, a trial's number (default: the latest), or a CPU or GPU binary"
+    add("source", metavar="MEASUREMENTS|BINARY", nargs="?", help=sources)
     add("-j", "--jobs", metavar="N", type=_job_count, help="use at most N workers (default: by cores and memory)")
     add("--all", action="store_true", help="analyse the sampled binaries whole, not just the sampled addresses")
     add("--nocache", action="store_true", help="analyse again: ignore stored results, and leave the shared cache alone")
@@ -109,7 +110,19 @@ def _run(options: argparse.Namespace) -> int:
     return status
 
 
-def main() -> int:
+def _find_source(parser: argparse.ArgumentParser, word: str | None) -> Path:
+    if word is not None and os.path.lexists(word):
+        return Path(word)
+
+    from hpcscope.runtime.trials.choice import Chooser, TooFewTrialsError
+
+    try:
+        return Chooser(lambda message: say(COMMAND, message)).one(word)
+    except TooFewTrialsError as error:
+        parser.error(str(error))
+
+
+def _parse() -> argparse.Namespace:
     parser = _parser()
     options = parser.parse_args()
     for_binaries = {
@@ -120,6 +133,14 @@ def main() -> int:
         "--list-gpu": options.list_gpu,
         "--calls": options.calls,
     }
-    if os.path.isdir(options.source) and (option := next(filter(for_binaries.get, for_binaries), None)):
+    option = next(filter(for_binaries.get, for_binaries), None)
+    if option and options.source is None:
+        parser.error(f"{option} is for a binary; name one")
+    options.source = _find_source(parser, options.source)
+    if option and os.path.isdir(options.source):
         parser.error(f"{option} is for a binary, but {options.source} is a directory")
-    return run_command(COMMAND, lambda: _run(options))
+    return options
+
+
+def main() -> int:
+    return run_command(COMMAND, lambda: _run(_parse()))

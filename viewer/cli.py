@@ -2,12 +2,14 @@
 
 import argparse
 import re
+from functools import partial
 from pathlib import Path
 
 from hpcscope import __version__
 from hpcscope.analysis.arguments import SOURCES, Parser
 from hpcscope.analysis.arguments.options import SCOPE
-from hpcscope.command import run_command
+from hpcscope.command import run_command, say
+from hpcscope.runtime.trials.choice import Chooser, TooFewTrialsError
 
 LAST_PORT = 65535
 
@@ -20,7 +22,7 @@ def _port(text: str) -> int:
 
 def _parse() -> argparse.Namespace:
     parser = Parser(prog="pyviewer", description="Explore a run in a browser.", allow_abbrev=False)
-    parser.add_argument("sources", type=Path, nargs="+", metavar="SOURCE", help=f"{SOURCES}; two are compared")
+    parser.add_argument("sources", nargs="*", metavar="SOURCE", help=f"{SOURCES}; two are compared")
     parser.add_argument("--port", type=_port, metavar="N", help="listen on this port (default: any free one)")
     parser.add_argument("--no-browser", action="store_true", help="only print the address")
     parser.add_argument("--html", type=Path, metavar="FILE", help="write one file that needs no server, and exit")
@@ -33,6 +35,11 @@ def _parse() -> argparse.Namespace:
         parser.error(f"{options.sources[2]} is one source too many")
     if options.html and options.port is not None:
         parser.error("--html starts no server, so it takes no --port")
+    chooser = Chooser(partial(say, "pyviewer"))
+    try:
+        options.sources = [chooser.one(word) for word in options.sources or [None]]
+    except TooFewTrialsError as error:
+        parser.error(str(error))
     return options
 
 

@@ -13,7 +13,7 @@ from hpcscope.analysis.api.choice import Choice
 from hpcscope.analysis.api.failures import one_kind_of_error
 from hpcscope.analysis.api.graphframe import graph_frame
 from hpcscope.analysis.api.labels import Labels
-from hpcscope.analysis.api.source import open_database
+from hpcscope.analysis.api.source import find_source, open_database
 from hpcscope.analysis.api.table import Table
 from hpcscope.analysis.database import schema
 from hpcscope.analysis.diagnosis import trust
@@ -33,18 +33,17 @@ class _Opened(NamedTuple):
     notes: list[str]
 
 
-def open(source: str | os.PathLike[str], *, jobs: int | None = None) -> Run:
+def open(source: str | os.PathLike[str] | int | None = None, *, jobs: int | None = None) -> Run:
     """Read a run: a measurement directory, a database, or another tool's file that `pyprof` takes.
 
-    A database that is missing or stale is built first, by at most `jobs` processes. Nothing is printed, and
+    A trial's number works too, and no source means the latest; one line on stderr then says which was taken.
+    A database that is missing or stale is built first, by at most `jobs` processes. Nothing else is printed, and
     nothing needs closing. Raises `HpcscopeError` if the source cannot be read.
     """
-    path = Path(os.path.expanduser(os.fsdecode(source)))
-    if "\0" in str(path):
-        raise HpcscopeError(f"{source!r} is not a path; name a measurement directory or a database")
     if jobs is not None and (type(jobs) is not int or jobs < 1):
         raise HpcscopeError(f"jobs={jobs!r} is not a number of processes; give 1 or more")
     with one_kind_of_error():
+        path = find_source(source)
         database, notes = open_database(path, jobs)
     return Run(_Opened(path, Labels(database), notes), Choice())
 

@@ -5,24 +5,41 @@ bars. The builder is this module, run as a program; it also gives back the build
 """
 
 import contextlib
+import operator
 import os
 import pickle
 import signal
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
+from typing import SupportsIndex
 
 from hpcscope.analysis.api.failures import one_kind_of_error
 from hpcscope.analysis.database.freshness import Inputs
 from hpcscope.analysis.database.manifest import is_database
 from hpcscope.analysis.database.places import FOLDER, open_if_fresh
 from hpcscope.analysis.database.reader import Database
-from hpcscope.command import run_command
+from hpcscope.command import run_command, say
 from hpcscope.errors import HpcscopeError
 from hpcscope.runtime.measurement import is_measurement, open_measurement
+from hpcscope.runtime.trials.choice import Chooser
 
 SECONDS_TO_CLEAN_UP = 5
+
+
+def find_source(source: str | os.PathLike[str] | SupportsIndex | None) -> Path:
+    """A text is read as on the command line. An integer is always a trial, and a path object never."""
+    chooser = Chooser(partial(say, "hpcscope"))
+    if source is None:
+        return chooser.one(None)
+    if isinstance(source, SupportsIndex):
+        return chooser.numbered(operator.index(source))
+    word = os.path.expanduser(os.fsdecode(source))
+    if "\0" in word:
+        raise HpcscopeError(f"{source!r} is not a path; name a measurement directory or a database")
+    return chooser.named(word) if isinstance(source, str) else Path(word)
 
 
 def open_database(source: Path, jobs: int | None) -> tuple[Database, list[str]]:

@@ -2,18 +2,24 @@
 
 import argparse
 import os
+import textwrap
 from collections.abc import Sequence
-from pathlib import Path
 from typing import NoReturn
 
 from hpcscope import __version__
+from hpcscope.analysis.arguments.runs import holds_a_run, several_sources, source_and_operand
 from hpcscope.analysis.arguments.verbs import VERBS
 from hpcscope.analysis.formats.exporters import EXPORTERS
 from hpcscope.analysis.spelling import suggestion
 from hpcscope.command import say
+from hpcscope.runtime.trials.choice import TooFewTrialsError, is_trial_number
 
 DEFAULT_VERB = "summary"
-SOURCES = "a measurement directory, a database (ours or HPCToolkit's), an OTF2 trace or a CUBE profile"
+HELP_WIDTH = 80
+SOURCES = (
+    "a measurement directory, a trial's number (default: the latest), "
+    "a database (ours or HPCToolkit's), an OTF2 trace or a CUBE profile"
+)
 
 
 class Parser(argparse.ArgumentParser):
@@ -23,7 +29,10 @@ class Parser(argparse.ArgumentParser):
 
 
 def parse_arguments(arguments: Sequence[str]) -> argparse.Namespace:
-    """Gives the verb's options, with `verb`, and either `source` and `operand` or `sources` and `run_names`."""
+    """Gives the verb's options, with `verb`, and either `source` and `operand` or `sources` and `run_names`.
+
+    `trials_taken` says what the numbers and the missing sources stood for.
+    """
     name, named = _find_verb(arguments)
     verb = VERBS[name]
     parser = _parser(name, named)
@@ -34,15 +43,14 @@ def parse_arguments(arguments: Sequence[str]) -> argparse.Namespace:
         parser.error(f"{name} has no option {flag}; {suggestion(flag, flags, f'see `{parser.prog} --help`')}")
 
     words = words[named:]
-    if not words and not verb.runs:
-        parser.error("name a measurement directory or a database")
-    if verb.runs and len(words) < verb.runs[1]:
+    # Only where the number of runs is fixed is it plain which of the latest trials are meant.
+    if verb.runs and len(words) < verb.runs[1] < verb.runs[2] and verb.runs[1] > 1:
         parser.error(f"{name} needs at least {verb.runs[1]} runs; write `pyprof {name} {verb.runs[0]}`")
     if len(words) > 1 and not named and words[1] in VERBS:
         parser.error(f"the verb comes first; try `pyprof {words[1]} {words[0]}`")
-    if len(words) > 1 and not named and not os.path.exists(words[0]):
+    if len(words) > 1 and not named and not os.path.exists(words[0]) and not is_trial_number(words[0]):
         parser.error(f"{words[0]} is not a verb; {suggestion(words[0], VERBS, 'choose among ' + ', '.join(VERBS))}")
-    if extra := words[verb.runs[2] if verb.runs else 1 + bool(verb.operand) :]:
+    if extra := words[verb.runs[2] if verb.runs else verb.has_source + bool(verb.operand) :]:
         parser.error(f"{extra[0]} is one argument too many")
     if getattr(options, "json", False) and options.csv:
         parser.error("--json and --csv exclude each other")
@@ -54,12 +62,14 @@ def parse_arguments(arguments: Sequence[str]) -> argparse.Namespace:
         *others, last = EXPORTERS
         parser.error(f"export needs a format; add --format {', '.join(others)} or {last}")
 
-    if verb.runs:
-        options.verb, options.run_names, options.sources = name, words, [Path(word) for word in words]
-        return options
-    if len(words) == 2 and not os.path.isdir(words[0]) and os.path.isdir(words[1]):
-        words.reverse()
-    options.verb, options.source, options.operand = name, Path(words[0]), words[1] if words[1:] else None
+    options.verb, options.trials_taken = name, []
+    try:
+        if verb.runs:
+            options.run_names, options.sources = several_sources(verb, words, options.trials_taken.append)
+        elif verb.has_source:
+            options.source, options.operand = source_and_operand(verb, words, options.trials_taken.append)
+    except TooFewTrialsError as error:
+        parser.error(str(error))
     return options
 
 
@@ -79,20 +89,20 @@ def _find_verb(arguments: Sequence[str]) -> tuple[str, bool]:
         )
     words = [word for word in _split(scout, arguments)[1] if not word.startswith("-")]
     asks_for_help = "-h" in arguments or "--help" in arguments
-    if words and words[0] in VERBS and (words[1:] or asks_for_help or not os.path.isdir(words[0])):
+    if words and words[0] in VERBS and (words[1:] or asks_for_help or not holds_a_run(words[0])):
         return words[0], True
     return DEFAULT_VERB, False
 
 
 def _parser(name: str, named: bool) -> argparse.ArgumentParser:
     verb = VERBS[name]
-    source = f"SOURCE is {SOURCES}."
+    source = textwrap.fill(f"SOURCE is {SOURCES}.", HELP_WIDTH) if verb.has_source else ""
     if named:
-        operands = verb.runs[0] if verb.runs else f"SOURCE {verb.operand}"
+        operands = verb.runs[0] if verb.runs else f"[SOURCE] {verb.operand}" if verb.has_source else ""
         usage, description = f"[OPTION]... {operands}", f"{name}: {verb.purpose}\n{source}"
     else:
         overview = "\n".join(f"  {name:9}{verb.purpose}" for name, verb in VERBS.items())
-        usage = "[VERB] [OPTION]... SOURCE"
+        usage = "[VERB] [OPTION]... [SOURCE]"
         description = f"{source}\n\nverbs ({DEFAULT_VERB} by default; each has its own --help):\n{overview}"
     parser = Parser(
         prog=f"pyprof {name}" if named else "pyprof",

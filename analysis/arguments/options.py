@@ -25,6 +25,7 @@ class Verb(NamedTuple):
     operand: str = ""
     # For a verb of several runs: how its usage names them, and the least and the most that it takes.
     runs: tuple[str, int, int] | None = None
+    has_source: bool = True
 
 
 def option(*flags: str, **settings: Any) -> Option:

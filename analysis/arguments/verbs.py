@@ -137,6 +137,7 @@ VERBS = {
             KEEP,
         ),
     ),
+    "list": Verb("this project's trials, whose numbers serve as sources", (ROWS, *FORMS), has_source=False),
     "cache": cache.VERB,
     "roofline": roofline.VERB,
     "diff": diff.VERB,
