@@ -43,9 +43,6 @@ def parse_arguments(arguments: Sequence[str]) -> argparse.Namespace:
         parser.error(f"{name} has no option {flag}; {suggestion(flag, flags, f'see `{parser.prog} --help`')}")
 
     words = words[named:]
-    # Only where the number of runs is fixed is it plain which of the latest trials are meant.
-    if verb.runs and len(words) < verb.runs[1] < verb.runs[2] and verb.runs[1] > 1:
-        parser.error(f"{name} needs at least {verb.runs[1]} runs; write `pyprof {name} {verb.runs[0]}`")
     if len(words) > 1 and not named and words[1] in VERBS:
         parser.error(f"the verb comes first; try `pyprof {words[1]} {words[0]}`")
     if len(words) > 1 and not named and not os.path.exists(words[0]) and not is_trial_number(words[0]):

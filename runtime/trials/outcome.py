@@ -10,7 +10,7 @@ from hpcscope.runtime import records
 from hpcscope.runtime.blocks import STILL_GOING, BadHeaderError, BlockScan, read_header
 from hpcscope.runtime.clock import Clock
 from hpcscope.runtime.directory import PROCESS_SUFFIX, PROCESSES
-from hpcscope.runtime.liveness import can_see, is_alive
+from hpcscope.runtime.liveness import can_see, host_name, is_alive
 from hpcscope.runtime.trials.history import Trial
 
 EXITED, KILLED, RUNNING = "exited", "killed", "running"
@@ -50,11 +50,10 @@ def outcome_of(trial: Trial) -> Outcome:
                     is_partly_elsewhere |= entry.is_symlink()
 
     # A script may have started thousands of processes, but only the command's own ending counts.
-    pid = trial.label.pid
-    lives = _lives([file for file in files if pid is None or f"-{pid}-" in file.name])
-    commands = _commands(lives, pid)
+    own = _own_process(trial, files)
+    commands = own or _outermost(_lives(files))
     states = {life.state for life in commands}
-    if is_partly_elsewhere and (pid is None or not commands):
+    if is_partly_elsewhere and not own:
         states.add(UNFINISHED)
     if not commands:
         return Outcome(next(iter(states), UNKNOWN), None, None, size)
@@ -65,19 +64,27 @@ def outcome_of(trial: Trial) -> Outcome:
     if state == KILLED and failure:  # a launcher kills the other ranks when one fails
         state = EXITED
     # A killed command may have been waiting for its children, which showed life for longer.
-    witnesses = _lives(files) if pid is not None and state in (KILLED, UNFINISHED) else commands
+    witnesses = _lives(files) if own and state in (KILLED, UNFINISHED) else commands
     elapsed_ns = max(life.end_ns for life in witnesses or commands) - min(life.start_ns for life in commands)
     status = (failure or (0 if 0 in statuses else None)) if state == EXITED else None
     return Outcome(state, status, max(0, elapsed_ns), size)
 
 
-def _commands(lives: list[_Life], pid: int | None) -> list[_Life]:
-    """The processes that pyrun became: one, or the first of each rank."""
-    firsts: dict[int, _Life] = {}
+def _own_process(trial: Trial, files: list[os.DirEntry[str]]) -> list[_Life]:
+    """The one that pyrun became. There is none for ranks, or for a launcher, which is not measured."""
+    pid, host = trial.label.pid, str(trial.manifest.host.get("name"))
+    lives = _lives([file for file in files if f"-{pid}-" in file.name])
+    lives = [life for life in lives if life.header["pid"] == pid and host.startswith(host_name(life.header))]
+    return sorted(lives, key=lambda life: life.start_ns)[:1]
+
+
+def _outermost(lives: list[_Life]) -> list[_Life]:
+    """Each rank's first process, and those that the same unmeasured parent started later."""
+    starters: dict[int, int] = {}
     for life in sorted(lives, key=lambda life: life.start_ns):
-        if pid in (None, life.header["pid"]):
-            firsts.setdefault(life.header["rank"] if pid is None else 0, life)
-    return list(firsts.values())
+        starters.setdefault(life.header["rank"], life.header["parent_pid"])
+    firsts = (life for life in lives if life.header["parent_pid"] == starters[life.header["rank"]])
+    return sorted(firsts, key=lambda life: life.start_ns)
 
 
 def _lives(files: list[os.DirEntry[str]]) -> list[_Life]:

@@ -29,13 +29,18 @@ class Enrolment:
         self.identity = os.urandom(8).hex()  # tells the run from a later one in the same directory
         self.number: int | None = None
         self.project = self.place = ""
+        self._obstacle = "the working directory has been removed"
         try:
             if working_directory:
                 self.project = project_of(working_directory)
                 self.place = place_in(self.project, directory)
                 self.number = _enrol(self.project, self.place, self.identity)
-        except OSError:
-            return
+        except OSError as error:
+            self._obstacle = f"the register of trials cannot be written ({error.strerror}); see XDG_STATE_HOME"
+
+    @property
+    def announcement(self) -> str:
+        return f"this is trial {self.number}" if self.number else f"this run gets no number, since {self._obstacle}"
 
     def withdraw(self) -> None:
         """After the program failed to start. Its number is not given again."""

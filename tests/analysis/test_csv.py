@@ -114,26 +114,37 @@ def csv_requests():
             yield from ((name, *table) for table in tables or [()])
 
 
+def sources_for(verb, database):
+    """As few as it takes, and one at least."""
+    least = VERBS[verb].runs[1] if VERBS[verb].runs else 1
+    return [str(database)] * max(1, least) * VERBS[verb].has_source
+
+
 @pytest.mark.full
-def test_no_verb_writes_a_formula(tmp_path, capsys):
+def test_no_verb_writes_a_formula(tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     flags = ["-O2", "-g", "-pthread", "-fopenmp", f"-I{ROOT}/src/hpcscope/include", f"-I{PROGRAMS}/shim"]
     program = build(tmp_path / "scenes", "regions/scenes.c", flags=flags)
     events = ["-e", "REALTIME", "-e", "IO", "-e", "MEMLEAK"]
-    run("pyrun", "-t", *events, "-o", tmp_path / "cpu", "sh", "-c", f"{program} team; echo > {tmp_path}/file")
+    script = f"{program} team; echo > {tmp_path}/file"
+    run("pyrun", "-t", *events, "--note", "=A1", "-o", tmp_path / "cpu", "sh", "-c", script)
     runs = [shutil.copytree(ROOT / "tests" / kind / "measurement-v1", tmp_path / kind) for kind in ("mpi", "gpu")]
+    (tmp_path / "rules").write_text("SCOREP_REGION_NAMES_BEGIN EXCLUDE * SCOREP_REGION_NAMES_END")
     guarded = set()
     for source in (tmp_path / "cpu", *runs):
         run("pyprof", source)
         database = with_formulas_for_names(source / "database")
         for verb, *options in csv_requests():
+            options += ["-f", "rules"] * (verb == "score")
             try:
-                run_verb(parse_arguments([verb, *options, "--csv", str(database)]))
+                run_verb(parse_arguments([verb, *options, "--csv", *sources_for(verb, database)]))
             except HpcscopeError:
                 continue  # this run lacks what the verb needs
             cells = [cell for row in parsed(capsys.readouterr().out) for cell in row]
             assert not [cell for cell in cells if is_formula(cell)], (verb, options)
             guarded |= {verb for cell in cells if cell.startswith("'=")}
     assert guarded >= {"top", "tree", "callers", "source", "where", "mpi", "gpu", "io", "memory", "regions", "path"}
+    assert "list" in guarded
 
 
 def test_rocprofs_columns_come_first(capsys):

@@ -57,7 +57,7 @@ def test_the_public_names():
     assert hpcscope.__all__ == ["HpcscopeError", "Run", "Table", "__version__", "open", "region"]
     assert set(hpcscope.__all__) <= set(dir(hpcscope))
     assert str(hpcscope.__all__).replace("'", '"') in (ROOT / "src/hpcscope/__init__.pyi").read_text()
-    assert bare_signature(hpcscope.open) == "(source, *, jobs=None)"
+    assert bare_signature(hpcscope.open) == "(source=None, *, jobs=None)"
     assert not hasattr(hpcscope, "opne")
 
 
