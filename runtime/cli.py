@@ -33,6 +33,8 @@ For a parallel job, put pyrun before or after mpirun, srun or torchrun.
   --ranks LIST              measure only these ranks of a parallel job, as in 0,4-7
   -f, --fraction FRACTION   measure only this share of the ranks, evenly spread, as in 0.25 or 1/4
   --filter FILE             with -e CALLS, leave out the functions that this Score-P filter file excludes
+  --cache-sizes [LIST]      with -e CACHE, run again for each size, as in 16K,64K,1M or 16K-4M
+  --cache-function NAME     with -e CACHE, simulate only this function and what it calls
   --max-size SIZE           record at most this much on each node, as in 500M
   --scratch DIR             record on this node-local storage, and move each file to the output at exit
   --cupti PATH              the libcupti for gpu=nvidia, or its folder (default: CUDA's, else NVIDIA's wheel)
@@ -115,7 +117,7 @@ def _measure(request: Request, command: list[str], rank: "Rank | None") -> None:
             notes.append(f"{output.path} is on {kind}, where recording can stall the program; try --scratch /tmp")
         for note in notes if output.is_first and not request.quiet else []:
             _say(note)
-        launch.become(program, command, environment)
+        launch.start(program, command, environment, request, output, _say, is_rank=bool(rank))
     except LaunchError:
         output.remove()
         raise

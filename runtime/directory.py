@@ -134,6 +134,7 @@ def _events(request: Request) -> list[dict[str, object]]:
     events: list[dict[str, object]] = [
         {"name": event.name, "period": event.period}
         | ({"frequency": event.frequency} if event.frequency else {})
+        | event.details
         | ({"filtered": True} if event.name == CALLS and request.filter else {})
         for event in request.events
     ]

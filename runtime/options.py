@@ -14,6 +14,8 @@ WITH_VALUE = {
     "ranks",
     "fraction",
     "filter",
+    "cache-sizes",
+    "cache-function",
 }
 SHORT_FORMS = {
     "e": "event",
@@ -73,7 +75,8 @@ def parse_options(arguments: list[str]) -> tuple[dict[str, list[str]], list[str]
         if word == "--":
             break
         for name, value in _split(word):
-            if name in WITH_VALUE and value is None:
+            is_bare = name == "cache-sizes" and not (words and words[0][:1].isdigit())
+            if name in WITH_VALUE and value is None and not is_bare:
                 if not words:
                     raise LaunchError(f"{word} requires a value; see `pyrun --help`")
                 value = words.pop(0)

@@ -1,6 +1,6 @@
 """What the user asked pyrun to record."""
 
-from hpcscope.runtime.events import CALLS, Event, parse_events
+from hpcscope.runtime.events import CALLS, Event, parse_events, plan_simulation
 from hpcscope.runtime.failure import LaunchError
 from hpcscope.runtime.gpu import events as gpu_events
 from hpcscope.runtime.quantities import parse_seconds, parse_size
@@ -55,6 +55,7 @@ class Request:
         self.scratch = last.get("scratch")
         self.quiet = "quiet" in last
         self.ranks, self.fraction = _subset(last)
+        self.simulation = plan_simulation(self.events, options)
         if "filter" in last and not any(event.name == CALLS for event in self.events):
             raise LaunchError("--filter is for instrumented functions; add -e CALLS")
         if len(options.get("filter", [])) > 1:
