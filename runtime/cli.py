@@ -17,15 +17,17 @@ if TYPE_CHECKING:
     from hpcscope.runtime.launchers.rank import Rank
 
 HELP = """\
-usage: pyrun [-e EVENT]... [-t] [-o DIR] [--] COMMAND [ARG...]
+usage: pyrun [-e EVENT]... [-t] [-o DIR] [-m NAME] [--] COMMAND [ARG...]
 
-Run a command, and measure it and every process that it starts. Then type `pyprof DIR`.
+Run a command, and measure it and every process that it starts. Then type `pyprof`, or `pyprof list`.
 For a parallel job, put pyrun before or after mpirun, srun or torchrun.
 
   -e, --event EVENT[@RATE]  what to measure (default: CPUTIME@f200); RATE is fHERTZ, or a period
                             in microseconds or in events. For GPUs: gpu=nvidia, gpu=nvidia,pc, gpu=amd, gpu=opencl
   -t, --trace               also record when each sample was taken
   -o, --output DIR          where to record (default: hpcscope-COMMAND-measurements, numbered if that exists)
+  -m, --setup NAME          take options from [setup.NAME] in hpcscope.toml, here or in a folder above
+  --note TEXT               a remark on this run, for `pyprof list`
   -r, --retain-recursion    keep every frame of a function that calls itself
   --delay TIME              start measuring after this long, as in 30, 500ms or 10m
   --duration TIME           stop measuring this long after that
@@ -76,6 +78,15 @@ def _complain(message: str, rank: "Rank | None") -> None:
         _say(message)
 
 
+def _request(options: dict[str, list[str]]) -> Request:
+    if "setup" not in options:
+        return Request(options)
+
+    from hpcscope.runtime.setups import request_with_setup
+
+    return request_with_setup(options)
+
+
 def _claim(request: Request, program: str, command: list[str], rank: "Rank | None") -> directory.NewDirectory:
     if rank:
         from hpcscope.runtime.launchers.joining import join
@@ -113,6 +124,8 @@ def _measure(request: Request, command: list[str], rank: "Rank | None") -> None:
         environment = launch.shim_environment(request, output, rank.launcher if rank else None, above_tick=above_tick)
         if not request.output:
             notes.append(f"recording into {output.path}; give that to pyprof")
+        if request.is_labelled and output.enrolment:
+            notes.append(output.enrolment.announcement)
         if not request.scratch and (kind := scratch.network_file_system(output.path)):
             notes.append(f"{output.path} is on {kind}, where recording can stall the program; try --scratch /tmp")
         for note in notes if output.is_first and not request.quiet else []:
@@ -149,7 +162,7 @@ def main() -> int:
         elif "collect" in options:
             _collect(options["collect"][-1])
         else:
-            _measure(Request(options), command, rank)
+            _measure(_request(options), command, rank)
     except LaunchError as error:
         _complain(str(error), rank)
         return error.status

@@ -8,7 +8,7 @@ from decimal import Decimal
 from typing import Any
 
 from hpcscope.runtime.failure import LaunchError
-from hpcscope.runtime.options import ACTION, OPTIONS, PATH, SEVERAL, SWITCH
+from hpcscope.runtime.options import ACTION, NUMBERS_OR_SWITCH, OPTIONS, PATH, SEVERAL, SWITCH
 from hpcscope.runtime.request import Request
 from hpcscope.runtime.trials.project import SETUPS_FILE, find_upwards
 
@@ -113,7 +113,7 @@ class Setups:
 
 
 def _words(kind: str, value: object) -> list[str]:
-    if kind == SWITCH:
+    if kind == SWITCH or (kind == NUMBERS_OR_SWITCH and isinstance(value, bool)):
         if not isinstance(value, bool):
             raise LaunchError("this is a switch; write true or false, without quotes")
         return [""] * value

@@ -57,6 +57,12 @@ def test_a_path_may_have_variables(monkeypatch):
     assert (request("-m a").scratch, request("-m a").trace) == ("/local/x", False)
 
 
+def test_cache_sizes_are_a_list_or_a_switch():
+    FILE.write_text('[setup.a]\ncache-sizes = ["16K", "1M"]\n[setup.b]\ncache-sizes = true')
+    for name, typed in (("a", "--cache-sizes 16K,1M"), ("b", "--cache-sizes")):
+        assert Setups(FILE.name).options(name) == parse_options(typed.split())[0]
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
 def test_files_as_editors_save_them(encoding, line_end):
