@@ -6,12 +6,16 @@ from hpcscope.runtime.failure import LaunchError
 from hpcscope.runtime.gpu import events as gpu_events
 from hpcscope.runtime.quantities import plain_number
 
+TYPE_CHECKING = False  # typing is slow to import
+if TYPE_CHECKING:
+    from hpcscope.runtime.cache.plan import Plan
+
 CLOCKS = {
     "CPUTIME": "CPU time; on unless REALTIME is named",
     "REALTIME": "wall-clock time, split into running and waiting",
 }
 SWITCHES = ("context-switches", "cs")
-IO, MEMLEAK, CALLS = "IO", "MEMLEAK", "CALLS"
+IO, MEMLEAK, CALLS, CACHE = "IO", "MEMLEAK", "CALLS", "CACHE"
 WRAPPED = {
     IO: "bytes, calls and time of reads and writes, by file",
     MEMLEAK: "bytes allocated, live at the peak and never freed; MEMLEAK@BYTES samples",
@@ -37,6 +41,7 @@ class Event:
         self.frequency = frequency
         self.code = code  # a perf event's type, config, config1 and config2
         self.counts_time = name in CLOCKS
+        self.details: dict[str, object] = {}  # what else the manifest says of it
 
     @property
     def perf_period(self) -> int:
@@ -82,7 +87,9 @@ def _unknown(name: str) -> LaunchError:
 
     if name.startswith("PAPI_") and not difflib.get_close_matches(name, COUNTERS, cutoff=0.93):
         return LaunchError(f"{name} matches no perf event; use a raw code or libpfm4's name, or see `pyrun -L`")
-    known = {known.lower(): known for known in (*CLOCKS, *SWITCHES, *WRAPPED, *COUNTERS, *gpu_events.DESCRIPTIONS)}
+    known = {
+        known.lower(): known for known in (*CLOCKS, *SWITCHES, *WRAPPED, CACHE, *COUNTERS, *gpu_events.DESCRIPTIONS)
+    }
     nearest = difflib.get_close_matches(name.lower(), known, n=1)
     hint = f"did you mean {known[nearest[0]]}? " if nearest else ""
     return LaunchError(f"unknown event '{name}'; {hint}`pyrun -L` lists the events")
@@ -116,7 +123,7 @@ def _parse(text: str) -> Event:
         return Event(name, _clock_period(text))
     if name == MEMLEAK:
         return Event(name, _bytes_per_sample(text))
-    if name not in (*SWITCHES, IO, CALLS):
+    if name not in (*SWITCHES, IO, CALLS, CACHE):
         return _counter_event(name, text)
     if name != text:
         raise LaunchError(f"{name} takes no rate, since every one is counted; leave out the @ in {text}")
@@ -125,6 +132,8 @@ def _parse(text: str) -> Event:
 
 def parse_events(texts: list[str]) -> list[Event]:
     events: dict[str, Event] = {}
+    if CACHE in texts:  # plan_simulation refuses the others, whether this machine could count them or not
+        return [Event(CACHE)]
     for event in map(_parse, texts):
         first = events.setdefault(SWITCHES[0] if event.name in SWITCHES else event.name, event)
         if (first.period, first.frequency) != (event.period, event.frequency):
@@ -135,9 +144,22 @@ def parse_events(texts: list[str]) -> list[Event]:
     return [*default, *events.values()]
 
 
+def plan_simulation(events: list[Event], options: dict[str, list[str]]) -> "Plan | None":
+    if events[0].name != CACHE:
+        if option := next((name for name in options if name.startswith("cache-")), None):
+            raise LaunchError(f"--{option} is for simulated caches; add -e CACHE")
+        return None
+
+    from hpcscope.runtime.cache.plan import Plan
+
+    plan = Plan(options)
+    events[0].details = plan.details
+    return plan
+
+
 def clock_period_us(events: list[Event]) -> int:
     """The two clocks share their samples."""
-    return min(event.period for event in events if event.name in CLOCKS)
+    return min((event.period for event in events if event.name in CLOCKS), default=DEFAULT_PERIOD_US)
 
 
 def is_above_tick(events: list[Event]) -> bool:
@@ -153,6 +175,7 @@ def above_tick_objection() -> str | None:
 
 def event_list() -> str:
     from hpcscope.runtime import counters, perf
+    from hpcscope.runtime.cache.plan import find_valgrind
 
     def state(objection: str | None) -> str:
         return f"unavailable: {objection}" if objection else "ready"
@@ -162,6 +185,8 @@ def event_list() -> str:
     rows = [(name, f"{description}; {fastest}", "ready") for name, description in CLOCKS.items()]
     rows.append((SWITCHES[0], "times that a thread waited or was preempted", "ready"))
     rows += [(name, description, "ready") for name, description in WRAPPED.items()]
+    valgrind = None if find_valgrind() else "Valgrind is not installed"
+    rows.append((CACHE, "accesses, misses and use of cache lines, simulated and slow", state(valgrind)))
     objections = {vendor: gpu_events.objection(vendor) for vendor in gpu_events.VENDORS}
     rows += [
         (name, description, state(objections[name.removeprefix("gpu=").removesuffix(",pc")]))

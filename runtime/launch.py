@@ -14,6 +14,10 @@ from hpcscope.runtime.gpu.events import VENDORS
 from hpcscope.runtime.launchers.known import Launcher, table_setting
 from hpcscope.runtime.request import Request
 
+TYPE_CHECKING = False  # typing is slow to import
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
 SHIM = "libhpcscope"
 # The libraries that are preloaded only on request, the last one first, and the settings that ask for each.
 WRAPPERS = {
@@ -94,6 +98,7 @@ def _settings(
         "GPU_VENDORS": sum(1 << VENDORS[gpu.vendor] for gpu in request.gpus),
         "GPU_SAMPLING": next((str(gpu.period_exponent) for gpu in request.gpus if gpu.samples_instructions), None),
         "CUPTI_PATHS": ":".join(request.cupti_paths),
+        "VALGRIND": request.simulation and request.simulation.valgrind,
     }
 
 
@@ -121,6 +126,24 @@ def shim_environment(
             _prepend(environment, "LD_LIBRARY_PATH", folder)
         _prepend(environment, "LD_PRELOAD", library)
     return environment
+
+
+def start(
+    path: str,
+    command: list[str],
+    environment: dict[str, str],
+    request: Request,
+    output: NewDirectory,
+    say: "Callable[[str], None]",
+    *,
+    is_rank: bool,
+) -> None:
+    """Returns only by raising."""
+    if request.simulation:
+        from hpcscope.runtime.cache.running import simulate
+
+        simulate(path, command, environment, request, output, say, is_rank=is_rank)
+    become(path, command, environment)
 
 
 def become(path: str, command: list[str], environment: dict[str, str]) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 from hpcscope.errors import FormatTooNewError, HpcscopeError
 from hpcscope.runtime import directory
 from hpcscope.runtime.blocks import change_marker
+from hpcscope.runtime.cache.files import simulation_markers
 from hpcscope.runtime.collect import collect
 
 
@@ -80,6 +81,7 @@ class Measurement:
     def fingerprint(self) -> str:
         """Changes whenever the recorded data does. Take it before reading the data that it stands for."""
         markers = [(path.name, change_marker(path)) for path in self.process_files()]
+        markers += simulation_markers(self.path)
         return hashlib.sha256(repr((self.manifest, markers)).encode()).hexdigest()
 
 

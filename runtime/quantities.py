@@ -36,8 +36,12 @@ def parse_seconds(option: str, text: str) -> float:
     return seconds
 
 
+def bytes_in(text: str) -> float | None:
+    return _with_unit(text, BYTES)
+
+
 def parse_size(option: str, text: str) -> int:
-    size = _with_unit(text, BYTES)
+    size = bytes_in(text)
     if size is None or not SMALLEST_SIZE <= size <= LARGEST_SIZE:
         raise LaunchError(f"bad size in --{option} {text}; write at least 64K, as in 500M or 2G")
     return int(size)

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from hpcscope.runtime import calls, io, memory, openmp, records, regions
 from hpcscope.runtime.arrays import sorted_unique
 from hpcscope.runtime.blocks import BadHeaderError, Block, BlockScan, read_header
+from hpcscope.runtime.cache.files import is_simulated
 from hpcscope.runtime.clock import LONGEST_RUN_NS, Clock
 from hpcscope.runtime.contents import Contents
 from hpcscope.runtime.gpu import metrics as gpu_metrics
@@ -224,6 +225,16 @@ def _read(path: Path, file: BinaryIO) -> Process:
 
 
 def read_process(path: Path) -> Process | Unreadable:
+    process = _read_file(path)
+    if isinstance(process, Unreadable) or not is_simulated(path):
+        return process
+
+    from hpcscope.runtime.cache.reader import with_simulation
+
+    return with_simulation(process)
+
+
+def _read_file(path: Path) -> Process | Unreadable:
     try:
         if path.is_symlink() and not path.exists():
             collect = f"pyrun --collect {shlex.quote(str(path.parent.parent))}"

@@ -14,6 +14,7 @@ from hpcscope.analysis.database.schema import NANOSECONDS, MetricRow, ProcessRow
 from hpcscope.analysis.database.trees import NONE, Amounts, Ids, Mask, sum_ranges
 from hpcscope.analysis.spelling import spell_numbers, suggestion
 from hpcscope.errors import HpcscopeError
+from hpcscope.runtime.cache.metrics import CACHE_MISSES
 from hpcscope.runtime.model import REALTIME, REALTIME_OFF_CPU, REALTIME_ON_CPU
 
 CPUTIME = "CPUTIME"
@@ -156,7 +157,10 @@ def _choose_metric(database: Database, name: str | None) -> MetricRow:
     metrics = database.metrics
     by_name = {metric.name.upper(): metric for metric in metrics}
     if name is None:
-        candidates = [*(by_name[default] for default in DEFAULT_METRICS if default in by_name), *metrics]
+        candidates = [
+            *(by_name[default] for default in (*DEFAULT_METRICS, CACHE_MISSES) if default in by_name),
+            *metrics,
+        ]
         # A run that recorded nothing at all still has reports, with nothing in them.
         return candidates[0] if candidates else MetricRow(CPUTIME, NANOSECONDS, "", sampled=True)
     if name.upper() not in by_name:

@@ -22,6 +22,7 @@ from hpcscope.analysis.database.schema import Contexts, file_name
 from hpcscope.analysis.database.shares import merge_in_shares
 from hpcscope.analysis.database.team import Team
 from hpcscope.errors import HpcscopeError
+from hpcscope.runtime.cache.metrics import simulation_of
 from hpcscope.runtime.measurement import Manifest, Measurement, is_measurement, open_measurement
 from hpcscope.runtime.model import Module, Process, Unreadable
 from hpcscope.runtime.reader import read_process
@@ -124,12 +125,23 @@ def _build(destination: Path, inputs: Inputs, jobs: int | None, team: Team | Non
 
 def _merge_files(files: Iterable[Path], measurement: Measurement, remaps: Sequence[Remap], folder: Path) -> Share:
     dumps = Dumps(measurement.path, remaps)
-    return merge_share((_with_gpu_work(read_process(file), measurement.manifest, dumps) for file in files), folder)
+    return merge_share((_completed(read_process(file), measurement.manifest, dumps) for file in files), folder)
 
 
-def _with_gpu_work(process: Process | Unreadable, run: Manifest, dumps: Dumps) -> Process | Unreadable:
+def _completed(process: Process | Unreadable, run: Manifest, dumps: Dumps) -> Process | Unreadable:
+    """Adds the metrics that are worked out from binaries."""
     if isinstance(process, Unreadable):
         return process
+    if simulation_of(run):
+        return _with_simulated_work(process)
+    return _with_gpu_work(process, run, dumps)
+
+
+def _with_simulated_work(process: Process) -> Process:
+    return process
+
+
+def _with_gpu_work(process: Process, run: Manifest, dumps: Dumps) -> Process:
     process = with_gpu_contexts(process, dumps.find)
     if not process.gpu:
         return process

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/auxv.h>
 
+#include "cache/entering.h"
 #include "core/forwarding.h"
 #include "core/identity.h"
 #include "core/settings.h"
@@ -131,7 +132,7 @@ static void withdraw_file(void) {
     struct hs_file_header header = {0};
     SYS(pread64, descriptor, &header, sizeof header, 0);
     uint64_t pyrun_ns = header.pid == settings.launcher_pid ? settings.launcher_cpu_ns : 0;
-    if (header.cpu_charged_ns > pyrun_ns + WORTH_KEEPING_NS) {
+    if (settings.simulated || header.cpu_charged_ns > pyrun_ns + WORTH_KEEPING_NS) {
         header.ending = HS_ENDING_EXIT;
         header.exit_status = -1;
         SYS(pwrite64, descriptor, &header, sizeof header, 0);
@@ -148,7 +149,8 @@ bool launchers_admit(char **environment) {
     char *table = (char *)setting(environment, "HPCSCOPE_LAUNCHERS");
     if (!table) return true;
     bool admitted = !enter_launcher(environment, table) && read_rank(environment, table) &&
-                    (settings.rank < 0 || is_chosen(environment, (uint64_t)settings.rank));
+                    (settings.rank < 0 || is_chosen(environment, (uint64_t)settings.rank)) &&
+                    !(settings.simulated && is_left_unsimulated(environment));
     if (!admitted) withdraw_file();
     /* One rank speaks for the job: the lowest that is measured. */
     settings.quiet |= settings.rank > (int64_t)setting_number(environment, "HPCSCOPE_RANKS");

@@ -5,6 +5,7 @@
 
 #include "core/image.h"
 #include "core/process.h"
+#include "core/settings.h"
 #include "core/source.h"
 #include "core/text.h"
 
@@ -141,6 +142,11 @@ void libraries_announce(void) {
         uintptr_t bias;
         uint32_t generation;
     } seen;
+    /* Under simulation, wrappers would only time Valgrind, and disturb the caches. */
+    if (settings.simulated) {
+        modules_define_all();
+        return;
+    }
     const struct link_map *first_new = modules_first_loaded();
     uint32_t generation = LOAD(modules_generation);
     FOR_LOADED(map)

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <link.h>
 
+#include "core/definitions.h"
 #include "core/image.h"
 #include "core/memory.h"
 #include "core/real.h"
@@ -162,6 +163,17 @@ struct module *module_at(uintptr_t address, bool *list_is_fresh) {
         SYS(nanosleep, &(struct timespec){.tv_nsec = PAUSE_NS}, NULL);
     *list_is_fresh = true;
     return listed_module_at(address);
+}
+
+void modules_define_all(void) {
+    signal_mask mask = signals_block_all();
+    uint32_t count = refresh_listings() ? LOAD(listing_count) : 0;
+    for (struct listing *listing = listings; listing < listings + count; listing++) {
+        listed_module_at(listing->start);
+        const struct module *module = LOAD(listing->module);
+        if (module) define_origin(frame_in_module(module->number, 0));
+    }
+    signals_restore(mask);
 }
 
 struct module *module_numbered(uint32_t number) {

@@ -31,6 +31,9 @@ void modules_init(void);
  * A miss looks for new modules, unless `*list_is_fresh`, which it then sets. */
 struct module *module_at(uintptr_t address, bool *list_is_fresh);
 
+/* Records every loaded module in the file, for addresses that come from elsewhere. */
+void modules_define_all(void);
+
 struct module *module_numbered(uint32_t number);
 
 /* The head of the loader's own list, which only the holder of its lock may walk. */

@@ -1,5 +1,6 @@
 #include "core/pause.h"
 
+#include "cache/simulation.h"
 #include "core/place.h"
 #include "core/process.h"
 #include "core/settings.h"
@@ -52,6 +53,7 @@ static void set_paused(bool paused) {
                                         (window_ns(now_ns()) - (state >> 1)) << 1 | paused, false, __ATOMIC_ACQ_REL,
                                         __ATOMIC_ACQUIRE))
         continue;
+    if (settings.simulated) simulation_follow();
 }
 
 #define SETS_PAUSED(name, paused)                                                                                      \

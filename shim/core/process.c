@@ -5,6 +5,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "cache/entering.h"
+#include "cache/simulation.h"
 #include "core/libraries.h"
 #include "core/pause.h"
 #include "core/place.h"
@@ -28,6 +30,7 @@ static void set_measured(bool measured) {
 
 void process_ends(enum hs_ending ending, int status) {
     if (!process_is_measured()) return;
+    if (settings.simulated && ending == HS_ENDING_EXEC) simulation_save();
     if (ending == HS_ENDING_EXEC)
         threads_on_exec(true);
     else
@@ -84,6 +87,7 @@ static void after_fork_in_child(void) {
     modules_after_fork();
     sample_signal_install();
     finish_start(threads_restart_in_child(open_file()), began_ns);
+    if (settings.simulated) simulation_restart_in_child();
     signals_restore(mask);
 }
 
@@ -108,6 +112,7 @@ static void start(char **environment) {
     uint64_t began_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
     real_resolve_all();
     if (settings_read(environment)) {
+        if (settings.simulated) enter_valgrind(environment);
         sys_init();
         has_file = sys_allocate(page_bytes);
         if (has_file && SYS(madvise, has_file, page_bytes, MADV_WIPEONFORK) != 0) has_file = NULL;
@@ -124,6 +129,7 @@ static void start(char **environment) {
             bool is_measured = threads_start_main();
             if (is_measured) libraries_announce();
             finish_start(is_measured, began_ns);
+            if (is_measured && settings.simulated) simulation_start(environment);
         }
     }
     errno = program_errno;

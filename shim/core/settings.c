@@ -1,5 +1,6 @@
 #include "core/settings.h"
 
+#include "cache/entering.h"
 #include "core/launchers.h"
 #include "core/text.h"
 
@@ -22,7 +23,7 @@ uint64_t setting_number(char **environment, const char *name) {
 
 bool settings_read(char **environment) {
     const char *directory = setting(environment, "HPCSCOPE_DIRECTORY");
-    if (!directory || directory[0] != '/') return false;
+    if (!directory || directory[0] != '/' || is_entering_valgrind(environment)) return false;
     struct text text = TEXT_IN(settings.directory);
     text_add(&text, directory);
 
@@ -37,6 +38,7 @@ bool settings_read(char **environment) {
     settings.trace = setting(environment, "HPCSCOPE_TRACE");
     settings.keep_recursion = setting(environment, "HPCSCOPE_KEEP_RECURSION");
     settings.quiet = setting(environment, "HPCSCOPE_QUIET");
+    settings.simulated = setting(environment, "HPCSCOPE_VALGRIND");
     const char *launcher = setting(environment, "HPCSCOPE_LAUNCHER");
     if (launcher) {
         settings.launcher_pid = (int32_t)text_take_number(&launcher);

@@ -15,6 +15,7 @@ struct settings {
     bool trace;
     bool keep_recursion;
     bool quiet;
+    bool simulated;       /* -e CACHE */
     int32_t rank;         /* -1 if this process is none */
     uint32_t job_size;    /* 0 if it is not known */
     int32_t launcher_pid; /* pyrun became this process, and had used this much CPU time by then */

@@ -1,0 +1,102 @@
+#include "cache/simulation.h"
+
+#include "cache/valgrind.h"
+#include "core/definitions.h"
+#include "core/modules.h"
+#include "core/pause.h"
+#include "core/process.h"
+#include "core/settings.h"
+#include "core/thread.h"
+
+/* A switch costs all translated code and the caches' contents, so short gaps between calls are simulated through. */
+enum { SHORTEST_GAP_NS = NS_PER_SECOND / 5, WATCH_PERIOD_NS = NS_PER_SECOND / 50, SHORTEST_LINE = 32 };
+
+uint64_t simulation_entries, simulation_exits;
+bool simulation_is_on;
+
+static bool has_function, is_switching, is_running;
+static uint64_t seen_entries, last_inside_ns;
+static const volatile char *filler;
+static size_t filler_bytes;
+
+/* Callgrind learns how much of a line was used only when the line is evicted. */
+static void evict_all(void) {
+    /* Valgrind drops a load whose value is not used. */
+    static volatile char sink;
+    for (size_t offset = 0; filler && offset < filler_bytes; offset += SHORTEST_LINE) sink = filler[offset];
+    (void)sink;
+}
+
+static bool is_near_function(uint64_t now) {
+    uint64_t entries = LOAD(simulation_entries);
+    if (entries != LOAD(simulation_exits) || entries != seen_entries) last_inside_ns = now;
+    seen_entries = entries;
+    return entries && now - last_inside_ns < SHORTEST_GAP_NS;
+}
+
+static bool is_wanted(void) {
+    uint64_t now = now_ns();
+    return (!has_function || is_near_function(now)) && is_measuring(now);
+}
+
+void simulation_follow(void) {
+    if (!is_running) return;
+    signal_mask mask = signals_block_all();
+    while (__atomic_exchange_n(&is_switching, true, __ATOMIC_ACQUIRE)) SYS(sched_yield);
+    /* From here on, a call of the function waits for the lock. */
+    bool was_on = __atomic_exchange_n(&simulation_is_on, false, __ATOMIC_SEQ_CST), wanted = is_wanted();
+    if (was_on && !wanted) evict_all();
+    if (was_on != wanted) valgrind_command(wanted ? "instrumentation on" : "instrumentation off");
+    STORE(simulation_is_on, wanted);
+    STORE(is_switching, false);
+    signals_restore(mask);
+}
+
+void simulation_save(void) {
+    if (LOAD(simulation_is_on)) evict_all();
+    valgrind_command("dump");
+}
+
+static void *watch(void *unused) {
+    bool is_over = false;
+    while (!is_over) {
+        struct timespec pause = ns_timespec(WATCH_PERIOD_NS);
+        SYS(nanosleep, &pause, NULL);
+        is_over = settings.end_epoch_ns && clock_ns(CLOCK_REALTIME) > settings.end_epoch_ns + WATCH_PERIOD_NS;
+        simulation_follow();
+    }
+    simulation_save();
+    return unused;
+}
+
+static void begin(void) {
+    bool needs_watching = has_function || settings.start_epoch_ns || settings.end_epoch_ns;
+    int error = needs_watching ? thread_spawn_unmeasured(watch) : 0;
+    if (error) add_note("the simulation could not be limited", error);
+    simulation_follow();
+}
+
+void simulation_start(char **environment) {
+    is_running = valgrind_is_running();
+    if (!is_running) {
+        complain("Valgrind could not be started, so this process is not simulated; is it installed on this node?");
+        return;
+    }
+    has_function = setting_number(environment, "HPCSCOPE_VALGRIND_FUNCTION");
+    simulation_is_on = !setting_number(environment, "HPCSCOPE_VALGRIND_STARTS_OFF");
+    filler_bytes = setting_number(environment, "HPCSCOPE_VALGRIND_CACHE_BYTES");
+    filler = sys_allocate(filler_bytes);
+    begin();
+}
+
+void simulation_restart_in_child(void) {
+    is_running &= process_is_measured();
+    if (!is_running) return;
+    if (is_switching) {
+        valgrind_command("instrumentation off");
+        simulation_is_on = is_switching = false;
+    }
+    modules_define_all();
+    valgrind_command("zero"); /* the parent reports what came before */
+    begin();
+}
