@@ -42,7 +42,8 @@ def _read(path: str) -> dict[str, Any]:
         # A Decimal keeps its digits, where a float would be spelled 1e-05.
         return tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"), parse_float=Decimal)
     except tomllib.TOMLDecodeError as error:
-        raise LaunchError(f'{path} is not valid TOML: {error}; write lines such as event = "IO"') from None
+        remedy = "replace its no-break spaces" if "\xa0" in text else 'write lines such as event = "IO"'
+        raise LaunchError(f"{path} is not valid TOML: {error}; {remedy}") from None
     except (ValueError, RecursionError, ArithmeticError):
         raise LaunchError(f"{path} is not valid TOML; save it as UTF-8, with plain numbers and lists") from None
 

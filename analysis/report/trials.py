@@ -93,7 +93,8 @@ def _table(trials: Sequence[Trial], screen: Screen) -> Iterator[Line]:
     }
     indent = " " * (widths[0] + len(GAP))
     room = screen.width and screen.width - sum(width + len(GAP) for width in widths.values())
-    is_cramped = room is not None and room < LEAST_COMMAND_WIDTH
+    commands = [shlex.join(trial.manifest.command) for trial in trials]
+    is_cramped = room is not None and room < min(LEAST_COMMAND_WIDTH, max(map(cells, [TITLES[-1], *commands])))
 
     def aligned(row: Sequence[Span]) -> Iterator[Span]:
         for column, width in widths.items():
@@ -105,8 +106,7 @@ def _table(trials: Sequence[Trial], screen: Screen) -> Iterator[Line]:
         return [Span(screen.clip(indent + text, screen.width), style)]
 
     yield [*aligned([Span(title, BOLD) for title in TITLES]), Span("" if is_cramped else TITLES[-1], BOLD)]
-    for trial, row in zip(trials, rows, strict=True):
-        command = shlex.join(trial.manifest.command)
+    for trial, row, command in zip(trials, rows, commands, strict=True):
         yield [*aligned(row), Span("" if is_cramped else screen.clip(command, room))]
         if is_cramped:
             yield below(command)

@@ -4,10 +4,12 @@ import contextlib
 import itertools
 import os
 import time
+from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 from hpcscope.runtime import records
 from hpcscope.runtime.blocks import STILL_GOING, BadHeaderError, BlockScan, read_header
+from hpcscope.runtime.cache import files as cache_files
 from hpcscope.runtime.clock import Clock
 from hpcscope.runtime.directory import PROCESS_SUFFIX, PROCESSES
 from hpcscope.runtime.liveness import can_see, host_name, is_alive
@@ -22,6 +24,8 @@ EXIT = records.constant("ENDING_EXIT")
 THREAD_BLOCK = records.constant("BLOCK_THREAD")
 # Most threads start early, and a long trace would take seconds to pass over.
 BLOCKS_TO_SEARCH = 500
+# The output may be a folder with other things in it, so only these count beside the processes' files.
+OTHER_RECORDINGS = (cache_files.FOLDER, cache_files.SIZES, "gpubins")
 
 
 class Outcome(NamedTuple):
@@ -39,7 +43,8 @@ class _Life(NamedTuple):
 
 
 def outcome_of(trial: Trial) -> Outcome:
-    files, size, is_partly_elsewhere = [], 0, False
+    files, is_partly_elsewhere = [], False
+    size = sum(_bytes_below(trial.path / name) for name in OTHER_RECORDINGS)
     with contextlib.suppress(OSError), os.scandir(trial.path / PROCESSES) as entries:
         for entry in entries:
             with contextlib.suppress(OSError):
@@ -68,6 +73,15 @@ def outcome_of(trial: Trial) -> Outcome:
     elapsed_ns = max(life.end_ns for life in witnesses or commands) - min(life.start_ns for life in commands)
     status = (failure or (0 if 0 in statuses else None)) if state == EXITED else None
     return Outcome(state, status, max(0, elapsed_ns), size)
+
+
+def _bytes_below(top: Path) -> int:
+    total = 0
+    for folder, _, names in os.walk(top):
+        for name in names:
+            with contextlib.suppress(OSError):
+                total += os.lstat(os.path.join(folder, name)).st_size
+    return total
 
 
 def _own_process(trial: Trial, files: list[os.DirEntry[str]]) -> list[_Life]:

@@ -27,7 +27,7 @@ class Label(NamedTuple):
     project: str
     place: str
     start_ns: int
-    pid: int | None  # the command's, unless pyrun ran once for each rank
+    pid: int | None  # pyrun's, unless it ran once for each rank
     setup: str | None
     note: str | None
     revision: str | None

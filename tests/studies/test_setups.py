@@ -90,6 +90,7 @@ def test_files_as_editors_save_them(encoding, line_end):
         ("[fast]\ntrace = true", r"did you mean \[setup.fast\]"),
         ("[setup]\ntrace = true", "setup.trace is not a set-up"),
         ("[setup.fast]\nevent = IO", "not valid TOML: .*line 2"),
+        ("[setup.fast]\ntrace =\xa0true", "line 2.*no-break spaces"),
         pytest.param("a = " + "[" * 5000, "not valid TOML", id="deep"),
         pytest.param("#" * 300_000, "larger than 256 KB", id="large"),
     ],

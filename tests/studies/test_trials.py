@@ -14,6 +14,8 @@ import pytest
 
 import hpcscope
 from hpcscope.analysis.arguments import parse_arguments
+from hpcscope.analysis.report.screen import Screen
+from hpcscope.analysis.report.trials import trials_report
 from hpcscope.analysis.verbs import run_verb
 from hpcscope.errors import HpcscopeError
 from hpcscope.runtime.trials.history import read_history
@@ -82,6 +84,17 @@ def test_the_list_tells_how_each_run_went(listed, capsys):
     titles, second, third, _, remark = capsys.readouterr().out.splitlines()
     assert titles.split() == ["Trial", "Started", "Time", "Size", "Outcome", "Command"]
     assert ("exit 3" in second, "killed" in third, remark) == (True, True, "1 earlier; -n 0 shows all")
+
+
+def test_a_narrow_terminal_gives_the_command_its_own_line(capsys):
+    run("pyrun", "true", "--cells=1000", "--steps=20")
+    for width, starts in ((120, ["Trial", "1"]), (60, ["Trial", "1", "true"])):
+        screen = Screen()
+        screen.width = width
+        lines = ["".join(span.text for span in line) for line in trials_report(0).text(screen)]
+        assert [line.split()[0] for line in lines] == starts
+        assert lines[-1].endswith("true --cells=1000 --steps=20")
+        assert max(map(len, lines)) <= width
 
 
 def test_the_program_finds_nothing_new_in_its_folder():
