@@ -110,7 +110,7 @@ def _run(options: argparse.Namespace) -> int:
     return status
 
 
-def _find_source(word: str | None) -> Path:
+def _find_source(parser: argparse.ArgumentParser, word: str | None) -> Path:
     if word is not None and os.path.lexists(word):
         return Path(word)
 
@@ -119,8 +119,7 @@ def _find_source(word: str | None) -> Path:
     try:
         return Chooser(lambda message: say(COMMAND, message)).one(word)
     except TooFewTrialsError as error:
-        say(COMMAND, str(error))
-        raise SystemExit(2) from None
+        parser.error(str(error))
 
 
 def _parse() -> argparse.Namespace:
@@ -137,7 +136,7 @@ def _parse() -> argparse.Namespace:
     option = next(filter(for_binaries.get, for_binaries), None)
     if option and options.source is None:
         parser.error(f"{option} is for a binary; name one")
-    options.source = _find_source(options.source)
+    options.source = _find_source(parser, options.source)
     if option and os.path.isdir(options.source):
         parser.error(f"{option} is for a binary, but {options.source} is a directory")
     return options

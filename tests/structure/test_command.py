@@ -104,5 +104,5 @@ def test_what_is_no_binary_is_refused(app, tmp_path):
 
 
 @pytest.mark.parametrize("arguments", [[], [".", "-j", "0"], [".", "--lookup"], [".", "-o", "out"]])
-def test_wrong_usage_exits_with_2(arguments):
-    assert "pystruct: error:" in run("pystruct", *arguments, status=2).stderr
+def test_wrong_usage_exits_with_2(tmp_path, arguments):
+    assert "pystruct: error:" in run("pystruct", *arguments, status=2, cwd=tmp_path).stderr

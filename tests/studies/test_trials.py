@@ -202,7 +202,7 @@ def test_words_become_sources(capsys):
 @pytest.mark.full
 def test_every_command_takes_a_number_or_nothing(capsys):
     assert "has no trials" in error_line("pyviewer", status=2)
-    assert "has no trials" in error_line("pystruct", status=2)
+    assert "has no trials" in run("pystruct", status=2).stderr
     run("pyrun", "-o", "a", "true")
     run("pyrun", "-o", "b", "echo")
     for words, taken in (([], "trial 2, b (echo)"), (["1"], "trial 1, a (true)")):
