@@ -5,7 +5,7 @@ import sys
 
 import hpcscope
 from hpcscope.errors import printable
-from hpcscope.runtime import directory, events, launch, scratch
+from hpcscope.runtime import directory, events, kept, launch, scratch
 from hpcscope.runtime.failure import FAILED, LaunchError
 from hpcscope.runtime.launchers import known
 from hpcscope.runtime.options import parse_options
@@ -130,6 +130,8 @@ def _measure(request: Request, command: list[str], rank: "Rank | None") -> None:
             notes.append(f"{output.path} is on {kind}, where recording can stall the program; try --scratch /tmp")
         for note in notes if output.is_first and not request.quiet else []:
             _say(note)
+        if output.is_first:
+            kept.keep_programs([program, *command[1:]])
         launch.start(program, command, environment, request, output, _say, is_rank=bool(rank))
     except LaunchError:
         output.remove()

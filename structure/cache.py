@@ -10,8 +10,8 @@ from typing import NamedTuple
 from hpcscope import __version__
 from hpcscope.errors import HpcscopeError
 from hpcscope.runtime.arrays import sorted_unique
+from hpcscope.runtime.cachefolder import create_cache_folder, mark_used, trim
 from hpcscope.structure import store
-from hpcscope.structure.cachefolder import create_cache_folder, mark_used, trim
 from hpcscope.structure.companions import open_debug_file
 from hpcscope.structure.elf import ElfFile
 from hpcscope.structure.measured import fingerprint_of

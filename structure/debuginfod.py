@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import IO, TypeVar
 
 from hpcscope.errors import HpcscopeError
-from hpcscope.structure.cachefolder import cache_folder, create_cache_folder, mark_used, trim
+from hpcscope.runtime.cachefolder import cache_folder, create_cache_folder, mark_used, trim
 
 Opened = TypeVar("Opened")
 

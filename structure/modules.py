@@ -163,14 +163,14 @@ def _match_given(paths: Sequence[Path], modules: list[Module]) -> dict[str, Stru
 def _analyse(task: _Task) -> Outcome:
     # Imported late: stored results need no reader of binaries.
     from hpcscope.structure.cache import recover_cached
-    from hpcscope.structure.measured import open_module
+    from hpcscope.structure.measured import open_module_or_copy
 
     problems = []
     for module in task.copies:
         try:
-            structure, was_cached = recover_cached(
-                open_module(module), task.addresses, loops=task.loops, use_cache=task.use_cache
-            )
+            binary, warning = open_module_or_copy(module)
+            structure, was_cached = recover_cached(binary, task.addresses, loops=task.loops, use_cache=task.use_cache)
+            structure = replace(structure, warning=structure.warning or warning)
             return Outcome(task.copies[0], structure, Provenance.CACHED if was_cached else Provenance.ANALYSED)
         except HpcscopeError as error:
             problems.append(str(error))

@@ -30,7 +30,7 @@ def _parse() -> argparse.Namespace:
     for option in SCOPE:
         parser.add_argument(*option.flags, **option.settings)
     parser.add_argument("--version", action="version", version=f"pyviewer {__version__}")
-    options = parser.parse_args()
+    options = parser.parse_intermixed_args()
     if options.sources[2:]:
         parser.error(f"{options.sources[2]} is one source too many")
     if options.html and options.port is not None:

@@ -16,9 +16,9 @@ from hpcscope.analysis.database.naming import TreeNamer
 from hpcscope.analysis.database.places import FOLDER, claim, is_replaceable, open_if_fresh, require_replaceable
 from hpcscope.analysis.database.reader import Database
 from hpcscope.analysis.database.shares import Part, merge_in_shares
+from hpcscope.runtime import cachefolder
 from hpcscope.runtime.measurement import Manifest
 from hpcscope.runtime.model import Process, Unreadable
-from hpcscope.structure import cachefolder
 from hpcscope.structure.remap import Remap
 
 IMPORTS_FOLDER = "imports-1"

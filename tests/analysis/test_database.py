@@ -15,7 +15,7 @@ import pytest
 from hpcscope.analysis.database import build as building
 from hpcscope.analysis.database.store import open_source
 from hpcscope.runtime.measurement import open_measurement
-from support.commands import BIN, error_line, folded, pyprof_json, run
+from support.commands import BIN, error_line, folded, lose_kept_programs, pyprof_json, run
 from support.tools import build
 
 STORED = Path(__file__).parent / "database-v1"
@@ -145,6 +145,7 @@ def test_a_missing_or_changed_source_is_noted(own_run):
 
 
 def test_a_rebuilt_binary_gives_no_names_until_the_old_one_is_back(own_run):
+    lose_kept_programs()
     original = own_run.program.rename(own_run.program.with_name("original"))
     build(own_run.program, own_run.source, flags=("-O1", "-g", "-pthread", "-Dheavy=impostor"))
     (warning,) = pyprof_json(own_run.directory)["warnings"]
@@ -162,6 +163,7 @@ def test_a_rebuilt_binary_gives_no_names_until_the_old_one_is_back(own_run):
 def test_a_structure_file_names_a_deleted_binary(own_run, tmp_path):
     run("pystruct", own_run.program, "-o", tmp_path / "names")
     own_run.program.unlink()
+    lose_kept_programs()
     assert "heavy" not in names(own_run.directory)
     assert "heavy" in names(own_run.directory, "-S", tmp_path / "names")
 

@@ -7,9 +7,9 @@ import subprocess
 import numpy as np
 import pytest
 
+from hpcscope.runtime.cachefolder import cache_folder, create_cache_folder, trim
 from hpcscope.structure import store
 from hpcscope.structure.cache import recover_cached
-from hpcscope.structure.cachefolder import cache_folder, create_cache_folder, trim
 from hpcscope.structure.elf import ElfFile
 from support.commands import BIN
 

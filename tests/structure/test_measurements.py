@@ -13,7 +13,7 @@ from hpcscope.runtime.measurement import open_measurement
 from hpcscope.runtime.reader import sampled_addresses
 from hpcscope.structure import modules, store
 from hpcscope.structure.modules import structures_for
-from support.commands import error_line, run
+from support.commands import error_line, lose_kept_programs, run
 
 from .binaries import code_of, compiled, symbols, tool
 
@@ -114,6 +114,7 @@ def truncate(binary):
 def test_a_changed_binary_is_named_and_the_others_go_on(tmp_path, flags, change, cause):
     measured = measure(tmp_path, f"-O2 -g {flags}")
     change(measured.binary)
+    lose_kept_programs()
     result = run("pystruct", measured.folder)
     (line,) = result.stderr.splitlines()
     assert f"{measured.binary} {cause}" in line and "measure again" in line
@@ -123,9 +124,21 @@ def test_a_changed_binary_is_named_and_the_others_go_on(tmp_path, flags, change,
     assert structure.names == [] and (structure.locate(measured.sampled[measured.module]).scope == -1).all()
 
 
+@pytest.mark.parametrize("flags", ["-Wl,--build-id", "-Wl,--build-id=none"])
+def test_a_program_rebuilt_in_place_is_named_from_the_kept_copy(tmp_path, flags):
+    measured = measure(tmp_path, f"-O2 -g {flags}")
+    rebuild(measured.binary)
+    (line,) = run("pystruct", measured.folder).stderr.splitlines()
+    assert f"{measured.binary} has been rebuilt" in line and "copy of the measured build" in line
+    assert "watch_clock" in measured.structure().names
+    lose_kept_programs()
+    assert "watch_clock" in measured.structure().names
+
+
 def test_results_stored_before_a_rebuild_stay_in_use(measured):
     last_line(measured.folder)
     rebuild(measured.binary)
+    lose_kept_programs()
     assert "0 analysed" in last_line(measured.folder)
     beyond = measured.structure([1])
     assert "watch_clock" in beyond.names and "has been rebuilt" in beyond.warning

@@ -1,6 +1,8 @@
 """Runs the installed commands as a user would."""
 
 import json
+import os
+import shutil
 import subprocess
 import sys
 from collections import Counter
@@ -38,3 +40,8 @@ def folded(source, *arguments):
         path, value = line.rsplit(" ", 1)
         paths[tuple(path.split(";"))] += int(value)
     return paths
+
+
+def lose_kept_programs():
+    """As on another machine, or after the cache has made room."""
+    shutil.rmtree(Path(os.environ["HPCSCOPE_CACHE"], "programs-1"), ignore_errors=True)

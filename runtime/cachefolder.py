@@ -1,23 +1,22 @@
-"""The folder in which runs share what is slow to make. Losing any file of it, at any time, costs only time."""
+"""The folder in which runs share what is slow to make. Any file of it may be lost at any time."""
 
 import contextlib
 import os
 import re
 from pathlib import Path
 
-FOLDER_VARIABLE = "HPCSCOPE_CACHE"
+from hpcscope.runtime.kept import cache_root
+
 SIZE_VARIABLE = "HPCSCOPE_CACHE_MB"
 DEFAULT_MEGABYTES = 2048
 SMALLEST_FILE_BYTES = 4096
 
 # The user may name a folder that holds other things too.
-_OURS = re.compile(r"[0-9a-f-]+\.(?:pystruct|debug|absent)|\.\w+\.partial")
+_OURS = re.compile(r"[0-9a-f-]+\.(?:pystruct|debug|absent|program)|\.\w+\.partial")
 
 
 def cache_folder() -> Path:
-    base = os.environ.get("XDG_CACHE_HOME", "")
-    default = os.path.join(base if os.path.isabs(base) else os.path.expanduser("~/.cache"), "hpcscope")
-    return Path(os.environ.get(FOLDER_VARIABLE) or default, "binaries-1")
+    return Path(cache_root(), "binaries-1")
 
 
 def create_cache_folder() -> Path:
@@ -36,11 +35,11 @@ def most_bytes() -> int:
     return (int(setting) if setting.isdecimal() else DEFAULT_MEGABYTES) << 20
 
 
-def trim() -> None:
+def trim(folder: str | None = None) -> None:
     """Remove the files that were used longest ago, until the rest fit."""
     room = most_bytes()
     files = []
-    with contextlib.suppress(OSError), os.scandir(cache_folder()) as entries:
+    with contextlib.suppress(OSError), os.scandir(folder or cache_folder()) as entries:
         for entry in entries:
             with contextlib.suppress(OSError):
                 if _OURS.fullmatch(entry.name):
