@@ -10,7 +10,9 @@ from hpcscope.errors import FormatTooNewError, HpcscopeError
 from hpcscope.runtime import directory
 from hpcscope.runtime.blocks import change_marker
 from hpcscope.runtime.cache.files import simulation_markers
+from hpcscope.runtime.cache.metrics import Simulation
 from hpcscope.runtime.collect import collect
+from hpcscope.runtime.events import CACHE
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,9 @@ class Manifest:
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Manifest":
         """Raises KeyError, TypeError or ValueError if it is damaged."""
+        for event in stored["events"]:
+            if event["name"] == CACHE:
+                Simulation.from_json(event)
         return cls(
             tool_version=str(stored["tool_version"]),
             command=[str(argument) for argument in stored["command"]],
@@ -100,12 +105,12 @@ def open_measurement(path: Path) -> Measurement:
         raise HpcscopeError(
             f"{path} is not a measurement directory: it has no {directory.MANIFEST}; make one with `pyrun COMMAND`"
         )
-    manifest = _read_manifest(path / directory.MANIFEST)
+    manifest = read_manifest(path / directory.MANIFEST)
     collect(path)
     return Measurement(path, manifest)
 
 
-def _read_manifest(path: Path) -> Manifest:
+def read_manifest(path: Path) -> Manifest:
     try:
         stored = json.loads(path.read_bytes())
         if stored["version"] > directory.FORMAT_VERSION:

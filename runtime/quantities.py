@@ -45,3 +45,8 @@ def parse_size(option: str, text: str) -> int:
     if size is None or not SMALLEST_SIZE <= size <= LARGEST_SIZE:
         raise LaunchError(f"bad size in --{option} {text}; write at least 64K, as in 500M or 2G")
     return int(size)
+
+
+def spell_size(size: int) -> str:
+    """As one would type it."""
+    return f"{size / 2**20:g}M" if size >= 2**20 else f"{size / 2**10:g}K"

@@ -11,7 +11,7 @@ from hpcscope.analysis.database.reader import Database
 from hpcscope.analysis.database.schema import DAMAGE, ModuleRow, ProcessRow, WarningRow
 from hpcscope.analysis.database.selection import Selection
 from hpcscope.analysis.database.trees import NONE, Mask
-from hpcscope.analysis.diagnosis import calls, gpu, ranks, sampling
+from hpcscope.analysis.diagnosis import calls, gpu, ranks, sampling, simulation
 from hpcscope.analysis.spelling import spell_numbers
 from hpcscope.runtime.model import CUT, PARTIAL, UNSAMPLED, Ending
 
@@ -85,7 +85,7 @@ def warnings(selection: Selection) -> list[WarningRow]:
         found.append(WarningRow("dropped", f"samples were dropped for want of room: {dropped:,} have no call path"))
     if dropped := sum(profile.dropped_trace_records for profile in selection.profiles):
         found.append(WarningRow("trace", f"the trace lacks {dropped:,} of its records, for want of room"))
-    return list(dict.fromkeys([*found, *sampling.warnings(selection)]))
+    return list(dict.fromkeys([*found, *sampling.warnings(selection), *simulation.warnings(selection)]))
 
 
 def damage(database: Database) -> list[WarningRow]:

@@ -10,7 +10,7 @@ from hpcscope.analysis.database import views
 from hpcscope.analysis.database.schema import NANOSECONDS
 from hpcscope.analysis.database.selection import CPUTIME, Selection
 from hpcscope.analysis.database.trees import Mask
-from hpcscope.analysis.diagnosis import balance, events, gpu, sampling, trust
+from hpcscope.analysis.diagnosis import balance, events, gpu, sampling, simulation, trust
 from hpcscope.analysis.diagnosis.findings.evidence import has_longer_trace
 from hpcscope.analysis.diagnosis.trust import Trust
 from hpcscope.analysis.report.balance import balance_document, balance_lines, culprit_lines
@@ -25,6 +25,7 @@ from hpcscope.analysis.report.scope import scope_lines
 from hpcscope.analysis.report.screen import COMMAND, DIM, WARNING, Line, Screen, Span
 from hpcscope.analysis.report.table import Report
 from hpcscope.analysis.report.units import count, exported, percent, spell
+from hpcscope.runtime.cache.metrics import curve_size, simulation_of
 from hpcscope.runtime.gpu.model import GPU_TIME, INSTRUCTION_SAMPLES
 from hpcscope.runtime.model import REALTIME, REALTIME_OFF_CPU, REALTIME_ON_CPU, Ending
 from hpcscope.runtime.mpi.model import MPI_TIME
@@ -109,14 +110,16 @@ def summary_report(selection: Selection, again: Sequence[str]) -> Report:
         headlines = Headlines(selection, screen, again)
         culprits = [] if findings.name_a_waiter else culprit_lines(selection, split, screen)
         hot_path = _hot_path(selection, screen, in_library)
+        was_sampled = not (selection.database.manifest.imported_from or simulation_of(run))
         facts = [
             *_samples(selection, screen, verdict, sampled),
             *_stacks(selection, screen, verdict),
-            *paragraph(screen, "Overhead", "" if selection.database.manifest.imported_from else _overhead(selection)),
+            *paragraph(screen, "Overhead", _overhead(selection) if was_sampled else ""),
         ]
         for gap in [gap for gap in gaps if gap.from_system][:1]:
             facts += paragraph(screen, "Lines", gap.advice)
 
+        untold = [warning for warning in warnings if warning.topic != simulation.TOPIC]
         blocks = findings.lines(screen, in_full=False)[:MOST_FINDINGS]
         for listed, allowance in _attempts(len(blocks)):
             opening = [line for block in blocks[:listed] for line in block]
@@ -125,7 +128,7 @@ def summary_report(selection: Selection, again: Sequence[str]) -> Report:
             head += [*facts_of_run[HEADING_LINES:], *culprits * allowance.has_extras]
             head += headlines.lines(has_room=allowance.has_extras) * allowance.has_headlines
             foot = [*hot_path * (allowance.has_extras or (split is None and not blocks)), *facts]
-            foot += [*_warnings(screen, trust.collapse(warnings), again, allowance.warning_lines)]
+            foot += [*_warnings(screen, trust.collapse(untold), again, allowance.warning_lines)]
             foot += [[], *steps[: allowance.next_steps]] if steps else []
             blank: list[Line] = [[]] if head[-1] else []
             shown = top[: max(FUNCTIONS[0], HEIGHT - height(screen, [*head, *blank, [], [], *foot]))]
@@ -163,6 +166,9 @@ def _what_ran(selection: Selection, screen: Screen, *, is_split: bool) -> list[L
     cost = f"{spell(selection.total, selection.metric.unit)} {selection.metric.name}"
     lines = heading(selection, screen, f"{cost} in {spell(selection.elapsed_ns, NANOSECONDS)} elapsed")
     told = {selection.metric.name}
+    if caches := simulation_of(selection.database.manifest.run):
+        lines += paragraph(screen, "Simulated", simulation.describe(caches))
+        told |= {row.name for row in selection.totals if curve_size(row.name)}
     if (wall_ns := selection.total_of(REALTIME)) and not selection.database.manifest.imported_from:
         told |= {REALTIME, REALTIME_ON_CPU, REALTIME_OFF_CPU}
         lines += paragraph(screen, "Wall time", _wall_time(selection, wall_ns))
@@ -264,6 +270,8 @@ def _warnings(screen: Screen, warnings: list[str], again: Sequence[str], most_li
 def _next_steps(selection: Selection, top: list[Place], again: Sequence[str]) -> list[Line]:
     over = all(Ending(process.ending).by_itself for process in selection.processes)
     steps = [] if over or selection.database.scope else [["where", *again]]
+    if simulation_of(selection.database.manifest.run):
+        steps = [["cache", *again]]
     if selection.total_of(MPI_TIME):
         steps.append(["mpi", *again])
     if selection.total_of(GPU_TIME) and not gpu.is_gpu_metric(selection.metric.name):

@@ -90,7 +90,7 @@ class Plan:
             "last_ways": self.last.ways,
             "levels": [cache.size for cache in self.machine],
             "sizes": [cache.size for cache in self.curve],
-            "function": self.function or None,
+            "function": self.function.partition("@")[0] or None,
         }
 
     def settings(self, curve_point: Cache | None = None) -> dict[str, str]:
@@ -123,6 +123,7 @@ class Plan:
             "OPTIONS": " ".join(["-q", *(f"--{name}={value}" for name, value in options.items())]),
             "ENTERING": "0",
             "CACHE_BYTES": str(0 if curve_point else self.first.size + self.last.size),
+            "LINE_BYTES": str(self.first.line),
             "STARTS_OFF": str(int(self.starts_off)),
             "FUNCTION": str(int(bool(self.function))),
         }

@@ -9,12 +9,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from hpcscope.runtime import directory
 from hpcscope.runtime.cache import files, metrics
 from hpcscope.runtime.cache.callgrind import COLUMN, Rows, read_counts
 from hpcscope.runtime.cache.logs import trouble_in
 from hpcscope.runtime.cache.paths import LOST_CALLERS, Tree, thread_tree
 from hpcscope.runtime.cache.repeats import counterparts, is_first_of_its_pid
-from hpcscope.runtime.measurement import open_measurement
+from hpcscope.runtime.measurement import read_manifest
 from hpcscope.runtime.model import NO_PARENT, PARTIAL, Contexts, Ending, Label, Metric, Module, Process, Thread, Values
 
 UNKNOWN_CODE = Label("<unknown code>")
@@ -131,7 +132,7 @@ def _losses(process: Process, function: str | None, has_counts: bool) -> list[st
 
 def with_simulation(process: Process) -> Process:
     measurement = process.path.parent.parent
-    simulation = metrics.simulation_of(open_measurement(measurement).manifest)
+    simulation = metrics.simulation_of(read_manifest(measurement / directory.MANIFEST))
     if simulation is None:
         return process
 

@@ -15,7 +15,7 @@ from hpcscope.runtime.cache.logs import trouble_in
 from hpcscope.runtime.cache.plan import Plan
 from hpcscope.runtime.directory import NewDirectory
 from hpcscope.runtime.failure import FAILED, LaunchError
-from hpcscope.runtime.launchers import known
+from hpcscope.runtime.quantities import spell_size
 from hpcscope.runtime.request import Request
 
 # These only start other programs.
@@ -81,10 +81,6 @@ class _Runner:
             os.lseek(0, self._input_offset, os.SEEK_SET)
 
 
-def _spell(size: int) -> str:
-    return f"{size / 2**20:g}M" if size >= 2**20 else f"{size / 2**10:g}K"
-
-
 def _troubles(run: Path, host: str) -> list[str]:
     found = filter(None, map(trouble_in, sorted((run / files.FOLDER).glob(f"{host}/*{files.LOG}"))))
     return list(dict.fromkeys(found))[:MOST_TROUBLES]
@@ -101,7 +97,7 @@ def _run_curve(
         place = {"HPCSCOPE_DIRECTORY": str(folder / directory.PROCESSES)}
         ending = runner.run(environment | plan.settings(cache) | place, folder / OUTPUT)
         if ending != status or runner.was_told_to_stop:
-            say(f"the curve stops before {_spell(cache.size)}, whose run ended otherwise; see {folder / OUTPUT}")
+            say(f"the curve stops before {spell_size(cache.size)}, whose run ended otherwise; see {folder / OUTPUT}")
             return
         folder.rename(folder.with_suffix(""))
 
@@ -137,11 +133,10 @@ def simulate(
     if plan.function:
         from hpcscope.runtime.cache.function import wrap_function
 
-        programs = [path, *filter(None, [known.launched_program(command)]), *command[1:]]
-        wrap_function(plan.function, programs, run / files.FOLDER, environment, say)
+        wrap_function(plan.function, command, run / files.FOLDER, environment)
     (run / files.FOLDER).mkdir(exist_ok=True)
     if plan.curve:
-        sizes = ", ".join(_spell(cache.size) for cache in plan.curve)
+        sizes = ", ".join(spell_size(cache.size) for cache in plan.curve)
         say(f"the program will run {len(plan.curve) + 1} times: as usual, then without its output for {sizes}")
 
     runner = _Runner(path, command, say)

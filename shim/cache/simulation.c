@@ -9,22 +9,22 @@
 #include "core/thread.h"
 
 /* A switch costs all translated code and the caches' contents, so short gaps between calls are simulated through. */
-enum { SHORTEST_GAP_NS = NS_PER_SECOND / 5, WATCH_PERIOD_NS = NS_PER_SECOND / 50, SHORTEST_LINE = 32 };
+enum { SHORTEST_GAP_NS = NS_PER_SECOND / 5, WATCH_PERIOD_NS = NS_PER_SECOND / 50 };
 
 uint64_t simulation_entries, simulation_exits;
 bool simulation_is_on;
 
 static bool has_function, is_switching, is_running;
 static uint64_t seen_entries, last_inside_ns;
-static const volatile char *filler;
-static size_t filler_bytes;
+static const volatile unsigned char *filler;
+static size_t filler_bytes, line_bytes;
 
-/* Callgrind learns how much of a line was used only when the line is evicted. */
+/* Needed at both ends. Callgrind takes an empty cache to hold the lowest addresses, where a program's own arrays are,
+ * and it learns how much of a line was used only when the line is evicted. */
 static void evict_all(void) {
-    /* Valgrind drops a load whose value is not used. */
-    static volatile char sink;
-    for (size_t offset = 0; filler && offset < filler_bytes; offset += SHORTEST_LINE) sink = filler[offset];
-    (void)sink;
+    unsigned sum = 0;
+    for (size_t offset = 0; filler && line_bytes && offset < filler_bytes; offset += line_bytes) sum += filler[offset];
+    __asm__ volatile("" : : "r"(sum)); /* Valgrind drops a load whose value is not used */
 }
 
 static bool is_near_function(uint64_t now) {
@@ -47,6 +47,7 @@ void simulation_follow(void) {
     bool was_on = __atomic_exchange_n(&simulation_is_on, false, __ATOMIC_SEQ_CST), wanted = is_wanted();
     if (was_on && !wanted) evict_all();
     if (was_on != wanted) valgrind_command(wanted ? "instrumentation on" : "instrumentation off");
+    if (!was_on && wanted) evict_all();
     STORE(simulation_is_on, wanted);
     STORE(is_switching, false);
     signals_restore(mask);
@@ -85,7 +86,9 @@ void simulation_start(char **environment) {
     has_function = setting_number(environment, "HPCSCOPE_VALGRIND_FUNCTION");
     simulation_is_on = !setting_number(environment, "HPCSCOPE_VALGRIND_STARTS_OFF");
     filler_bytes = setting_number(environment, "HPCSCOPE_VALGRIND_CACHE_BYTES");
+    line_bytes = setting_number(environment, "HPCSCOPE_VALGRIND_LINE_BYTES");
     filler = sys_allocate(filler_bytes);
+    if (simulation_is_on) evict_all();
     begin();
 }
 
