@@ -11,20 +11,22 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hpcscope.runtime.cache.callgrind import COLUMN, EVENTS, OWN, Counts, Rows
+from hpcscope.runtime.cache.callgrind import COLUMN, EVENTS, LEAST_SHARE, OWN, TELLING, Counts, Rows
 from hpcscope.runtime.model import NO_PARENT
 
 SHIM = "libhpcscope"
 CHOSEN_FUNCTION = b"simulated_function"  # as in shim/cache/function.c
+WATCHER = b"watch_simulation"  # as in shim/cache/simulation.c
 LOST_CALLERS = -1  # in place of a binary
 
-# Paths multiply at each level, so one that has less than this of every event joins its costliest twin.
-LEAST_SHARE = 1e-4
+# Paths multiply at each level, so minor ones and those past this many join their costliest twin.
 MOST_TWINS = 64
 
 # Callgrind has no totals of unused bytes for a call, so they follow the misses.
 _FOLLOWS = {"SpLoss1": ("D1mr", "D1mw"), "SpLoss2": ("DLmr", "DLmw")}
 _INSTRUCTIONS = COLUMN["Ir"]
+_TELLING = np.array([[name in kind for kind in TELLING] for name in COLUMN], float)
+_ALL = np.ones(len(EVENTS))
 
 
 class Tree(NamedTuple):
@@ -60,9 +62,9 @@ def _callers_first(contexts: list[int], callees: dict[int, list[int]]) -> list[i
 def _shares(paths: list[_Path], whole: NDArray[np.float64]) -> list[_Path]:
     """The paths come with amounts in place of shares."""
     if len(paths) == 1:
-        return [paths[0]._replace(share=np.ones(len(EVENTS)))]
+        return [paths[0]._replace(share=_ALL)]
     amounts = np.array([path.share for path in paths])
-    weights = (amounts / whole).max(axis=1)
+    weights = (amounts @ _TELLING / (whole @ _TELLING)).max(axis=1)
     order = np.argsort(-weights, kind="stable").tolist()
     kept: list[int] = []
     for index in order:
@@ -72,6 +74,8 @@ def _shares(paths: list[_Path], whole: NDArray[np.float64]) -> list[_Path]:
             amounts[twin] += amounts[index]
         else:
             kept.append(index)
+    if len(kept) == 1:
+        return [paths[kept[0]]._replace(share=_ALL)]
     amounts = amounts[kept]
     amounts[0, _INSTRUCTIONS] += not amounts[:, _INSTRUCTIONS].any()
     amounts = np.where(amounts.any(axis=0), amounts, amounts[:, [_INSTRUCTIONS]])
@@ -82,6 +86,13 @@ def _shares(paths: list[_Path], whole: NDArray[np.float64]) -> list[_Path]:
 
 def _is_loader(binary: str) -> bool:
     return os.path.basename(binary).startswith("ld-")
+
+
+def is_shims_thread(counts: Counts, rows: Rows) -> bool:
+    """Once that thread has ended, one of the program's may get its number."""
+    names = (os.path.basename(counts.binaries.get(key, "")) for key in np.unique(rows.binary).tolist())
+    ran_program = not all(name.startswith((SHIM, "libc.", "libc-", "libpthread", "ld-", "???")) for name in names)
+    return not ran_program and WATCHER in map(counts.functions.get, np.unique(rows.context).tolist())
 
 
 def thread_tree(counts: Counts, rows: Rows, *, only_chosen: bool) -> Tree:

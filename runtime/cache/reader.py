@@ -13,10 +13,10 @@ from hpcscope.runtime import directory
 from hpcscope.runtime.cache import files, metrics
 from hpcscope.runtime.cache.callgrind import COLUMN, Rows, read_counts
 from hpcscope.runtime.cache.logs import trouble_in
-from hpcscope.runtime.cache.paths import LOST_CALLERS, Tree, thread_tree
+from hpcscope.runtime.cache.paths import LOST_CALLERS, Tree, is_shims_thread, thread_tree
 from hpcscope.runtime.cache.repeats import counterparts, is_first_of_its_pid
 from hpcscope.runtime.measurement import read_manifest
-from hpcscope.runtime.model import NO_PARENT, PARTIAL, Contexts, Ending, Label, Metric, Module, Process, Thread, Values
+from hpcscope.runtime.model import NO_PARENT, PARTIAL, Contexts, Label, Metric, Module, Process, Thread, Values
 
 UNKNOWN_CODE = Label("<unknown code>")
 
@@ -65,6 +65,7 @@ class _Builder:
         self.contexts = [Contexts._make(column[:0] for column in process.contexts)]
         self.values = [Values._make(column[:0] for column in process.values)]
         self.problems: list[str] = []
+        self.is_whole: dict[Path, bool] = {}  # for each process's file: whether its last program's last counts are in
 
     def _origin(self, path: str) -> Module | Label:
         """Valgrind follows links, and the loader does not. They may have changed since."""
@@ -82,6 +83,7 @@ class _Builder:
         for path in files.valgrind_files(process_file, files.COUNTS) if is_first_of_its_pid(process_file) else ():
             try:
                 counts = read_counts(path)
+                self.is_whole[process_file] = counts.is_whole
             except (OSError, ValueError, OverflowError):
                 self.problems.append(f"{path} is damaged, so its counts are missing")
                 continue
@@ -89,7 +91,8 @@ class _Builder:
                 self.problems.append(f"{path} is cut short; what could be read is shown")
             for thread in np.unique(counts.rows.thread).tolist():
                 rows = Rows._make(column[counts.rows.thread == thread] for column in counts.rows)
-                yield thread, thread_tree(counts, rows, only_chosen=only_chosen), counts.binaries
+                if not is_shims_thread(counts, rows):
+                    yield thread, thread_tree(counts, rows, only_chosen=only_chosen), counts.binaries
 
     def add(
         self, runs: list[Path], added: list[Metric], measure: Callable[[Table], list[Table]], *, only_chosen: bool
@@ -112,22 +115,28 @@ class _Builder:
         self.metrics += added
 
 
+def _program(process: Process) -> str:
+    return os.path.basename(process.commands[-1][0]) if process.commands else "?"
+
+
 def _threads(process: Process, count: int) -> list[Thread]:
     """Valgrind gives a new thread the number of one that has ended, so only the main thread is known by name."""
     start, end, ended = process.start_ns, process.end_ns, process.ending.by_itself
-    name = process.threads[0].name if process.threads else ""
+    name = _program(process)
     return [
         Thread(index, 0 if index else process.pid, "" if index else name, start, end, ended, None, start, 0, 0, 0)
         for index in range(count)
     ]
 
 
-def _losses(process: Process, function: str | None, has_counts: bool) -> list[str]:
+def _losses(process: Process, is_whole: bool) -> list[str]:
     if troubles := list(filter(None, map(trouble_in, files.valgrind_files(process.path, files.LOG)))):
         return troubles
-    if process.ending is Ending.RUNNING or (process.ending is Ending.UNFINISHED and not has_counts and not function):
-        return ["Valgrind has not saved its latest counts; it does so every minute or two, and at any end but SIGKILL"]
-    return []
+    if is_whole:
+        return []
+    if process.ending.by_itself:
+        return ["Valgrind's counts are missing or end early; see whether the disk was full"]
+    return ["Valgrind has not saved its latest counts; it does so every minute or two, and at any end but SIGKILL"]
 
 
 def with_simulation(process: Process) -> Process:
@@ -150,9 +159,10 @@ def with_simulation(process: Process) -> Process:
     values = Values.joined(builder.values)
     # Valgrind's main thread is 1. The shim's own thread has no values, and so gets no number.
     numbers = np.union1d([1], values.thread)
-    name = os.path.basename(process.commands[-1][0]) if process.commands else "?"
     who = f"process {process.pid}" if process.rank is None else f"rank {process.rank}"
-    losses = [f"{who} ({name}): {loss}" for loss in _losses(process, simulation.function, bool(len(values.total)))]
+    is_told = bool(builder.problems or process.warnings) or not is_first_of_its_pid(process.path)
+    is_whole = builder.is_whole.get(process.path, False) or (is_told and process.ending.by_itself)
+    losses = [f"{who} ({_program(process)}): {loss}" for loss in _losses(process, is_whole)]
     return replace(
         process,
         threads=_threads(process, len(numbers)),

@@ -1,5 +1,7 @@
 #include "cache/simulation.h"
 
+#include <pthread.h>
+
 #include "cache/valgrind.h"
 #include "core/definitions.h"
 #include "core/modules.h"
@@ -14,7 +16,7 @@ enum { SHORTEST_GAP_NS = NS_PER_SECOND / 5, WATCH_PERIOD_NS = NS_PER_SECOND / 50
 uint64_t simulation_entries, simulation_exits;
 bool simulation_is_on;
 
-static bool has_function, is_switching, is_running;
+static bool has_function, is_switching, is_running, has_main_ended;
 static uint64_t seen_entries, last_inside_ns;
 static const volatile unsigned char *filler;
 static size_t filler_bytes, line_bytes;
@@ -58,21 +60,38 @@ void simulation_save(void) {
     valgrind_command("dump");
 }
 
-static void *watch(void *unused) {
-    bool is_over = false;
-    while (!is_over) {
+static void on_main_end(void *unused) {
+    (void)unused;
+    STORE(has_main_ended, true);
+}
+
+/* runtime/cache/paths.py knows this thread by its name. */
+static void *watch_simulation(void *unused) {
+    /* After pthread_exit in main, this thread would keep the process alive. */
+    while (!LOAD(has_main_ended)) {
         struct timespec pause = ns_timespec(WATCH_PERIOD_NS);
         SYS(nanosleep, &pause, NULL);
-        is_over = settings.end_epoch_ns && clock_ns(CLOCK_REALTIME) > settings.end_epoch_ns + WATCH_PERIOD_NS;
+        bool is_over = settings.end_epoch_ns && clock_ns(CLOCK_REALTIME) > settings.end_epoch_ns + WATCH_PERIOD_NS;
         simulation_follow();
+        if (is_over) {
+            simulation_save();
+            return unused;
+        }
     }
-    simulation_save();
+    if (!has_function) add_note("--delay and --duration had no effect once the main thread had ended", 0);
     return unused;
 }
 
+static int start_watching(void) {
+    pthread_key_t key;
+    has_main_ended = false;
+    int error = pthread_key_create(&key, on_main_end);
+    if (!error) error = pthread_setspecific(key, &has_main_ended);
+    return error ? error : thread_spawn_unmeasured(watch_simulation);
+}
+
 static void begin(void) {
-    bool needs_watching = has_function || settings.start_epoch_ns || settings.end_epoch_ns;
-    int error = needs_watching ? thread_spawn_unmeasured(watch) : 0;
+    int error = has_function || settings.start_epoch_ns || settings.end_epoch_ns ? start_watching() : 0;
     if (error) add_note("the simulation could not be limited", error);
     simulation_follow();
 }

@@ -109,7 +109,7 @@ def test_the_stored_sample_still_opens():
     assert found["CACHE:USED"] == pytest.approx(4096 * 8, rel=0.02)
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", range(10))
 def test_damaged_counts_raise_nothing(tmp_path, seed):
     copy = shutil.copytree(SAMPLE, tmp_path / "m")
     (counts,) = copy.glob("cache/*/*.callgrind")

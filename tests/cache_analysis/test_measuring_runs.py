@@ -9,11 +9,13 @@ import sys
 import pytest
 
 from support.commands import BIN, error_line, folded, pyprof_json, run
+from support.lammps import LOCAL_MPI
 from support.tools import ROOT, build, need
 
 pytestmark = pytest.mark.full
 on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="--cache-function needs x86-64")
 
+FLAGS = ("-O2", "-g", "-pthread", f"-I{ROOT}/src/hpcscope/include")
 SWEEP = 4096
 SWEEPS = ("before", "inside", "after")
 
@@ -25,8 +27,7 @@ def about(value):
 @pytest.fixture(scope="module")
 def lives(tmp_path_factory):
     need("valgrind")
-    flags = ("-O2", "-g", "-pthread", f"-I{ROOT}/src/hpcscope/include")
-    return build(tmp_path_factory.mktemp("lives") / "lives", "cache/lives.c", flags=flags)
+    return build(tmp_path_factory.mktemp("lives") / "lives", "cache/lives.c", flags=FLAGS)
 
 
 @pytest.fixture
@@ -49,7 +50,7 @@ def test_threads_children_and_exec_are_each_counted_once(lives, m):
     assert (summary["processes"], summary["threads"], summary["complete"]) == (2, 3, True)
     assert swept(m) == {"before": about(SWEEP), "inside": about(2 * SWEEP), "after": about(SWEEP)}
     assert swept(m, "--thread", 1) == {"inside": about(SWEEP)}
-    assert swept(m, "--metric", "CACHE:LL:USED")["inside"] == about(2 * SWEEP * 8)
+    assert swept(m, "--metric", "CACHE:LL:USED")["inside"] == about(SWEEP * 8)  # the child finds them cached
     assert not any("<partial>" in path for path in folded(m) if path[-1] in SWEEPS)
 
 
@@ -74,11 +75,16 @@ def test_python_keeps_its_arguments_input_and_environment(m):
 @pytest.mark.parametrize("side", ["before", "after"])
 def test_ranks_are_simulated_and_their_launcher_is_not(tmp_path, m, mpi, side):
     need("valgrind")
-    program = build(tmp_path / "ranks", "cache/ranks.c", compiler=f"mpicc.{mpi}")
-    launcher = [need(f"mpirun.{mpi}"), "-n", "2", *["--oversubscribe", "--allow-run-as-root"] * (mpi == "openmpi")]
-    pyrun = [BIN / "pyrun", "-e", "CACHE", "-o", m]
+    program = build(tmp_path / "ranks", "cache/ranks.c", compiler=f"mpicc.{mpi}", flags=FLAGS)
+    launcher = [need(f"mpirun.{mpi}"), "-n", "2", *["--oversubscribe"] * (mpi == "openmpi")]
+    pyrun = [BIN / "pyrun", "-e", "CACHE", "-ds", "-o", m]
     command = [*pyrun, *launcher, program] if side == "before" else [*launcher, *pyrun, program]
-    assert subprocess.run(command, capture_output=True, text=True, timeout=200, check=True).stdout == "98304\n"
+    assert (
+        subprocess.run(
+            command, capture_output=True, text=True, timeout=200, check=True, env=os.environ | LOCAL_MPI
+        ).stdout
+        == "98304\n"
+    )
     summary = pyprof_json(m)
     assert (summary["processes"], summary["ranks"], summary["complete"]) == (2, 2, True)
     for rank in range(2):
@@ -107,6 +113,24 @@ def test_an_interval_is_simulated(lives, m):
     simulate(m, "--delay", 4, "--duration", 5.5, lives, "sleeps")
     assert swept(m) == {"inside": about(SWEEP)}
     assert pyprof_json(m)["threads"] == 1
+
+
+def test_a_limited_run_ends_with_the_programs_last_thread(lives, m):
+    simulate(m, "--duration", "1h", lives, "leaves")
+    assert swept(m) == {"before": about(SWEEP), "inside": about(SWEEP)}
+    assert pyprof_json(m)["threads"] == 2
+
+
+def test_counts_that_were_saved_on_the_way_add_up(lives, m):
+    code = "from hpcscope.runtime import cli; from hpcscope.runtime.cache import plan\n"
+    code += "plan.BLOCKS_BETWEEN_SAVES = 20_000; cli.main()"
+    subprocess.run([sys.executable, "-c", code, "-e", "CACHE", "-o", m, lives, "repeats"], check=True, timeout=200)
+    (counts,) = m.glob("cache/*/*.callgrind")
+    assert counts.read_text().count("\ntotals:") > 2
+    assert swept(m) == {"before": about(10 * SWEEP), "after": about(SWEEP)}
+    assert {path[0] for path in folded(m) if path[-1] in SWEEPS} == {"_start"}
+    counts.write_text(counts.read_text().rpartition("\npart:")[0])
+    assert any("end early" in warning for warning in pyprof_json(m)["warnings"])
 
 
 @on_x86

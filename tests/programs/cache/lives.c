@@ -68,6 +68,9 @@ int main(int count, char **arguments) {
         printf("%d\n", getpid());
         fflush(stdout);
         pause();
+    } else if (!strcmp(mode, "leaves")) {
+        pthread_create(&thread, NULL, inside, NULL);
+        pthread_exit(NULL);
     } else if (!strcmp(mode, "wide")) {
         wide();
     }
