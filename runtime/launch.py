@@ -98,7 +98,7 @@ def _settings(
         "GPU_VENDORS": sum(1 << VENDORS[gpu.vendor] for gpu in request.gpus),
         "GPU_SAMPLING": next((str(gpu.period_exponent) for gpu in request.gpus if gpu.samples_instructions), None),
         "CUPTI_PATHS": ":".join(request.cupti_paths),
-        "VALGRIND": request.simulation and request.simulation.valgrind,
+        "VALGRIND": request.simulation.valgrind if request.simulation else None,
     }
 
 

@@ -15,7 +15,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+from elftools.elf.dynamic import DynamicSection
 from elftools.elf.elffile import ELFFile
+from elftools.elf.sections import SymbolTableSection
 
 from hpcscope.errors import HpcscopeError
 from hpcscope.structure.companions import open_debug_file
@@ -33,7 +35,7 @@ _LIBRARY = re.compile(r"=> (/.*) \(0x")
 
 
 def _with_libraries(paths: list[str]) -> Iterator[ElfFile]:
-    seen = set()
+    seen: set[str] = set()
     for path in filter(os.path.isfile, paths):
         try:
             yield ElfFile.open(path)
@@ -59,8 +61,8 @@ def _functions(elf: ElfFile) -> Iterator[str]:
 def _soname_pattern(path: str) -> str:
     """In Valgrind's encoding, where `Za` matches anything."""
     with open(path, "rb") as file:
-        sections = ELFFile(file).iter_sections("SHT_DYNAMIC")  # type: ignore[no-untyped-call]
-        sonames = [tag.soname for section in sections for tag in section.iter_tags("DT_SONAME")]
+        sections = [section for section in ELFFile(file).iter_sections() if isinstance(section, DynamicSection)]
+        sonames = [getattr(tag, "soname", "") for section in sections for tag in section.iter_tags("DT_SONAME")]
     return re.sub(r"[^a-zA-Y0-9]", "Za", sonames[0]) if sonames else NO_SONAME
 
 
@@ -74,7 +76,8 @@ def wrapper_names(name: str, paths: list[str]) -> list[str]:
     last_word = max(re.findall(r"\w+", name.partition("<")[0].rpartition("::")[2]) or [""], key=len)
     # Demangling is slow, so only symbols that have the word are looked at. Operators have none.
     word = "" if last_word == "operator" else last_word
-    found, others = set(), set()
+    found: set[str] = set()
+    others: set[str] = set()
     for elf in _with_libraries(paths):
         symbols = set(_functions(elf))
         others = others or symbols
@@ -95,9 +98,9 @@ def wrapper_names(name: str, paths: list[str]) -> list[str]:
 
 def with_aliases(shim: bytes, names: list[str]) -> bytes:
     """The symbol table and its strings move to the end of the file, where they can grow."""
-    elf = ELFFile(io.BytesIO(shim))  # type: ignore[no-untyped-call]
-    table = next(elf.iter_sections("SHT_SYMTAB"), None)  # type: ignore[no-untyped-call]
-    if table is None:
+    elf = ELFFile(io.BytesIO(shim))
+    table = next(elf.iter_sections("SHT_SYMTAB"), None)
+    if not isinstance(table, SymbolTableSection):
         raise HpcscopeError("hpcscope's library was stripped, so --cache-function cannot work; install it with pip")
     symbols, strings = np.frombuffer(table.data(), SYMBOL), table.stringtable.data()
     row = next(row for row, symbol in enumerate(table.iter_symbols()) if symbol.name == WRAPPER)
@@ -108,7 +111,7 @@ def with_aliases(shim: bytes, names: list[str]) -> bytes:
 
     copy = bytearray(shim)
     for index, contents in (
-        (elf.get_section_index(table.name), symbols.tobytes() + aliases.tobytes()),  # type: ignore[no-untyped-call]
+        (elf.get_section_index(table.name), symbols.tobytes() + aliases.tobytes()),
         (table["sh_link"], strings + b"".join(encoded)),
     ):
         copy += bytes(-len(copy) % SYMBOL["address"].itemsize)

@@ -118,7 +118,7 @@ def thread_tree(counts: Counts, rows: Rows, *, only_chosen: bool) -> Tree:
         first, end = spans.pop(context)
         function, binary = counts.functions.get(context, b""), counts.binaries.get(int(rows.binary[first]), "")
         is_root = context not in arriving and (_is_loader(binary) or function.lstrip(b"_").startswith(b"clone"))
-        paths = _shares(arriving.pop(context, None) or [_Path(NO_PARENT if is_root else 0, whole, False)], whole)
+        paths = _shares(arriving.pop(context, []) or [_Path(NO_PARENT if is_root else 0, whole, False)], whole)
         own = first + np.flatnonzero((rows.callee[first:end] == OWN) & ~is_shim[first:end])
         for path in paths:
             is_chosen = path.is_chosen or function == CHOSEN_FUNCTION

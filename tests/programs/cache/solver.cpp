@@ -16,7 +16,7 @@ __attribute__((noinline)) double Solver::step(int number) {
     for (int i = 0; i < 65536; i++) sum += values[i] + 1;
     return sum;
 }
-}
+} // namespace physics
 
 int main() {
     try {
