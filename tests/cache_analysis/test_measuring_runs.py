@@ -15,7 +15,7 @@ from support.tools import ROOT, build, need
 pytestmark = pytest.mark.full
 on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="--cache-function needs x86-64")
 
-FLAGS = ("-O2", "-g", "-pthread", f"-I{ROOT}/src/hpcscope/include")
+FLAGS = ("-O2", "-g", "-fPIE", "-pie", "-pthread", f"-I{ROOT}/src/hpcscope/include")
 SWEEP = 4096
 SWEEPS = ("before", "inside", "after")
 
@@ -110,7 +110,7 @@ def test_the_program_chooses_the_part(lives, m):
 
 
 def test_an_interval_is_simulated(lives, m):
-    simulate(m, "--delay", 4, "--duration", 5.5, lives, "sleeps")
+    simulate(m, "--delay", 8, "--duration", 5, lives, "sleeps")
     assert swept(m) == {"inside": about(SWEEP)}
     assert pyprof_json(m)["threads"] == 1
 

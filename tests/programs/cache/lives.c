@@ -37,6 +37,13 @@ KEPT void wide(void) {
 #endif
 }
 
+int hpctoolkit_sampling_is_active(void) __attribute__((weak));
+
+static void await_sampling(int wanted) {
+    while (hpctoolkit_sampling_is_active() != wanted) usleep(10000);
+    sleep(1); /* the simulation follows a little later */
+}
+
 int main(int count, char **arguments) {
     const char *mode = count > 1 ? arguments[1] : "";
     pthread_t thread;
@@ -59,9 +66,9 @@ int main(int count, char **arguments) {
             usleep(400000);
         }
     } else if (!strcmp(mode, "sleeps")) {
-        sleep(5);
+        await_sampling(1);
         inside(NULL);
-        sleep(5);
+        await_sampling(0);
     } else if (!strcmp(mode, "repeats")) {
         for (int i = 0; i < 9; i++) before(NULL);
     } else if (!strcmp(mode, "waits")) {
