@@ -13,6 +13,7 @@ from hpcscope.analysis.database.schema import ProcessRow, WarningRow
 from hpcscope.analysis.database.selection import Selection
 from hpcscope.analysis.database.trees import NONE, Ids, Mask
 from hpcscope.analysis.spelling import spell_ranges
+from hpcscope.runtime.cache.metrics import simulation_of
 from hpcscope.runtime.measurement import Manifest
 from hpcscope.runtime.model import BUSY_SHARE
 from hpcscope.runtime.mpi.model import MPI_CALL
@@ -68,6 +69,8 @@ def _missing(database: Database) -> Iterator[WarningRow]:
 
 def _uncounted(database: Database) -> Iterator[WarningRow]:
     """The shim sees only what shared libraries export. A partial run may lie within a call that began before it."""
+    if simulation_of(database.manifest.run):  # which wraps nothing
+        return
     is_told = any(UNCOUNTED in warning.text for warning in database.warnings)
     if is_told or database.manifest.run.measures_part or any(row.kind == MPI_CALL for row in database.functions):
         return

@@ -60,6 +60,7 @@ def test_a_dense_sweep_uses_all_it_fetches_and_a_strided_one_an_eighth(costs, le
     assert fetched["strided"] == about(ARRAY_BYTES)
 
 
+@pytest.mark.full
 def test_paths_tell_callers_and_inlined_call_sites_apart(sweeps):
     paths = folded(sweeps.measurement)
     assert {path[path.index("main") :]: misses for path, misses in paths.items() if path[-1] == "dense"} == {
@@ -71,6 +72,7 @@ def test_paths_tell_callers_and_inlined_call_sites_apart(sweeps):
     assert not any("<partial>" in path for path in paths)
 
 
+@pytest.mark.full
 def test_a_loop_has_its_line_and_the_report_says_simulated(sweeps):
     result = run("pyprof", "top", "--by", "loop", sweeps.measurement, "--json")
     source = (PROGRAMS / "cache/sweeps.c").read_text().splitlines()
@@ -80,6 +82,7 @@ def test_a_loop_has_its_line_and_the_report_says_simulated(sweeps):
     assert "simulated" in result.stderr
 
 
+@pytest.mark.full
 def test_the_summary_is_of_misses_and_says_simulated(sweeps):
     text = run("pyprof", sweeps.measurement).stdout
     assert re.search(r"^[\d,]+ CACHE:MISSES in ", text, re.MULTILINE)

@@ -14,6 +14,7 @@ from support.commands import error_line
 K, M = 1024, 1024**2
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(
     ("options", "words"),
     [
