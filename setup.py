@@ -10,12 +10,14 @@ from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
 PACKAGE = "hpcscope._native"
+PEAKS = "analysis/native/peaks"
 
 # Each header is free of includes, guards and attributes, which cffi cannot parse.
 CFFI_MODULES = {
     "records_ffi": "shim/**/records.h",
     "dwarf_ffi": "structure/native/api.h",
     "graph_ffi": "analysis/native/api.h",
+    "peaks_ffi": "analysis/native/peaks/api.h",
 }
 
 
@@ -97,7 +99,8 @@ setup(
         wrappers("libhpcscope-memory", "shim/memory/wrappers"),
         wrappers("libhpcscope-calls", "shim/calls/wrappers"),
         library("libhpcscope_dwarf", "structure/native", c_files("structure/native"), []),
-        library("libhpcscope_graph", "analysis/native", c_files("analysis/native"), []),
+        library("libhpcscope_graph", "analysis/native", c_files("analysis/native") - c_files(PEAKS), []),
+        library("libhpcscope_peaks", PEAKS, c_files(PEAKS), []),
     ],
     cmdclass={"build_ext": BuildNative},
 )

@@ -17,7 +17,7 @@ class _Role(enum.Enum):
     PACKED_MOVE = enum.auto()
 
 
-_MNEMONICS = {number: name for name, number in vars(Mnemonic).items() if name.isupper()}
+MNEMONICS = {number: name for name, number in vars(Mnemonic).items() if name.isupper()}
 # Scalar code uses these too: to copy registers, to clear them, and for fabs, negation and selection.
 _MERELY_MOVES = re.compile(r"V?P?(?:MOV|XOR|AND|OR|TERNLOG|BLEND|UNPCK|SHUF|PERM|BROADCAST|INS|EXTR|ALIGN)")
 _FRAME_OR_CONSTANT = {Register.RSP, Register.RBP, Register.RIP, Register.NONE}
@@ -57,7 +57,7 @@ def _role_of(instruction: Instruction) -> Flow | _Role | None:
     size = instruction.memory_size
     if not (MemorySizeExt.is_packed(size) or instruction.is_broadcast or instruction.is_vsib):
         return None
-    if not _MERELY_MOVES.match(_MNEMONICS[mnemonic]):
+    if not _MERELY_MOVES.match(MNEMONICS[mnemonic]):
         return _Role.PACKED_ARITHMETIC
     return _Role.PACKED_MOVE if instruction.is_broadcast or MemorySizeExt.size(size) >= 16 else None
 

@@ -1,0 +1,1 @@
+"""Loops' operations and bytes, and the limits that a machine sets them. docs/roofline.md explains the model."""
