@@ -3,6 +3,7 @@
 import importlib
 import re
 
+from hpcscope.analysis.diagnosis.roofline.quantities import Quantity, recipes
 from hpcscope.viewer.session import Route, Session, View, having
 
 # The first word of a route is the name of its view.
@@ -17,7 +18,9 @@ def view_named(name: str) -> View:
 def offered(session: Session) -> list[str]:
     """The views that only some sources have, and that these have."""
     is_simulated = having(session, "CACHE:ACCESSES") is not None
-    wanted = {"compare": session.before is not None, "cache": is_simulated, "roofline": is_simulated}
+    metrics = ([row.name for row in one.database.metrics] for one in (session, session.before) if one)
+    has_operations = any(Quantity.OPERATIONS in recipes(names) for names in metrics)
+    wanted = {"compare": session.before is not None, "cache": is_simulated, "roofline": has_operations}
     return [name for name, is_wanted in wanted.items() if is_wanted]
 
 

@@ -37,7 +37,9 @@ def find_peaks(database: Database, threads: Collection[int], choice: str | None,
     elif afresh:
         raise HpcscopeError(f"the run was not on this machine; leave out --remeasure, or add `--peaks {HERE}`")
     else:
-        peaks = _first_stored([database.path / IN_DATABASE, *map(_cached, hosts)])
+        # Hosts may share a home directory, and so the cache.
+        others = (_cached(host) for host in hosts if host != os.uname().nodename)
+        peaks = _first_stored([*others, database.path / IN_DATABASE])
     if peaks:
         _keep(peaks, database.path / IN_DATABASE)
     return peaks

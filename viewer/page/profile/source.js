@@ -33,7 +33,7 @@ function knownCall(tree, context) {
 }
 
 /** @param {Text} text @param {number} index */
-function coloured({ lines, ranges, styles }, index) {
+export function coloured({ lines, ranges, styles }, index) {
   const letters = [...(lines?.[index] ?? "").slice(0, LONGEST_LINE)];
   let [low, high] = [0, ranges.length / CODE_FIELDS];
   while (low < high) {
