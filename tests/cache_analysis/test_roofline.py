@@ -17,7 +17,7 @@ LENGTH, REPEATS = 1000, 20
 PEAKS = {
     "format": "hpcscope-peaks",
     "version": 1,
-    **{"host": "elsewhere", "machine": "x86_64", "processor": "", "instructions": "AVX", "vector_bits": 256},
+    "host": "elsewhere", "machine": "x86_64", "processor": "", "instructions": "AVX", "vector_bits": 256,
     "fuses": True,
     "roofs": [{"threads": 1, "vector": 16e9, "scalar": 4e9, "bandwidths": {"L1": 48e9, "L2": 24e9, "memory": 6e9}}],
 }
@@ -68,7 +68,9 @@ def test_counts_alone_give_operations_for_each_byte_and_the_lowest_roof(counted)
 
 @pytest.mark.full
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
-@pytest.mark.parametrize("flags", [("-O1",), ("-O3",), WIDE, (*WIDE, "-DREAL=float"), (*WIDE, "-fopenmp")], ids=" ".join)
+@pytest.mark.parametrize(
+    "flags", [("-O1",), ("-O3",), WIDE, (*WIDE, "-DREAL=float"), (*WIDE, "-fopenmp")], ids=" ".join
+)
 def test_a_triad_does_two_operations_for_three_numbers(tmp_path, compiler, flags):
     kernels(tmp_path, *flags, compiler=compiler)
     environment = os.environ | {"OMP_NUM_THREADS": "2", "OMP_WAIT_POLICY": "passive"}
@@ -188,7 +190,14 @@ def test_a_copy_of_the_database_needs_no_binary(tmp_path):
 @pytest.mark.full
 @pytest.mark.parametrize(
     "text",
-    ["", "[]", "[" * 100_000, json.dumps(PEAKS | {"roofs": []}), json.dumps(PEAKS).replace("6000000000.0", "NaN"), None],
+    [
+        "",
+        "[]",
+        "[" * 100_000,
+        json.dumps(PEAKS | {"roofs": []}),
+        json.dumps(PEAKS).replace("6000000000.0", "NaN"),
+        None,
+    ],
     ids=["empty", "list", "deep", "no roofs", "no number", "absent"],
 )
 def test_a_bad_file_of_peaks_is_refused(counted, tmp_path, text):

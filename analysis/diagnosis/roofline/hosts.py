@@ -33,7 +33,9 @@ def find_peaks(database: Database, threads: Collection[int], choice: str | None,
         try:
             peaks = read_peaks(Path(choice))
         except OSError as error:
-            raise HpcscopeError(f"{choice} cannot be read ({error.strerror}); give --peaks a file, or `{HERE}`") from None
+            raise HpcscopeError(
+                f"{choice} cannot be read ({error.strerror}); give --peaks a file, or `{HERE}`"
+            ) from None
     elif afresh:
         raise HpcscopeError(f"the run was not on this machine; leave out --remeasure, or add `--peaks {HERE}`")
     else:
@@ -49,7 +51,10 @@ def _is_this_kind(database: Database) -> bool:
     """Machines may share a name, such as localhost."""
     host = database.manifest.run.host
     here = os.uname()
-    return host.get("name") != here.nodename or (host.get("machine"), host.get("cpus")) == (here.machine, os.cpu_count())
+    return host.get("name") != here.nodename or (host.get("machine"), host.get("cpus")) == (
+        here.machine,
+        os.cpu_count(),
+    )
 
 
 def _this_machines(threads: Collection[int], *, afresh: bool) -> Peaks:

@@ -93,7 +93,9 @@ def _obstacle(point: Point, peaks: Peaks, roofs: Roofs, bound: str) -> str:
     width = point.operations_per(Quantity.ARITHMETIC_INSTRUCTIONS)
     widest = peaks.operations_per_instruction * (1 + point.single_share)
     is_narrow = width is not None and width <= widest / 2
-    narrowness = f"does {width or 0:.1f} operations in an arithmetic instruction, where this processor can do {widest:.0f}"
+    narrowness = (
+        f"does {width or 0:.1f} operations in an arithmetic instruction, where this processor can do {widest:.0f}"
+    )
     most_instructions = roofs.vector / peaks.operations_per_instruction
     if is_narrow and (point.per_second(Quantity.ARITHMETIC_INSTRUCTIONS) or 0) >= NEAR * most_instructions:
         return f"It is bound by its narrow instructions: it {narrowness}. Try -O3 -march=native."

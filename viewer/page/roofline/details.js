@@ -48,7 +48,13 @@ export function createDetails() {
       fill(
         pane,
         element("h2", { title: loop.file }, loop.title),
-        element("p", { "aria-live": "polite" }, loop.verdict, " ", link && element("a", { href: link }, "Show in the profile")),
+        element(
+          "p",
+          { "aria-live": "polite" },
+          loop.verdict,
+          " ",
+          link && element("a", { href: link }, "Show in the profile"),
+        ),
         ...source,
       );
     },

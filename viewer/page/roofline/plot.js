@@ -148,11 +148,7 @@ export function drawPlot(canvas, { marks, selected, roofs, hasSingles, axis }) {
   const up = marks.map((mark) => mark.y / GIGA);
   const flat = roofs ? ceilings(roofs, hasSingles).map(([, rate]) => rate) : [];
   const ridges = Object.values(roofs?.bandwidths ?? {}).map((rate) => (flat[0] * GIGA) / rate);
-  const x = logScale(
-    [0.05, 1, ...across, ...ridges.map((ridge) => 4 * ridge)],
-    MARGIN.left,
-    width - MARGIN.right,
-  );
+  const x = logScale([0.05, 1, ...across, ...ridges.map((ridge) => 4 * ridge)], MARGIN.left, width - MARGIN.right);
   const y = logScale([1, ...up, ...flat], height - MARGIN.bottom, MARGIN.top);
   drawAxes(pen, x, y, axis);
   if (roofs) drawRoofs(pen, x, y, roofs, hasSingles);

@@ -45,7 +45,9 @@ function createTable(loops, select) {
       { onclick: () => select(index) },
       element("td", { class: "number dim" }, String(index + 1)),
       element("th", { scope: "row", title: loop.title }, loop.title),
-      ...columns.map(([key, , , spell]) => element("td", { class: "number" }, loop[key] === null ? "" : spell(loop[key]))),
+      ...columns.map(([key, , , spell]) =>
+        element("td", { class: "number" }, loop[key] === null ? "" : spell(loop[key])),
+      ),
       element("td", {}, loop.bound && swatch(colourOf(loop.bound)), loop.bound),
     ),
   );
@@ -90,7 +92,11 @@ export async function openRoofline(panel) {
   const { loops, more, roofs, about, warnings } = await askOnce("roofline");
   /** @type {HTMLElement[]} */
   const notices = warnings.map((/** @type {string} */ text) =>
-    element("p", { class: "warning" }, `${text.replace(/^(the|there|time|operations|bytes) /, (word) => word[0].toUpperCase() + word.slice(1))}.`),
+    element(
+      "p",
+      { class: "warning" },
+      `${text.replace(/^(the|there|time|operations|bytes) /, (word) => word[0].toUpperCase() + word.slice(1))}.`,
+    ),
   );
   if (!loops.length) {
     fill(panel, ...notices, emptyState("No loops have cost"));
