@@ -3,8 +3,8 @@
 import importlib
 import re
 
-from hpcscope.analysis.diagnosis.roofline.quantities import Quantity, recipes
-from hpcscope.viewer.session import Route, Session, View, having
+from hpcscope.analysis.diagnosis.roofline.quantities import Quantity, is_simulated, recipes
+from hpcscope.viewer.session import Route, Session, View
 
 # The first word of a route is the name of its view.
 VIEWS = ("run", "overview", "profile", "trace", "heap", "compare", "cache", "roofline")
@@ -17,10 +17,14 @@ def view_named(name: str) -> View:
 
 def offered(session: Session) -> list[str]:
     """The views that only some sources have, and that these have."""
-    is_simulated = having(session, "CACHE:ACCESSES") is not None
-    metrics = ([row.name for row in one.database.metrics] for one in (session, session.before) if one)
-    has_operations = any(Quantity.OPERATIONS in recipes(names) for names in metrics)
-    wanted = {"compare": session.before is not None, "cache": is_simulated, "roofline": has_operations}
+    metrics = [[row.name for row in one.database.metrics] for one in (session, session.before) if one]
+    simulated = list(map(is_simulated, metrics))
+    wanted = {
+        # A simulated run and a sampled one have no metric in common.
+        "compare": simulated in ([True, True], [False, False]),
+        "cache": any(simulated),
+        "roofline": any(Quantity.OPERATIONS in recipes(names) for names in metrics),
+    }
     return [name for name, is_wanted in wanted.items() if is_wanted]
 
 

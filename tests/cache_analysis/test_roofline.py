@@ -12,7 +12,7 @@ import pytest
 from support.commands import error_line, pyprof_json, run
 from support.tools import build, need
 
-LENGTH, REPEATS = 1000, 20
+LENGTH, REPEATS, STUDIED = 1000, 20, 6000
 # Round numbers, for roofs that can be worked out by hand.
 PEAKS = {
     "format": "hpcscope-peaks",
@@ -29,8 +29,8 @@ def kernels(folder, *flags, compiler="gcc"):
     return build(folder / "kernels", "roofline/kernels.c", compiler=compiler, flags=("-g", *flags))
 
 
-def measure(folder, name, *arguments, simulated=False, options=(), **settings):
-    options = [*("-e", "CACHE") * simulated, *options]
+def measure(folder, name, *arguments, simulated=False, **settings):
+    options = ("-e", "CACHE") * simulated
     need("valgrind")
     run("pyrun", *options, "-o", name, "./kernels", *arguments, cwd=folder, **settings)
     return folder / name
@@ -89,8 +89,8 @@ def test_a_triad_beyond_the_caches_fetches_what_it_stores_too_and_is_bound_by_me
     length = max([8192, *(int(path.read_text().strip("K\n")) for path in sizes)]) * 1024 // 8
     if length > 10**7:
         pytest.skip("this machine's last cache takes too long to overflow in simulation")
-    measure(tmp_path, "simulated", length, 20, "triad", simulated=True)
-    measure(tmp_path, "timed", length, 20, "triad", options=("-e", "CPUTIME@1000"))
+    measure(tmp_path, "simulated", length, 10, "triad", simulated=True)
+    measure(tmp_path, "timed", length, 10, "triad")
     report = pyprof_json("roofline", tmp_path / "timed", tmp_path / "simulated")
     loop = hottest(report, "triad")
     assert loop["operations_per_fetched_byte"] == pytest.approx(2 / 24, rel=0.05)
@@ -103,8 +103,8 @@ def test_a_triad_beyond_the_caches_fetches_what_it_stores_too_and_is_bound_by_me
 def study(tmp_path_factory):
     folder = tmp_path_factory.mktemp("study")
     kernels(folder, *WIDE)
-    measure(folder, "timed", LENGTH, 30_000, "polynomial", "chain")
-    measure(folder, "simulated", LENGTH, 30_000, "polynomial", "chain", simulated=True)
+    measure(folder, "timed", LENGTH, STUDIED, "polynomial", "chain")
+    measure(folder, "simulated", LENGTH, STUDIED, "polynomial", "chain", simulated=True)
     return folder
 
 
@@ -124,7 +124,7 @@ def test_two_sources_in_either_order_or_one_with_the_latest_trial(study):
         assert f"{other}, the latest run of the same command" in messages
 
     chain = hottest(both, "chain")
-    assert chain["operations_per_second"] == pytest.approx(2 * LENGTH * 30_000 / chain["time"], rel=0.01)
+    assert chain["operations_per_second"] == pytest.approx(2 * LENGTH * STUDIED / chain["time"], rel=0.01)
     assert chain["share_of_roof"] < 0.1
     assert "times below its lowest roof" in chain["verdict"]
     rows = list(csv.DictReader(run("pyprof", "roofline", "timed", "simulated", "--csv", cwd=study).stdout.splitlines()))
@@ -135,11 +135,13 @@ def test_two_sources_in_either_order_or_one_with_the_latest_trial(study):
 
 @pytest.mark.full
 def test_runs_of_other_work_are_warned_of(study, counted, tmp_path):
-    (warning,) = pyprof_json("roofline", study / "timed", counted)["warnings"]
+    kernels(tmp_path, *WIDE)
+    other = measure(tmp_path, "other", LENGTH, 50_000, "chain")
+    (warning,) = pyprof_json("roofline", other, counted)["warnings"]
     assert f"`./kernels {LENGTH} {REPEATS} triad polynomial`" in warning
     assert "of the time is in loops that" in warning
     kernels(tmp_path, "-O1")
-    rebuilt = measure(tmp_path, "m", LENGTH, 30_000, "polynomial", "chain")
+    rebuilt = measure(tmp_path, "m", LENGTH, STUDIED, "polynomial", "chain")
     (warning,) = pyprof_json("roofline", rebuilt, study / "simulated")["warnings"]
     assert "different builds of kernels" in warning
 
@@ -148,7 +150,7 @@ def test_runs_of_other_work_are_warned_of(study, counted, tmp_path):
 def test_time_alone_names_the_missing_command(study, tmp_path):
     result = run("pyprof", "roofline", study / "timed", cwd=tmp_path)
     assert "chain at kernels.c:" in result.stdout
-    assert f"run `pyrun -e CACHE ./kernels {LENGTH} 30000 polynomial chain`" in result.stderr
+    assert f"run `pyrun -e CACHE ./kernels {LENGTH} {STUDIED} polynomial chain`" in result.stderr
 
 
 @pytest.mark.full

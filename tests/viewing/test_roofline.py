@@ -16,8 +16,9 @@ def runs(tmp_path_factory):
     need("valgrind")
     folder = tmp_path_factory.mktemp("roofline")
     program = build(folder / "kernels", "roofline/kernels.c", flags=("-O1", "-g"))
-    for name, events in (("simulated", ("-e", "CACHE")), ("timed", ())):
-        run("pyrun", *events, "-o", folder / name, program, 1000, 20_000, "chain", "polynomial")
+    # The view has to show a warning too.
+    for name, events, repeats in (("simulated", ("-e", "CACHE"), 200), ("timed", (), 30_000)):
+        run("pyrun", *events, "-o", folder / name, program, 1000, repeats, "chain", "polynomial")
     return folder / "simulated", folder / "timed"
 
 
@@ -26,6 +27,7 @@ def check_page(page, address, loops):
     table, details, canvas = (settle(page).locator(f"#roofline {part}") for part in ("table", ".details", "canvas"))
     titles = [f"{loop['function']} at kernels.c:{loop['line']}" for loop in loops[:2]]
     assert table.locator("tbody th").all_text_contents()[:2] == titles
+    assert "may not have done the same work" in page.locator("#roofline .warning").text_content()
     assert loops[0]["verdict"] in details.text_content()
 
     first = canvas.evaluate(PICTURE)

@@ -65,7 +65,7 @@ class Point(NamedTuple):
     @property
     def roof(self) -> float | None:
         """Operations in a second."""
-        return ratio(self.operations, max(self.least_seconds.values(), default=None))
+        return ratio(self.operations or None, max(self.least_seconds.values(), default=None))
 
     @property
     def share_of_roof(self) -> float | None:

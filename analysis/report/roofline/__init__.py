@@ -56,6 +56,7 @@ def _text(found: Roofline, grid: Grid, screen: Screen, limit: int) -> Iterator[L
     yield from grid.text(screen, limit)
     if Quantity.OPERATIONS not in found.origins:
         return
+    yield []
     yield from _wrapped(screen, LEGEND, style=DIM)
     points = found.points[: limit or None]
     weights = [point.share or point.amounts.get(Quantity.MOVED, 0) + (point.operations or 0) for point in points]

@@ -29,7 +29,7 @@ def provenance(roofline: Roofline) -> str:
 def roof_lines(roofline: Roofline) -> list[str]:
     if (peaks := roofline.peaks) is None:
         return []
-    machine = f"Measured on {peaks.host} ({peaks.processor or peaks.machine})."
+    machine = f"Peaks measured on {peaks.host} ({peaks.processor or peaks.machine})."
     return [machine, *(describe_roofs(peaks, roofs) for roofs in peaks.roofs)]
 
 

@@ -10,20 +10,27 @@ NEAR = 0.6  # of a roof; compiled loops seldom come much closer
 ABOVE = 1.25  # beyond what noise and better prefetching explain
 
 _LIMITS = {ARITHMETIC: "arithmetic", "L1": "L1 bandwidth", "L2": "L2 bandwidth", MEMORY: "memory bandwidth"}
-_TRAFFIC = {"L1": "loads and stores", "L2": "fetches into L1", MEMORY: "fetches"}
+_TRAFFIC = {"L1": "loads and stores {} GB/s", "L2": "fetches {} GB/s into L1", MEMORY: "fetches {} GB/s"}
 _REMEDIES = {
     ARITHMETIC: "Only fewer operations, or lower precision, can make it much faster.",
     "L1": "To gain, keep values in registers: fuse it with its neighbours, or unroll an outer loop into it.",
     "L2": "To gain, work on blocks that fit L1.",
     MEMORY: "Faster arithmetic will not help. Fetch less: use data again while it is cached, or make it smaller.",
 }
-_FROM_AFAR = "It probably waits for single accesses, which the prefetcher cannot foresee, or for its arithmetic"
-_IN_CORE = "Look for steps that wait for each other, divisions, branches or integer work"
+_IN_CORE = "steps that wait for each other, divisions, branches or integer work"
+_SUSPECTS = {
+    ARITHMETIC: _IN_CORE,
+    "L1": _IN_CORE,
+    "L2": "steps that wait for each other, divisions, or irregular accesses",
+    MEMORY: "accesses that the prefetcher cannot foresee, first touches of pages, or steps that wait for each other",
+}
 
 
 def figure(number: float) -> str:
     """Three digits."""
-    return f"{number:,.0f}" if number >= 99.95 else "<0.001" if 0 < number < 0.001 else f"{number:#.3g}"
+    if number >= 99.95 or not number:
+        return f"{number:,.0f}"
+    return "<0.001" if number < 0.001 else f"{number:#.3g}"
 
 
 def giga(rate: float) -> str:
@@ -75,7 +82,7 @@ def _standing(point: Point, peaks: Peaks, roofs: Roofs, bound: str, share: float
     if bound == ARITHMETIC:
         rate = f"it does {giga(point.per_second(Quantity.OPERATIONS) or 0)} GFLOP/s"
     else:
-        rate = f"it {_TRAFFIC[bound]} {giga(point.per_second(TRAFFIC[bound]) or 0)} GB/s"
+        rate = "it " + _TRAFFIC[bound].format(giga(point.per_second(TRAFFIC[bound]) or 0))
     if share > ABOVE:
         why = "the real caches may keep more than was counted" if bound in ("L2", MEMORY) else "its counts may not fit"
         return [f"It is {share:.1f} times above the roof of {_LIMITS[bound]}: {rate}, so {why}."]
@@ -99,6 +106,4 @@ def _obstacle(point: Point, peaks: Peaks, roofs: Roofs, bound: str) -> str:
     most_instructions = roofs.vector / peaks.operations_per_instruction
     if is_narrow and (point.per_second(Quantity.ARITHMETIC_INSTRUCTIONS) or 0) >= NEAR * most_instructions:
         return f"It is bound by its narrow instructions: it {narrowness}. Try -O3 -march=native."
-    if bound in ("L2", MEMORY):
-        return f"{_FROM_AFAR}."
-    return f"{_IN_CORE}. It also {narrowness}." if is_narrow else f"{_IN_CORE}."
+    return f"Look for {_SUSPECTS[bound]}." + f" It {narrowness}." * (is_narrow and bound != MEMORY)

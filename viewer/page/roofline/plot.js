@@ -2,6 +2,7 @@
 
 import { freshCanvas } from "../dom.js";
 import { colour } from "../theme.js";
+import { digits } from "../units.js";
 
 /**
  * @typedef {{threads: number, vector: number, scalar: number, bandwidths: Record<string, number>}} Roofs
@@ -12,8 +13,8 @@ import { colour } from "../theme.js";
 
 const MARGIN = { left: 62, right: 18, top: 14, bottom: 46 };
 const GIGA = 1e9;
-// Data that stays in the caches was still fetched once. Such loops go to the edge, and do not stretch the axis.
-const MOST_INTENSITY = 1000;
+// Data that stays in the caches was still fetched once. Such loops are drawn here, and do not stretch the axis.
+export const MOST_INTENSITY = 1000;
 const LEAST_INTENSITY = 0.001;
 
 /** @type {Record<string, string>} */
@@ -27,7 +28,7 @@ export function colourOf(bound) {
 /** Three digits. @param {number} number */
 export function figure(number) {
   if (number >= 1e6) return number.toExponential(1);
-  return number >= 99.95 ? number.toFixed(0) : number > 0 && number < 0.001 ? "<0.001" : number.toPrecision(3);
+  return number >= 99.95 || !number ? digits(number) : number < 0.001 ? "<0.001" : number.toPrecision(3);
 }
 
 /** @param {number[]} values @param {number} from @param {number} to @returns {Scale} */
@@ -101,17 +102,16 @@ function drawRoofs(pen, x, y, roofs, hasSingles) {
   const fastest = Math.max(...slopes.map(({ rate }) => rate));
   pen.fillStyle = colour("text");
   pen.lineWidth = 2;
-  pen.textAlign = "left";
-  for (const [place, { name, rate }] of slopes.entries()) {
+  pen.textAlign = "right";
+  for (const { name, rate } of slopes) {
     const [start, end] = [Math.max(x.low, y.low / rate), highest / rate];
     const [x0, y0, x1, y1] = [x.at(start), y.at(start * rate), x.at(end), y.at(highest)];
     stroke(pen, colourOf(name), x0, y0, x1, y1);
-    // Neighbouring roofs may be close, so their names take turns.
-    const along = (10 + 100 * (place % 2)) / Math.hypot(x1 - x0, y1 - y0);
+    // Few loops lie near the top.
+    const along = 1 - 26 / Math.hypot(x1 - x0, y1 - y0);
     const text = `${name === "memory" ? "Memory" : name} ${figure(rate)} GB/s`;
     slanted(pen, text, x0 + along * (x1 - x0), y0 + along * (y1 - y0), Math.atan2(y1 - y0, x1 - x0));
   }
-  pen.textAlign = "right";
   for (const [name, rate] of flat) {
     pen.setLineDash(rate < highest ? [5, 4] : []);
     stroke(pen, colourOf("arithmetic"), x.at(Math.max(x.low, rate / fastest)), y.at(rate), x.at(x.high), y.at(rate));

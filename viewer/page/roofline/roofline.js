@@ -6,7 +6,7 @@ import { element, emptyState, fill } from "../dom.js";
 import { swatch } from "../overview/card.js";
 import { digits, percent } from "../units.js";
 import { createDetails } from "./details.js";
-import { colourOf, drawPlot, figure } from "./plot.js";
+import { colourOf, drawPlot, figure, MOST_INTENSITY } from "./plot.js";
 
 // Smaller loops have few samples, and would crowd the plot. One of them shows while it is selected.
 const LEAST_PLOTTED_SHARE = 0.005;
@@ -167,6 +167,7 @@ export async function openRoofline(panel) {
     const remarks = [
       own?.threads > 1 && `Roofs for each of ${own.threads} threads.`,
       loop.time === null && marks.length > 0 && "Without time, loops are drawn at their roofs.",
+      marks.some(({ x }) => x > MOST_INTENSITY) && `Loops beyond ${MOST_INTENSITY} are drawn there.`,
       !marks.some(({ index }) => index === selected) && `Loop ${selected + 1} has no place in the plot.`,
     ];
     fill(caption, remarks.filter(Boolean).join(" "));
