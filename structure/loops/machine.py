@@ -81,15 +81,23 @@ class MachineCode:
             done.update(parts)
             listings = [*map(self._listing, parts)]
             if len(listings) > 1 or _may_cycle(listings[0]):
-                cases = {table: found for listing in listings for table, found in self._cases(listing).items()}
                 instructions = np.concatenate([np.array(listing.instructions, np.uint64) for listing in listings])
-                yield Function(flow_graph(listings, cases, self._may_return), instructions)
+                yield Function(self._graph(listings), instructions)
+
+    def graph_at(self, address: int) -> FlowGraph | None:
+        """Of the function that holds an address, whether it has loops or not."""
+        part = self._part_at(address)
+        return None if part == NO_PART else self._graph([*map(self._listing, self._parts_with(part))])
+
+    def _graph(self, listings: list[Listing]) -> FlowGraph:
+        cases = {table: found for listing in listings for table, found in self._cases(listing).items()}
+        return flow_graph(listings, cases, self._may_return)
 
     def _part_at(self, address: int) -> int:
         part = bisect_right(self._starts, address) - 1
         return part if part >= 0 and address < self._ends[part] else NO_PART
 
-    def _read(self, address: int, size: int) -> bytes:
+    def read(self, address: int, size: int) -> bytes:
         """As many of these bytes as one section has."""
         row = bisect_right(self._section_starts, address) - 1
         if row < 0:
@@ -100,7 +108,7 @@ class MachineCode:
 
     def _list(self, part: int) -> Listing:
         start, size = self._starts[part], self._ends[part] - self._starts[part]
-        code = self._read(start, size) if size <= MAX_FUNCTION_BYTES else b""
+        code = self.read(start, size) if size <= MAX_FUNCTION_BYTES else b""
         return _disassembler(self._elf.machine)(code, start) if code else Listing(start, start)
 
     def _cases(self, listing: Listing) -> dict[JumpTable, list[int]]:
@@ -118,7 +126,7 @@ class MachineCode:
     def _targets(self, table: JumpTable, listing: Listing, room: int) -> Iterator[int]:
         entry = struct.Struct("<" + table.entry_format)
         for index in range(min(table.checked_length or MAX_TABLE_ENTRIES, MAX_TABLE_ENTRIES, room // entry.size)):
-            stored = self._read(table.address + index * entry.size, entry.size)
+            stored = self.read(table.address + index * entry.size, entry.size)
             if len(stored) < entry.size:
                 return
             target = table.base + table.scale * entry.unpack(stored)[0]
