@@ -26,7 +26,7 @@ SHORTEST_NAME = 16
 UNKNOWN = "unknown code"
 
 
-class _Speller(string.Formatter):
+class Speller(string.Formatter):
     def __init__(self, selection: Selection, screen: Screen | None = None, name_width: int | None = None) -> None:
         self._database = selection.database
         self._screen, self._name_width = screen, name_width
@@ -59,7 +59,7 @@ class Findings:
 
     def __init__(self, selection: Selection, again: Sequence[str], *, reads_trace: bool) -> None:
         self._selection = selection
-        self._speller = _Speller(selection)
+        self._speller = Speller(selection)
         self.found = find(selection, reads_trace=reads_trace)
         # Findings are about time, whatever metric was asked for.
         at = again.index("--metric") if "--metric" in again else len(again)
@@ -79,12 +79,20 @@ class Findings:
     def _text(self, finding: Finding) -> str:
         return self._speller.sentence(f"{finding.evidence}. {finding.advice}", finding)
 
+    def _share(self, finding: Finding) -> float:
+        return finding.gain / self._selection.elapsed_ns
+
+    def _gain(self, finding: Finding) -> str:
+        if finding.simulated:
+            return f"{finding.simulated.share:.0%} of the simulated cost"
+        return f"{brief_time(finding.gain)} ({self._share(finding):.0%})"
+
     def rows(self) -> list[tuple[Any, ...]]:
         rows = []
         for one in self.found:
             title, place = self._speller.sentence(one.title, one), self._speller.place(one.context)
             words = one.kind, title, f"{title}. {self._text(one)}"
-            gain = one.gain / 1e9, one.gain / self._selection.elapsed_ns
+            gain = (None, one.simulated.share) if one.simulated else (one.gain / 1e9, self._share(one))
             where, context = (place[:3], one.context) if place else ((None,) * 3, None)
             rows.append((*words, *where, *gain, self._command_of(one), context, one.rank))
         return rows
@@ -95,15 +103,15 @@ class Findings:
         blocks = []
         for number, one in enumerate(self.found, 1):
             if in_full:
-                title = _wrapped(self._speller.sentence(one.title, one), width)
-                body = _wrapped(self._text(one), width or WIDTH - len(INDENT))
+                title = wrapped(self._speller.sentence(one.title, one), width)
+                body = wrapped(self._text(one), width or WIDTH - len(INDENT))
             else:
                 title, body = ([self._fitted(text, one, screen, width)] for text in (one.title, one.evidence))
             lines: list[Line] = [
                 [Span(f"{number}. " * (not row) or INDENT, BOLD), Span(text, BOLD)] for row, text in enumerate(title)
             ]
             lines += [[Span(INDENT + text)] for text in body]
-            gain = f"{INDENT}Gain: up to {brief_time(one.gain)} ({one.gain / self._selection.elapsed_ns:.0%})"
+            gain = f"{INDENT}Gain: up to {self._gain(one)}"
             command = Span(self._command_of(one), COMMAND)
             last: list[Line] = [[Span(f"{gain}; see "), command]]
             blocks.append([*lines, *(last if height(screen, last) == 1 else [[Span(gain)], [Span(INDENT), command]])])
@@ -114,11 +122,11 @@ class Findings:
         text = self._speller.sentence(template, finding)
         for name_width in range(width or 0, SHORTEST_NAME, -2):
             if cells(printable(text)) > (width or 0):
-                text = _Speller(self._selection, screen, name_width).sentence(template, finding)
+                text = Speller(self._selection, screen, name_width).sentence(template, finding)
         return screen.clip(text, width)
 
 
-def _wrapped(text: str, width: int | None) -> list[str]:
+def wrapped(text: str, width: int | None) -> list[str]:
     return textwrap.wrap(printable(text), width, break_on_hyphens=False) if width else [text]
 
 

@@ -56,7 +56,7 @@ def _sum_columns(request: Request) -> list[Column]:
     ]
 
 
-def _fit_path(path: list[Place], width: int | None, screen: Screen) -> str:
+def fit_path(path: list[Place], width: int | None, screen: Screen) -> str:
     """Callers give way first, and then the site's name, but not its line."""
     for shown in range(1 + CALLERS_SHOWN, 0, -1):
         text = f" {screen.glyphs.called_by} ".join(map(str, path[:shown]))
@@ -76,7 +76,7 @@ def _sites(request: Request) -> Report:
         return place_at(database, *(int(one[context]) for one in (contexts.function, contexts.file, contexts.line)))
 
     def fit(site: int, width: int | None, screen: Screen) -> str:
-        return _fit_path([place(context) for context in (site, *heap.callers(site))], width, screen)
+        return fit_path([place(context) for context in (site, *heap.callers(site))], width, screen)
 
     def rows() -> Iterator[tuple[Any, ...]]:
         return ((*place(site), *sums, list(map(place, heap.callers(site)))) for site, sums in found)

@@ -5,6 +5,13 @@ from typing import NamedTuple
 FUNCTION = "{function}"  # in a command, stands for the name of the finding's function
 
 
+class Simulated(NamedTuple):
+    """What a change could save in a run whose cache was simulated, and whose times therefore mean nothing."""
+
+    misses: float
+    share: float  # of the simulated cost
+
+
 class Finding(NamedTuple):
     """The sentences are templates, so that each report can spell the figures and shorten the names in its own way.
 
@@ -21,3 +28,4 @@ class Finding(NamedTuple):
     context: int  # a line or a loop; NONE if no code could be named
     rank: int | None
     command: tuple[str, ...]  # a verb of pyprof, and its arguments other than the source
+    simulated: Simulated | None = None  # in place of the gain

@@ -2,9 +2,11 @@
 
 from hpcscope.analysis.database.selection import Selection
 from hpcscope.analysis.database.trees import NONE
-from hpcscope.analysis.diagnosis.findings import gpu, io, loops, messages, openmp, ranks, stalls
+from hpcscope.analysis.diagnosis.cache.counts import Counts, is_simulated
+from hpcscope.analysis.diagnosis.cache.problems import find_problems
+from hpcscope.analysis.diagnosis.findings import cache, gpu, io, loops, messages, openmp, ranks, stalls
 from hpcscope.analysis.diagnosis.findings.devices import Devices
-from hpcscope.analysis.diagnosis.findings.evidence import Evidence
+from hpcscope.analysis.diagnosis.findings.evidence import LEAST_SHARE, Evidence
 from hpcscope.analysis.diagnosis.findings.finding import Finding
 
 RULES = (ranks.imbalance, messages.late_senders, messages.small_messages, openmp.imbalance, io.tiny_calls)
@@ -25,6 +27,8 @@ TUNING_FIRST = 3
 
 def find(selection: Selection, *, reads_trace: bool) -> list[Finding]:
     """The largest gain first."""
+    if is_simulated(selection):
+        return list(map(cache.as_finding, find_problems(Counts(selection), LEAST_SHARE)))
     if not selection.totals or selection.elapsed_ns <= 0:
         return []
     evidence = Evidence(selection, reads_trace=reads_trace)

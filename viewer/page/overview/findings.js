@@ -22,7 +22,7 @@ const ABOUT_WAITS = ["load_imbalance", "late_sender", "serial_section", "openmp_
 const ABOUT_CODE_ALONE = ["scalar_loop", "gpu_stall"];
 
 /** @param {any} finding @param {any} run @param {any} facts */
-function links({ kind, context, file, line }, run, facts) {
+function links({ kind, context, file, line, gain }, run, facts) {
   const metric = METRICS[kind] in facts.totals ? METRICS[kind] : null;
   const place = file ? `${file.split("/").pop()}${line ? `:${line}` : ""}` : "the code";
   const overlay = ABOUT_WAITS.includes(kind) ? "path,waiting" : null;
@@ -30,6 +30,7 @@ function links({ kind, context, file, line }, run, facts) {
   const choices = [
     [context !== null, `Show ${place}`, { view: "profile", tab: "top-down", context, metric }],
     [run.has_trace && !ABOUT_CODE_ALONE.includes(kind), "Show the trace", { view: "trace", overlay }],
+    [gain === null, "Show the cache's problems", { view: "cache", problem: context }],
     [kind === "small_messages", "Show who talks to whom", { view: "profile", tab: "matrix" }],
   ];
   return choices.filter(([applies]) => applies).map(([, text, state]) => element("a", { href: linkTo(state) }, text));
@@ -37,7 +38,8 @@ function links({ kind, context, file, line }, run, facts) {
 
 /** @param {any} finding @param {any} run @param {any} facts */
 function item(finding, run, facts) {
-  const gain = [element("b", {}, percent(finding.gain_share)), `up to ${time(finding.gain * 1e9)}`];
+  const amount = finding.gain === null ? "of the simulated cost" : `up to ${time(finding.gain * 1e9)}`;
+  const gain = [element("b", {}, percent(finding.gain_share)), amount];
   return element(
     "li",
     {},

@@ -1,0 +1,1 @@
+"""What a simulation of the cache says about a program."""
