@@ -94,7 +94,9 @@ def _is_across(walk: Walk, beside: list[Walk], inner: Step, outer: Step) -> bool
     """Not so if the inner loop is merely unrolled, and makes the outer one's step several times over."""
     if inner.motion is not Motion.FIXED:
         return True
-    offsets = {one.address.constant - walk.address.constant for one in beside if one.address.terms == walk.address.terms}
+    offsets = {
+        one.address.constant - walk.address.constant for one in beside if one.address.terms == walk.address.terms
+    }
     return abs(outer.bytes) * sum(offset % outer.bytes == 0 for offset in offsets) < abs(inner.bytes)
 
 
@@ -133,6 +135,7 @@ def with_patterns(process: Process) -> Process:
     added = Values(thread[poor], context[poor], metric, unused[poor], np.zeros(len(poor), np.uint64))
     metrics = [*process.metrics, *(pattern.metric for pattern in numbers)]
     return replace(process, metrics=metrics, values=Values.joined([values, added]))
+
 
 def _pattern_at(
     process: Process, origin: int, address: int, executions: Mapping[tuple[int, int], float], line: float

@@ -161,7 +161,9 @@ class Values:
             return state
         counter, sign = moving[0]
         factors = {location: dict(value.terms).get(counter) for location, value in state.items()}
-        return state | {where: state[where].plus(difference, -sign * times) for where, times in factors.items() if times}
+        return state | {
+            where: state[where].plus(difference, -sign * times) for where, times in factors.items() if times
+        }
 
 
 def _forward_order(graph: FlowGraph) -> list[int]:

@@ -17,7 +17,9 @@ def simulate(folder, source, *arguments, compiler="gcc", flags=("-O2",), options
 
 def first_level_kib(measurement):
     (manifest,) = measurement.glob("*.json")
-    return next(event for event in json.loads(manifest.read_text())["events"] if "levels" in event)["first_bytes"] // KIB
+    return (
+        next(event for event in json.loads(manifest.read_text())["events"] if "levels" in event)["first_bytes"] // KIB
+    )
 
 
 def simulate_sweeps(folder):

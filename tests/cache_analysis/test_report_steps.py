@@ -1,4 +1,4 @@
-"""The steps that are read from machine code are those of the source, also for the processor that this machine is not."""
+"""The steps that are read from machine code are those of the source, on both kinds of processor."""
 
 import subprocess
 

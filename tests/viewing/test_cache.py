@@ -1,9 +1,9 @@
 """The Cache view says what `pyprof cache` says."""
 
 import pytest
-from cache_analysis.patterns import simulate, simulate_sweeps
 from playwright.sync_api import expect
 
+from cache_analysis.patterns import simulate, simulate_sweeps
 from support.commands import pyprof_json, run
 from viewing.browsing import serving, settle, visit
 

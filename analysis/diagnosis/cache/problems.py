@@ -56,7 +56,8 @@ def find_problems(counts: Counts, least_share: float) -> list[Problem]:
 def _wasteful(counts: Counts, code: Code, around: Ids, part: Part, members: Ids) -> Iterator[Problem]:
     """If all of each line were used, the lines that the unused bytes would fill need not be fetched."""
     fetched, used, last_fetched, last_used = (
-        counts.of(name)[members] for name in (metrics.CACHE_FETCHED, metrics.CACHE_USED, metrics.CACHE_LL_FETCHED, metrics.CACHE_LL_USED)
+        counts.of(name)[members]
+        for name in (metrics.CACHE_FETCHED, metrics.CACHE_USED, metrics.CACHE_LL_FETCHED, metrics.CACHE_LL_USED)
     )
     # A line's waste at the last level is shared among its patterns as that at the first is.
     last_per_first = np.minimum((last_fetched - last_used) / np.maximum(fetched - used, 1), 1).clip(0)
@@ -64,7 +65,7 @@ def _wasteful(counts: Counts, code: Code, around: Ids, part: Part, members: Ids)
     for pattern, unused in counts.unused.items():
         alike[pattern.kind][pattern] = unused[members] / counts.simulation.line_bytes
     for savings in alike.values():
-        pattern = max(savings, key=lambda one: savings[one].sum())  # noqa: B023
+        pattern = max(savings, key=lambda one: savings[one].sum())
         saved = np.sum(list(savings.values()), axis=0)
         if misses := float(saved.sum()):
             outer = _outer_loop(counts, around, int(members[savings[pattern].argmax()]), pattern.outer)

@@ -5,8 +5,8 @@ import { askOnce } from "../api.js";
 import { element, fill } from "../dom.js";
 import { digits, percent } from "../units.js";
 import { createCurve } from "./curve.js";
-import { listOf } from "./lists.js";
 import { createListing } from "./listing.js";
+import { listOf } from "./lists.js";
 
 const TABS = { problems: "Problems", loops: "Loops", lines: "Lines", functions: "Functions", paths: "Call paths" };
 
