@@ -133,7 +133,10 @@ def _completed(process: Process | Unreadable, run: Manifest, dumps: Dumps) -> Pr
     if isinstance(process, Unreadable):
         return process
     if simulation_of(run):
-        return _with_simulated_work(process)
+        # Imported late: other runs need none of it.
+        from hpcscope.analysis.database.patterns import with_patterns
+
+        return _with_simulated_work(with_patterns(process))
     return _with_gpu_work(process, run, dumps)
 
 
