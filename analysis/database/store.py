@@ -135,13 +135,10 @@ def _completed(process: Process | Unreadable, run: Manifest, dumps: Dumps) -> Pr
     if simulation_of(run):
         # Imported late: other runs need none of it.
         from hpcscope.analysis.database.patterns import with_patterns
+        from hpcscope.analysis.database.work import with_work
 
-        return _with_simulated_work(with_patterns(process))
+        return with_work(with_patterns(process))
     return _with_gpu_work(process, run, dumps)
-
-
-def _with_simulated_work(process: Process) -> Process:
-    return process
 
 
 def _with_gpu_work(process: Process, run: Manifest, dumps: Dumps) -> Process:

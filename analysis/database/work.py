@@ -3,7 +3,9 @@
 This needs the binaries, so it happens while the database is built.
 """
 
-from dataclasses import replace
+import contextlib
+from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,36 +31,35 @@ METRICS = (
 )
 
 
-class InstructionWork:
-    """Remembers the instructions that it has read, since the processes of a run share most of them."""
+@dataclass
+class _Known:
+    addresses: NDArray[np.uint64]  # sorted
+    work: Amounts
 
-    def __init__(self) -> None:
-        self._known: dict[str, tuple[NDArray[np.uint64], Amounts]] = {}  # by module: sorted addresses, and their work
 
-    def added_to(self, process: Process) -> Process:
-        executed = executed_instructions(process)
-        if not len(executed.executions):
-            return process
-        work = np.zeros((len(executed.executions), len(METRICS)))
-        for origin in np.unique(executed.origin).tolist():
-            module, rows = process.origins[origin], executed.origin == origin
-            assert isinstance(module, Module)
-            work[rows] = self._work_at(module, executed.address[rows]) * executed.executions[rows, None]
-        row, metric = np.nonzero(work)
-        no_samples = np.zeros(len(row))
-        added = Values(
-            executed.thread[row], executed.context[row], len(process.metrics) + metric, work[row, metric], no_samples
-        )
-        return replace(process, metrics=[*process.metrics, *METRICS], values=Values.joined([process.values, added]))
+@lru_cache(maxsize=256)
+def _known_of(_identity: str) -> _Known:
+    """The instructions of a module that have been read. The processes of a run share most of them."""
+    return _Known(np.empty(0, np.uint64), np.empty((0, len(METRICS))))
 
-    def _work_at(self, module: Module, addresses: NDArray[np.uint64]) -> Amounts:
-        known, work = self._known.get(module.identity) or (addresses[:0], np.empty((0, len(METRICS))))
-        if len(new := np.setdiff1d(addresses, known)):
-            try:
-                found = work_at(open_module(module), new)
-            except UnusableBinaryError:
-                found = np.zeros((len(new), len(METRICS)))  # the naming of its code says why
-            known = np.append(known, new)
-            order = known.argsort()
-            known, work = self._known[module.identity] = known[order], np.concatenate([work, found])[order]
-        return work[known.searchsorted(addresses)]
+
+def _work_at(module: Module, addresses: NDArray[np.uint64]) -> Amounts:
+    known = _known_of(module.identity)
+    if len(new := np.setdiff1d(addresses, known.addresses)):
+        work = np.concatenate([known.work, work_at(open_module(module), new)])
+        known.addresses, order = np.unique(np.append(known.addresses, new), return_index=True)
+        known.work = work[order]
+    return known.work[known.addresses.searchsorted(addresses)]
+
+
+def with_work(process: Process) -> Process:
+    thread, context, origin, address, executions = executed_instructions(process)
+    work = np.zeros((len(executions), len(METRICS)))
+    for index, module in enumerate(process.origins):
+        if isinstance(module, Module) and (rows := origin == index).any():
+            # The naming of its code says what is wrong with it.
+            with contextlib.suppress(UnusableBinaryError):
+                work[rows] = _work_at(module, address[rows]) * executions[rows, None]
+    row, metric = np.nonzero(work)
+    added = Values(thread[row], context[row], len(process.metrics) + metric, work[row, metric], np.zeros(len(row)))
+    return replace(process, metrics=[*process.metrics, *METRICS], values=Values.joined([process.values, added]))
