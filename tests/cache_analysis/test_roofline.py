@@ -17,7 +17,11 @@ LENGTH, REPEATS, STUDIED = 1000, 20, 6000
 PEAKS = {
     "format": "hpcscope-peaks",
     "version": 1,
-    "host": "elsewhere", "machine": "x86_64", "processor": "", "instructions": "AVX", "vector_bits": 256,
+    "host": "elsewhere",
+    "machine": "x86_64",
+    "processor": "",
+    "instructions": "AVX",
+    "vector_bits": 256,
     "fuses": True,
     "roofs": [{"threads": 1, "vector": 16e9, "scalar": 4e9, "bandwidths": {"L1": 48e9, "L2": 24e9, "memory": 6e9}}],
 }

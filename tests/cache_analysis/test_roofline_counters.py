@@ -41,7 +41,7 @@ def database_with(timed, tmp_path, monkeypatch):
                 for place, rate in enumerate(rates.values())
             ]
             metrics = [*process.metrics, *(Metric(name, "count", name, sampled=True) for name in rates)]
-            return replace(process, node="node7", metrics=metrics, values=Values.joined([process.values, *added]))
+            return replace(process, host="node7", metrics=metrics, values=Values.joined([process.values, *added]))
 
         monkeypatch.setattr(store, "read_process", with_counters)
         with store.open_source(timed, output=tmp_path / "database", jobs=1, tell=print):

@@ -46,7 +46,7 @@ def check_page(page, address, loops):
 
 def test_the_view_shows_what_pyprof_reports(page, runs, tmp_path):
     loops = pyprof_json("roofline", *runs)["loops"]
-    with serving(*runs) as (address, _):
+    with serving(*runs, "--no-browser", opens_browser=True) as (address, _):
         check_page(page, address, loops)
     run("pyviewer", *runs, "--html", tmp_path / "page.html")
     check_page(page, (tmp_path / "page.html").as_uri(), loops)

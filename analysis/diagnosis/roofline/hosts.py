@@ -42,7 +42,8 @@ def find_peaks(database: Database, threads: Collection[int], choice: str | None,
         # Hosts may share a home directory, and so the cache.
         others = (_cached(host) for host in hosts if host != os.uname().nodename)
         peaks = _first_stored([*others, database.path / IN_DATABASE])
-    if peaks:
+    # Another machine's could later pass for the run's own, if it has the same name.
+    if peaks and (choice is None or peaks.host not in hosts):
         _keep(peaks, database.path / IN_DATABASE)
     return peaks
 

@@ -77,6 +77,7 @@ class Roofline(NamedTuple):
     origins: dict[Quantity, Run]
     machine_run: Run  # the one whose machine the roofs are for
     peaks: Peaks | None  # with only the roofs that are used
+    team: int  # the most threads that roofs were wanted for
     points: list[Point]  # the hottest first
 
 
@@ -104,7 +105,7 @@ def roofline(runs: Sequence[Run], peaks_choice: str | None = None, *, afresh: bo
             share = ratio(amounts.get(Quantity.TIME), loops.total_ns)
             roofs = peaks.nearest(teams[row]) if peaks else None
             points.append(Point(run, context, amounts, share, int(loops.samples[row]), int(loops.threads[row]), roofs))
-    return Roofline(runs, loops.origins, machine_run, peaks, sorted(points, key=_weight, reverse=True))
+    return Roofline(runs, loops.origins, machine_run, peaks, max(wanted), sorted(points, key=_weight, reverse=True))
 
 
 def _weight(point: Point) -> tuple[float, ...]:

@@ -28,7 +28,7 @@ LEGEND = (
 
 
 def report(selections: Sequence[Selection], options: Namespace) -> Report:
-    runs = [Run(*pair) for pair in zip(options.run_names, selections, strict=True)]
+    runs = [Run(str(source), selection) for source, selection in zip(options.sources, selections, strict=True)]
     completed = with_partner(runs, partial(say, "pyprof"), options.rank, options.thread)
     found = roofline(completed, options.peaks, afresh=options.remeasure)
     grid = loop_grid(found)

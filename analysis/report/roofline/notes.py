@@ -39,12 +39,9 @@ def warnings(roofline: Roofline) -> Iterator[str]:
     peaks, hosts = roofline.peaks, hosts_of(roofline.machine_run.database)
     if peaks and peaks.host not in hosts:
         yield f"the roofs are those of {peaks.host}, but the run was on {_name_hosts(hosts)}"
-    crowded = (
-        point for point in roofline.points if point.roofs and point.threads >= 2 * point.roofs.threads and point.share
-    )
-    if (point := next(crowded, None)) and point.roofs and point.roofs.threads == max(_measured(roofline)):
+    if peaks and (measured := peaks.roofs[-1].threads) <= roofline.team // 2:
         yield (
-            f"{point.threads} threads shared a node, but the roofs were measured with {point.roofs.threads}, "
+            f"{roofline.team} threads shared a node, but the roofs were measured with {measured}, "
             f"so those of L3 and memory may be too high; run `{_command(roofline)}` there, with as many CPUs"
         )
 
@@ -73,10 +70,6 @@ def gaps(roofline: Roofline) -> Iterator[str]:
             f"there are no roofs, since the run was on {_name_hosts(hosts)}; "
             f"{there}give pyprof `--peaks {HERE}` if this machine is of the same kind"
         )
-
-
-def _measured(roofline: Roofline) -> list[int]:
-    return [roofs.threads for roofs in roofline.peaks.roofs] if roofline.peaks else []
 
 
 def _command(roofline: Roofline) -> str:
