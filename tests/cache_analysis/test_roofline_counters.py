@@ -55,6 +55,7 @@ def keep_as_node7s(cache):
     (cache / "peaks-1/node7.json").write_text(json.dumps(PEAKS))
 
 
+@pytest.mark.full
 def test_counters_give_a_roofline_under_the_roofs_of_the_runs_own_host(database_with, cache):
     database = database_with(INTEL | {"cache-misses": 0.125})
     result = run("pyprof", "roofline", database, "--json")
