@@ -84,8 +84,8 @@ class Findings:
 
     def _gain(self, finding: Finding) -> str:
         if finding.simulated:
-            return f"{finding.simulated.share:.0%} of the simulated cost"
-        return f"{brief_time(finding.gain)} ({self._share(finding):.0%})"
+            return f"about {finding.simulated.share:.0%} of the simulated cost"
+        return f"up to {brief_time(finding.gain)} ({self._share(finding):.0%})"
 
     def rows(self) -> list[tuple[Any, ...]]:
         rows = []
@@ -111,7 +111,7 @@ class Findings:
                 [Span(f"{number}. " * (not row) or INDENT, BOLD), Span(text, BOLD)] for row, text in enumerate(title)
             ]
             lines += [[Span(INDENT + text)] for text in body]
-            gain = f"{INDENT}Gain: up to {self._gain(one)}"
+            gain = f"{INDENT}Gain: {self._gain(one)}"
             command = Span(self._command_of(one), COMMAND)
             last: list[Line] = [[Span(f"{gain}; see "), command]]
             blocks.append([*lines, *(last if height(screen, last) == 1 else [[Span(gain)], [Span(INDENT), command]])])

@@ -87,8 +87,11 @@ def test_the_loop_that_should_be_innermost_is_named(document):
 def test_the_saving_is_what_the_twin_saves(document):
     misses = {row["name"]: row["misses"] for row in document["functions"]}
     saved = {row["function"]: row["saved_misses"] for row in document["problems"]}
-    for faulty, twin in (("by_columns", "by_rows"), ("multiply_ijk", "multiply_ikj"), ("gather", "gather_in_order")):
+    for faulty, twin in (("by_columns", "by_rows"), ("gather", "gather_in_order")):
         assert saved[faulty] == pytest.approx(misses[faulty] - misses[twin], rel=0.05)
+    # Seven in eight of the 2 x 40 x 2,000 accesses across the lines. The twin also fetches the other factor less often.
+    assert saved["multiply_ijk"] == pytest.approx(140_000, rel=0.01)
+    assert saved["multiply_ijk"] < misses["multiply_ijk"] - misses["multiply_ikj"]
 
 
 def test_the_text_has_the_source_and_says_what_is_simulated_and_inferred(everything):

@@ -123,7 +123,7 @@ class Counts:
 
     def grouped(self, owner: Ids, *keys: Ids) -> Iterator[tuple[Part, Ids]]:
         """Sums the contexts whose owners agree in the keys, and gives those contexts too."""
-        rows = np.flatnonzero((owner != NONE) & (self.of(metrics.CACHE_ACCESSES) > 0))
+        rows = np.flatnonzero((owner != NONE) & (self.of(metrics.CACHE_ACCESSES) + self.of(metrics.CACHE_MISSES) > 0))
         rows = rows[np.argsort(-self.of(metrics.CACHE_MISSES)[rows], kind="stable")]
         groups = group_rows(*(key[owner[rows]] for key in keys))
         sums = np.array([sum_by(groups.of_row, amounts[rows], len(groups.first_row)) for amounts in self._table])

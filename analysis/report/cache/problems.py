@@ -85,7 +85,7 @@ def problems_report(selection: Selection, counts: Counts, least_share: float, li
             for row, words in enumerate(wrapped(one.title, screen.width and width - 1)):
                 yield [Span((INDENT if row else f"{number}. ") + words, BOLD)]
             yield from _excerpt(selection, one, screen)
-            gain = f"Gain: up to {one.saved_misses:,} misses, {percent(one.gain_share)} of the simulated cost"
+            gain = f"Gain: about {one.saved_misses:,} misses, {percent(one.gain_share)} of the simulated cost"
             for words in (*wrapped(f"{one.evidence}. {one.advice}", width), *wrapped(gain, width)):
                 yield [Span(INDENT + words)]
         if hidden := len(problems) - len(shown):

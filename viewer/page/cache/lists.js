@@ -15,12 +15,12 @@ function problemParts({ title, evidence, advice, saved_misses, gain_share }, ind
     element("h3", {}, `${index + 1}. ${title}`),
     element(
       "div",
-      { class: "gain", title: "The most that fixing it could save" },
+      { class: "gain", title: "What fixing it could save" },
       element("b", {}, percent(gain_share)),
       "of the simulated cost",
       bar([[gain_share, "vermilion"]]),
     ),
-    element("p", {}, `${evidence}. Up to ${digits(saved_misses)} misses could be saved.`),
+    element("p", {}, `${evidence}. About ${digits(saved_misses)} misses could be saved.`),
     element("p", { class: "dim" }, advice),
   ];
 }
