@@ -4,7 +4,7 @@ from argparse import Namespace
 from collections.abc import Iterator
 
 from hpcscope.analysis.database.selection import Selection
-from hpcscope.analysis.diagnosis import sampling
+from hpcscope.analysis.diagnosis import sampling, simulation
 from hpcscope.analysis.diagnosis.cache.counts import GROUPINGS, Counts
 from hpcscope.analysis.diagnosis.trust import missing_lines
 from hpcscope.analysis.report.cache.problems import problems_report
@@ -22,7 +22,7 @@ NO_CURVE = "`pyrun -e CACHE --cache-sizes` adds misses over cache size, and find
 def describe_simulation(counts: Counts) -> str:
     first, *_, last = counts.caches
     sizes = " and ".join(f"{cache.name} of {spell_bytes(cache.size)}" for cache in (first, last))
-    only = f"; only in {function}" if (function := counts.simulation.function) else ""
+    only = f"; only {function} and what it calls" if (function := counts.simulation.function) else ""
     return f"{sizes}, with no prefetcher{only}"
 
 
@@ -65,8 +65,9 @@ def report(selection: Selection, options: Namespace) -> Report:
 
     notes = [gap.advice for gap in missing_lines(selection.with_metric(CACHE_MISSES)) if not gap.from_system]
     notes += [NO_CURVE] * (not table and not counts.sizes)
-    notes += [f"simulated: {describe_simulation(counts)}"] * bool(options.csv or (options.json and table))
+    says_simulated = not (options.csv or (options.json and table))
+    needless = [*sampling.TOPICS, *[simulation.TOPIC] * says_simulated]
     facts = {"simulated": True, "caches": [cache._asdict() for cache in counts.caches]}
     document = None if table else facts | exported_figures(counts.whole.figures) | parts
     first = next(iter(parts.values()))
-    return Report(first.columns, first.rows, text, notes, document, sampling.TOPICS)
+    return Report(first.columns, first.rows, text, notes, document, needless)
