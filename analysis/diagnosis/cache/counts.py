@@ -96,7 +96,10 @@ class Counts:
         self.caches = _levels(simulation)
         names = [row.name for row in self.database.metrics]
         patterns = {pattern: name for name in names if (pattern := Pattern.of_metric(name))}
-        curve = dict(sorted((size, name) for name in names if (size := metrics.curve_size(name))))
+        curve = {size: name for name in names if (size := metrics.curve_size(name))}
+        if curve:
+            curve |= {simulation.first_bytes: metrics.CACHE_MISSES, simulation.last_bytes: metrics.CACHE_LL_MISSES}
+        curve = dict(sorted(curve.items()))
         table = _by_context(selection, [*_NAMES, *curve.values(), *patterns.values()])
         self._table = table[: len(_NAMES) + len(curve)]
         self.sizes = list(curve)
@@ -142,11 +145,11 @@ def _part(context: int, amounts: list[float]) -> Part:
 
 
 def _by_context(selection: Selection, names: list[str]) -> Amounts:
-    """A row for each of these metrics, from one pass over the values."""
+    """A row for each of these metrics, from one pass over the values. A name may come twice."""
     database = selection.database
     row_of = np.array([names.index(row.name) if row.name in names else NONE for row in database.metrics], np.int64)
     table = np.zeros((len(names), len(database.contexts.parent)))
     for piece in database.pieces(Values, np.flatnonzero(selection.is_chosen)):
         wanted = selection.is_chosen[piece.profile] & (row_of[piece.metric] != NONE)
         np.add.at(table, (row_of[piece.metric[wanted]], piece.context[wanted]), piece.value[wanted])
-    return table
+    return table[[names.index(name) for name in names]]

@@ -83,9 +83,7 @@ def _outer_loop(counts: Counts, around: Ids, line: int, levels: int) -> int:
 
 
 def _overflowing(counts: Counts, code: Code, part: Part, members: Ids) -> Iterator[Problem]:
-    first, *_, last = counts.caches
     curve = dict(zip(counts.sizes, part.curve, strict=True))
-    curve |= {first.size: part.figures.misses, last.size: part.figures.last_misses}
     for cache in counts.caches:
         held = [size for size in curve if cache.size / JUST_BEYOND < size <= cache.size]
         beyond = sorted(size for size in curve if cache.size < size <= JUST_BEYOND * cache.size)
@@ -93,7 +91,7 @@ def _overflowing(counts: Counts, code: Code, part: Part, members: Ids) -> Iterat
         fitting = next((size for size in beyond if curve[size] < (1 - LEAST_FALL) * before), None)
         if fitting:
             saved = before - curve[fitting]
-            cost = cost_of(0, min(saved, part.figures.last_misses)) if cache == last else cost_of(saved, 0)
+            cost = cost_of(0, saved) if cache == counts.caches[-1] else cost_of(saved, 0)
             line = code.heaviest_site(members, counts.of(metrics.CACHE_MISSES)[members])
             cause = Overflow(cache, max(held), before, fitting, curve[fitting])
             yield Problem(cause, line, part, NONE, saved, cost / counts.whole.figures.cost)

@@ -14,20 +14,20 @@ class _Words(NamedTuple):
     advice: str
 
 
-_POOR_USE = "poor_cache_use", "Poor use of fetched lines in {here:place}"
+_POOR_USE = "poor_cache_use", "Poor use of cache lines in {here:place}"
 _ORDER = "loop_order", "Wrong loop order in {here:place}, inferred"
 _RANDOM = "random_access", "Random access in {here:place}, inferred"
+_CROSSING = "The inner loop jumps from one cache line to another, while {along} goes along them. "
 _WORDS = {
     Kind.ORDER: _Words(
         *_ORDER,
-        "The inner loop moves to another line with each access, while {along} goes along the lines. "
-        "Make that one the innermost, if the iterations may run in that order, or exchange the array's dimensions.",
+        _CROSSING + "Make that one the innermost, if the iterations may run in that order, or exchange the array's "
+        "dimensions.",
     ),
     Kind.TRANSPOSE: _Words(
         *_ORDER,
-        "The inner loop moves to another line with each access, while {along} goes along the lines. Another array "
-        "wants the present order, so exchanging the loops would only move the misses. Work in tiles of about 32 by "
-        "32 elements, or give both arrays the same layout.",
+        _CROSSING + "Another array wants the present order, so exchanging the loops would only move the misses. Work "
+        "in tiles of about 32 by 32 elements, or give both arrays the same layout.",
     ),
     Kind.FIELD: _Words(
         *_POOR_USE,
@@ -48,7 +48,7 @@ _WORDS = {
     Kind.CHASE: _Words(
         *_RANDOM,
         "Each address is loaded from the element before, as in a list or a tree, so the misses cannot overlap. Keep "
-        "the elements in an array in the order of their use, or put several in each node.",
+        "the elements side by side in the order of their use, or put several in each node.",
     ),
     Kind.HASH: _Words(
         *_RANDOM,

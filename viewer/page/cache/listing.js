@@ -34,7 +34,7 @@ export function createListing(answer) {
       const number = first + index;
       const [misses, ratio, used] = byLine.get(number) ?? [0, null, null];
       const texts = [misses ? digits(misses) : "", shareOrBlank(misses ? ratio : null), shareOrBlank(used)];
-      const note = number === row.outer_loop_line && element("mark", {}, "goes along the lines");
+      const note = number === row.outer_loop_line && element("mark", {}, "along cache lines");
       return element(
         "tr",
         { "aria-current": number === row.line && "true", style: { "--heat": misses / most } },
