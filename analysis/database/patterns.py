@@ -128,7 +128,8 @@ def with_patterns(process: Process) -> Process:
     numbers = {UNRECOGNISED: 0}
     number = np.zeros(len(places), np.int64)
     for row in np.flatnonzero(sum_by(instruction, unused, len(places)) > LEAST_EXAMINED_SHARE * fetched.sum()):
-        pattern = _pattern_at(process, *places[row], executions, line)
+        origin, address = places[row]
+        pattern = _pattern_at(process, origin, address, executions, line)
         number[row] = numbers.setdefault(pattern, len(numbers))
     poor = np.flatnonzero(unused)
     metric = len(process.metrics) + number[instruction[poor]]

@@ -40,7 +40,7 @@ def lift(code: bytes, address: int) -> Iterator[Operation]:
             yield Operation(instruction.ip, Action.STORE, "", (_address(instruction), Sum.of(_MEMORY)))
 
 
-def _register(number: int) -> str:
+def _register(number: Register) -> str:
     return _REGISTERS[RegisterExt.full_register(number)]
 
 

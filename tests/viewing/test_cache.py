@@ -30,7 +30,8 @@ def address(request, measurement, tmp_path_factory):
         run("pyviewer", *sources, "--html", folder / "run.html")
         yield (folder / "run.html").as_uri()
     else:
-        with serving(*sources) as (address, _):
+        # Sources must come before any option.
+        with serving(*sources, "--no-browser", opens_browser=True) as (address, _):
             yield address
 
 
