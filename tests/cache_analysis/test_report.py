@@ -94,6 +94,7 @@ def test_the_saving_is_what_the_twin_saves(document):
     assert saved["multiply_ijk"] < misses["multiply_ijk"] - misses["multiply_ikj"]
 
 
+@pytest.mark.full
 def test_the_text_has_the_source_and_says_what_is_simulated_and_inferred(everything):
     result = run("pyprof", "cache", everything, "--min", "0", "-n", "0")
     assert result.stdout.startswith("Simulated") and "no prefetcher" in result.stdout
