@@ -118,6 +118,20 @@ def test_the_verdicts_hold_for_each_compiler(tmp_path, compiler, source, expecte
 
 
 @pytest.mark.full
+def test_containers_count_for_the_line_that_uses_them(tmp_path, monkeypatch):
+    monkeypatch.setenv("OMP_WAIT_POLICY", "passive")
+    measurement = simulate(tmp_path, "containers.cpp", compiler="g++", flags=("-O2", "-fopenmp"))
+    problems = [row for row in pyprof_json("cache", measurement, "--min", "0")["problems"] if row["function"] != "main"]
+    assert sorted((row["function"].split()[0], row["kind"]) for row in problems) == [
+        ("by_columns", "loop_order"),
+        ("in_parallel", "loop_order"),
+        ("in_table", "random_access"),
+        ("in_tree", "random_access"),
+    ]
+    assert all(row["file"].endswith("containers.cpp") for row in problems)
+
+
+@pytest.mark.full
 def test_problems_are_findings_in_the_summary_too(by_columns):
     (finding,) = pyprof_json("findings", by_columns)
     (problem,) = pyprof_json("cache", by_columns)["problems"]

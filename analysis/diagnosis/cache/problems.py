@@ -45,10 +45,13 @@ def find_problems(counts: Counts, least_share: float) -> list[Problem]:
     contexts, code = counts.database.contexts, Code(counts.database)
     around = loop_or_function(contexts)
     owner = np.where(code.is_work, follow(around, code.site), NONE)
-    found = []
+    found: list[Problem] = []
     for part, members in counts.grouped(owner, contexts.function, contexts.loop):
         if max([part.figures.misses, *part.curve]) >= LEAST_SAVED_MISSES:
-            found += [*_wasteful(counts, code, around, part, members), *_overflowing(counts, code, part, members)]
+            # Of two patterns in one line, the lesser mostly follows from the greater, as the rows' pointers do.
+            wasteful = sorted(_wasteful(counts, code, around, part, members), key=lambda one: one.saved_share)
+            found += {(contexts.file[one.context], contexts.line[one.context]): one for one in wasteful}.values()
+            found += _overflowing(counts, code, part, members)
     worth = [one for one in found if one.saved_misses >= LEAST_SAVED_MISSES and one.saved_share >= least_share]
     return sorted(worth, key=lambda one: -one.saved_share)
 
