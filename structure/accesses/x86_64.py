@@ -9,6 +9,7 @@ from hpcscope.structure.accesses.operations import Action, Operation, Sum, clobb
 
 _MNEMONICS = {number: name for name, number in vars(Mnemonic).items() if name.isupper()}
 _REGISTERS = {number: name for name, number in vars(Register).items() if name.isupper()}
+_WHOLE = {number: _REGISTERS[RegisterExt.full_register(number)] for number in _REGISTERS}
 _CALLERS_OWN = ("RAX", "RCX", "RDX", "RSI", "RDI", "R8", "R9", "R10", "R11", "ZMM0")
 _MOVES = re.compile(r"MOV(?:SXD?|ZX)?|V?MOV[DQ]")
 _SCRAMBLES = re.compile(r"XOR|I?DIV|I?MULX?|S[HA]RX?|RO[LR]X?|BSWAP|CRC32|BZHI|BEXTR|ANDN")
@@ -40,22 +41,18 @@ def lift(code: bytes, address: int) -> Iterator[Operation]:
             yield Operation(instruction.ip, Action.STORE, "", (_address(instruction), Sum.of(_MEMORY)))
 
 
-def _register(number: Register) -> str:
-    return _REGISTERS[RegisterExt.full_register(number)]
-
-
 def _address(instruction: Instruction) -> Sum:
     if instruction.is_ip_rel_memory_operand:
         return Sum(instruction.ip_rel_memory_address)
     address = Sum(signed(instruction.memory_displacement, 32))
     for register, scale in ((instruction.memory_base, 1), (instruction.memory_index, instruction.memory_index_scale)):
         if register != Register.NONE:
-            address = address.plus(Sum.of(_register(register)), scale)
+            address = address.plus(Sum.of(_WHOLE[register]), scale)
     return address
 
 
 def _place(instruction: Instruction, row: int) -> str:
-    return _register(instruction.op_register(row)) if instruction.op_kind(row) == OpKind.REGISTER else _MEMORY
+    return _WHOLE[instruction.op_register(row)] if instruction.op_kind(row) == OpKind.REGISTER else _MEMORY
 
 
 def _operand(instruction: Instruction, row: int) -> Sum:
@@ -115,7 +112,7 @@ def _linear(instruction: Instruction, name: str, operands: list[Sum]) -> Sum | N
 
 def _obscure(instruction: Instruction, action: Action, writes_memory: bool) -> list[Operation]:
     info = _describe(instruction)
-    used = [(_register(one.register), one.access) for one in info.used_registers()]
+    used = [(_WHOLE[one.register], one.access) for one in info.used_registers()]
     sources = [Sum.of(register) for register, access in used if access in _READS]
     if any(one.access in _READS for one in info.used_memory()):
         sources.append(Sum.of(_MEMORY))

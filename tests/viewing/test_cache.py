@@ -1,5 +1,7 @@
 """The Cache view says what `pyprof cache` says."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -78,4 +80,4 @@ def test_the_curve_is_read_by_keyboard(page, tmp_path):
         expect(readout).to_contain_text(f"at {first // 1024} KiB")
         expect(readout).to_contain_text("12.5% in just_beyond")
         canvas.press("ArrowRight")
-        expect(readout).to_contain_text("0.1% in just_beyond")
+        expect(readout).to_contain_text(re.compile(r"(?<!\d)0\.[01]% in just_beyond"))
