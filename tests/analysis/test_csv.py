@@ -135,7 +135,7 @@ def test_no_verb_writes_a_formula(tmp_path, capsys, monkeypatch):
         run("pyprof", source)
         database = with_formulas_for_names(source / "database")
         for verb, *options in csv_requests():
-            options += ["-f", "rules"] * (verb == "score")
+            options += {"score": ["-f", "rules"], "scaling": ["--sizes", "1,2"]}.get(verb, [])
             try:
                 run_verb(parse_arguments([verb, *options, "--csv", *sources_for(verb, database)]))
             except HpcscopeError:
