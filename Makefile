@@ -63,7 +63,8 @@ test-gpu: install
 	@cat build/gpu-report.md
 
 bench: install
-	for benchmark in benchmarks/*.py; do echo "== $$benchmark"; PYTHONPATH=tests $(BIN)/python $$benchmark || exit; done
+	export PYTHONPATH=tests XDG_STATE_HOME=$(CURDIR)/build/state; \
+	for benchmark in benchmarks/*.py; do echo "== $$benchmark"; $(BIN)/python $$benchmark || exit; done
 
 lint: $(VENV)/linters node_modules/installed
 	$(BIN)/ruff check

@@ -11,7 +11,7 @@ from urllib.parse import quote
 from hpcscope.analysis.database.reader import Database
 from hpcscope.analysis.diagnosis.roofline.peaks import Peaks, read_peaks
 from hpcscope.errors import HpcscopeError
-from hpcscope.structure.cachefolder import cache_folder
+from hpcscope.runtime.cachefolder import cache_folder
 
 HERE = "here"
 IN_DATABASE = "peaks.json"
