@@ -69,7 +69,11 @@ def export(selection: Selection, path: Path) -> Sequence[str]:
     tree, system = CallTree(selection), system_tree(selection)
     profiles = [profile for processes in system.values() for threads in processes.values() for profile in threads]
     location_of = {profile: location for location, profile in enumerate(profiles)}
-    with tempfile.NamedTemporaryFile(dir=path.parent) as parked, path.open("wb") as file:
+    with (
+        tempfile.TemporaryDirectory(dir=path.parent) as scratch,
+        Path(scratch, "parked").open("wb") as parked,
+        path.open("wb") as file,
+    ):
         matrices = _Matrices(tree, len(profiles), Spool(parked))
         for profile, cells in track(tree.cells(), "Reading the threads", len(profiles)):
             matrices.add(location_of[profile], *cells)
