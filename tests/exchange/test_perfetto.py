@@ -20,8 +20,7 @@ from hpcscope.analysis.diagnosis.causes.messages import Matching
 from hpcscope.analysis.diagnosis.causes.mpi import Mpi
 from hpcscope.analysis.diagnosis.causes.records import Records
 from hpcscope.analysis.formats.exporters import EXPORTERS
-from hpcscope.analysis.formats.timeline import cursor, nesting
-from hpcscope.analysis.formats.tracks import sorting
+from hpcscope.analysis.formats.timeline import cursor, nesting, sorting
 from hpcscope.analysis.formats.tracks.lanes import Lanes
 from hpcscope.runtime.mpi.model import Message
 from mpi import libraries

@@ -17,9 +17,9 @@ from hpcscope.analysis.database.trees import NONE, Ids, Mask, follow
 from hpcscope.analysis.diagnosis.causes.keys import run_starts
 from hpcscope.analysis.formats.timeline import Events, Timeline
 from hpcscope.analysis.formats.timeline.cursor import Cursor, portions
+from hpcscope.analysis.formats.timeline.sorting import sorted_pieces
 from hpcscope.analysis.formats.tracks.flows import Flows, FlowsOfCalls, launch_flow
 from hpcscope.analysis.formats.tracks.lanes import Lanes
-from hpcscope.analysis.formats.tracks.sorting import sorted_pieces
 from hpcscope.errors import printable
 from hpcscope.runtime.mpi.model import Message
 from hpcscope.runtime.traces import take

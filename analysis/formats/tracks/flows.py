@@ -11,8 +11,8 @@ from hpcscope.analysis.database.selection import Selection
 from hpcscope.analysis.database.trees import NONE, Ids, follow
 from hpcscope.analysis.formats.timeline import Events
 from hpcscope.analysis.formats.timeline.cursor import Cursor, chained, empty, portions
-from hpcscope.analysis.formats.tracks.messages import sends_and_receives
-from hpcscope.analysis.formats.tracks.sorting import sorted_pieces
+from hpcscope.analysis.formats.timeline.messages import sends_and_receives
+from hpcscope.analysis.formats.timeline.sorting import sorted_pieces
 from hpcscope.runtime.traces import take
 
 

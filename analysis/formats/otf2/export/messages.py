@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,7 +38,7 @@ class _Rows(NamedTuple):
 
 
 class Mpi:
-    def __init__(self, archive: Archive) -> None:
+    def __init__(self, archive: Archive, folder: Path) -> None:
         database, selection = archive.database, archive.selection
         self._database = database
         self._communicators = Communicators(database, archive.catalog, archive.system)
@@ -58,7 +59,7 @@ class Mpi:
             for row, is_chosen in zip(database.profiles, selection.is_chosen.tolist(), strict=True)
         )
         self._is_whole, self.cut = (
-            ({}, 0) if has_all_threads and not database.scope else whole_messages(selection, processes)
+            ({}, 0) if has_all_threads and not database.scope else whole_messages(selection, processes, folder)
         )
 
     def of_thread(self, profile: int) -> "ThreadMessages":

@@ -4,6 +4,7 @@ Readers match the nth send with the nth receive, so one end without the other wo
 """
 
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from hpcscope.analysis.database.schema import Calls, Messages
 from hpcscope.analysis.database.selection import Selection
 from hpcscope.analysis.database.trees import NONE, Ids, Mask, follow, group_rows
 from hpcscope.analysis.formats.otf2.visits import ordinals
+from hpcscope.analysis.formats.timeline.messages import sends_and_receives
 from hpcscope.runtime.mpi.model import Message
 
 
@@ -19,7 +21,7 @@ class _Ends:
     """Of one process."""
 
     def __init__(self, selection: Selection, reader: Reader, process: int) -> None:
-        scope, rank = selection.database.scope, reader.database.processes[process].rank or 0
+        scope, self.first_row = selection.database.scope, reader.first_id(Messages, process)
         calls, messages = reader.of(Calls, process), reader.of(Messages, process)
         call, kind = messages.call - reader.first_id(Calls, process), messages.kind
         in_scope = np.ones(len(call), bool)
@@ -28,7 +30,7 @@ class _Ends:
             in_scope = (scope.is_inside[calls.context] & scope.interval.meets(calls.time_ns, ends))[call]
 
         # A request is written whole or not at all, but a receive needs no post.
-        opening = local(messages.opening, reader.first_id(Messages, process))
+        opening = local(messages.opening, self.first_row)
         request = np.where(opening == NONE, np.arange(len(call)), opening)
         is_shown = in_scope & selection.is_chosen[messages.profile]
         is_shown &= is_shown[request] | ((kind == Message.RECEIVE) & ~in_scope[request])
@@ -36,47 +38,53 @@ class _Ends:
         is_unfinished[request[is_shown & (kind == Message.COMPLETE)]] = False
         is_shown &= ~is_unfinished
 
-        counts = np.isin(kind, (Message.SEND, Message.RECEIVE, Message.COLLECTIVE))
-        counts[request[kind == Message.CANCELLED]] = False
-        rows = np.flatnonzero(counts)
-        rows = rows[np.lexsort((request[rows], calls.time_ns[call[request[rows]]]))]
-        is_send, is_collective = kind[rows] == Message.SEND, kind[rows] == Message.COLLECTIVE
-        communicator, partner = messages.communicator[rows], messages.partner[rows]
-        sender = np.where(is_collective, NONE, np.where(is_send, rank, partner))
-        receiver = np.where(is_collective, NONE, np.where(is_send, partner, rank))
-        channel = communicator, sender, receiver, messages.tag[rows]
+        # A message to a rank that is left out altogether can mislead nobody.
+        self._has_partner = np.isin(kind, (Message.SEND, Message.RECEIVE)) & np.isin(messages.partner, selection.ranks)
+        self._has_partner[request[kind == Message.CANCELLED]] = False
 
-        self.meets_on: list[int] = np.unique(communicator[is_collective]).tolist()
-        self.keys = np.stack([*channel, ordinals(is_send.astype(np.int64), *channel)])[:, is_shown[rows]]
-        self.partner = np.where(is_collective, NONE, partner)[is_shown[rows]]
-        # From here on, rows are those of the restricted table.
-        new_row = np.where(in_scope, np.cumsum(in_scope) - 1, NONE)
-        self.rows = new_row[rows[is_shown[rows]]]
-        self._request = np.where(in_scope[request], new_row[request], new_row)[in_scope]
-        self._is_shown, self._profile = is_shown[in_scope], messages.profile[in_scope]
+        rows = np.flatnonzero(kind == Message.COLLECTIVE)
+        rows = rows[np.argsort(calls.time_ns[call[rows]], kind="stable")]
+        communicator = messages.communicator[rows]
+        self.meets_on: list[int] = np.unique(communicator).tolist()
+        self.meetings = np.stack([communicator, ordinals(communicator)])[:, is_shown[rows]]
+        self._collectives = rows[is_shown[rows]]
+        self.is_shown, self._in_scope, self._request = is_shown, in_scope, request
+        self._profiles, self._starts = np.unique(messages.profile[in_scope], return_index=True)
+
+    def cut_rows(self, is_paired: Mask, lacks_members: Mask) -> Ids:
+        """`is_paired` is for the whole run's rows, and `lacks_members` for `meetings`."""
+        is_alone = self.is_shown & self._has_partner & ~is_paired[self.first_row :][: len(self.is_shown)]
+        return np.append(np.flatnonzero(is_alone), self._collectives[lacks_members])
 
     def without(self, rows: Ids) -> dict[int, Mask]:
-        is_cut = np.zeros(len(self._request), bool)
-        is_cut[self._request[rows]] = True
-        profiles, starts = np.unique(self._profile, return_index=True)
-        pieces = np.split(self._is_shown & ~is_cut[self._request], starts)[1:]
-        return dict(zip(profiles.tolist(), pieces, strict=True))
+        """For the rows of the restricted table."""
+        is_kept = self.is_shown & ~np.isin(self._request, self._request[rows])
+        return dict(zip(self._profiles.tolist(), np.split(is_kept[self._in_scope], self._starts)[1:], strict=True))
 
 
-def whole_messages(selection: Selection, processes: list[int]) -> tuple[dict[int, Mask], int]:
+def whole_messages(selection: Selection, processes: list[int], folder: Path) -> tuple[dict[int, Mask], int]:
     """For each thread of these processes, which of its rows to write; and how many ends are left out."""
     reader = Reader(selection.database.whole)
     ends = [_Ends(selection, reader, process) for process in processes]
     if not ends:
         return {}, 0
-    keys, partner = np.hstack([own.keys for own in ends]), np.concatenate([own.partner for own in ends])
+    is_shown, is_paired = np.zeros((2, len(reader.database.lookup(Messages, Messages))), bool)
+    for own in ends:
+        is_shown[own.first_row :][: len(own.is_shown)] = own.is_shown
+    for send, receive in sends_and_receives(selection, folder):
+        is_paired[send.row] = is_paired[receive.row] = is_shown[send.row] & is_shown[receive.row]
+
+    meetings = np.hstack([own.meetings for own in ends])
     members = Counter(communicator for own in ends for communicator in own.meets_on)
     size = np.array([members[number] for number in range(len(reader.database.communicators))], np.int64)
-    # A message to a rank that is left out altogether can mislead nobody.
-    needed = np.where(partner == NONE, follow(size, keys[0]), 1 + np.isin(partner, selection.ranks))
-    group = group_rows(*keys).of_row
-    is_cut = np.bincount(group)[group] < needed
+    group = group_rows(*meetings).of_row
+    lacks_members = np.bincount(group)[group] < follow(size, meetings[0])
     masks: dict[int, Mask] = {}
-    for own, cut in zip(ends, np.split(is_cut, np.cumsum([len(own.rows) for own in ends])), strict=False):
-        masks |= own.without(own.rows[cut])
-    return masks, int(is_cut.sum())
+    cut = 0
+    for own, lacks in zip(
+        ends, np.split(lacks_members, np.cumsum([own.meetings.shape[1] for own in ends])), strict=False
+    ):
+        rows = own.cut_rows(is_paired, lacks)
+        masks |= own.without(rows)
+        cut += len(rows)
+    return masks, cut

@@ -25,7 +25,7 @@ def write_archive(selection: Selection, folder: Path) -> list[str]:
         archive = Archive(selection, encoder)
         system = archive.system
         # The ranks come first: ViTE takes a rank for the number of its location, as it is with Score-P.
-        mpi = Mpi(archive)
+        mpi = Mpi(archive, folder)
         for profile in chain.from_iterable(system.profiles.values()):
             system.add_thread(profile)
         for absent in system.absent:

@@ -15,7 +15,7 @@ from hpcscope.analysis.database.selection import Selection
 from hpcscope.analysis.database.trees import NONE, Ids, follow
 from hpcscope.analysis.diagnosis.causes.keys import pack, places_in_runs, run_starts, sorted_by
 from hpcscope.analysis.formats.timeline.cursor import Cursor, chained, empty, portions
-from hpcscope.analysis.formats.tracks.sorting import sorted_pieces
+from hpcscope.analysis.formats.timeline.sorting import sorted_pieces
 from hpcscope.runtime.mpi.model import Message
 from hpcscope.runtime.traces import take
 
@@ -24,6 +24,7 @@ class Halves(NamedTuple):
     """Of messages."""
 
     key: Ids  # first the row that began its request, and then the time of that
+    row: Ids  # of the whole run's messages
     kind: Ids
     call: Ids  # in the selection's database; NONE if it is not selected
     time_ns: Ids  # when a receive's call ended, or any other began
@@ -55,8 +56,10 @@ def _halves(selection: Selection) -> Iterator[Halves]:
 
         rows = messages.until(first_call + len(is_kept))
         call, own, is_send = rows.call - first_call, rank[rows.profile], rows.kind == Message.SEND
+        row = first_message + np.arange(len(call))
         halves = Halves(
-            np.where(rows.opening == NONE, first_message + np.arange(len(call)), rows.opening),
+            np.where(rows.opening == NONE, row, rows.opening),
+            row,
             rows.kind,
             kept_id[call],
             np.where(rows.kind == Message.RECEIVE, end_ns[call], calls.time_ns[call]),
