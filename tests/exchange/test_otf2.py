@@ -1,6 +1,5 @@
 """Exports to OTF2, as otf2-print, the otf2 package and our own importer read them."""
 
-import os
 import resource
 import subprocess
 import sys
@@ -10,6 +9,10 @@ from pathlib import Path
 import otf2
 import pytest
 
+from hpcscope.analysis.database.reader import Database
+from hpcscope.analysis.database.selection import select
+from hpcscope.analysis.formats.exporters import EXPORTERS
+from hpcscope.analysis.formats.otf2.export import counters
 from hpcscope.runtime.mpi.model import Message
 from mpi.libraries import Mpi
 from otf2_import.writing import Imported, writing
@@ -202,10 +205,14 @@ def test_real_traces(name, tmp_path):
 
 
 @pytest.mark.full
-def test_the_analysis_keeps_to_its_allowance(mpi_run, tmp_path):
-    found = Exported(mpi_run, tmp_path, env=os.environ | {"HPCSCOPE_EXPORT_MB": "0"})
-    assert not found.counters
-    assert "set HPCSCOPE_EXPORT_MB=1 " in found.notes
+def test_the_analysis_is_left_out_if_memory_cannot_hold_it(mpi_run, tmp_path, monkeypatch):
+    run("pyprof", mpi_run)
+    monkeypatch.setattr(counters, "available_memory", lambda: 1000)
+    (note,) = EXPORTERS["otf2"].write(select(Database(mpi_run / "database")), tmp_path)
+    assert "the critical path are left out" in note
+    with otf2.reader.open(str(tmp_path / "traces.otf2")) as reader:
+        kinds = {type(event).__name__ for _, event in reader.events}
+    assert kinds & {"Metric", "MpiSend"} == {"MpiSend"}
 
 
 @pytest.mark.parametrize("room", [500, pytest.param(0, marks=pytest.mark.full)])

@@ -6,6 +6,7 @@ end to end, and there each moment belongs to the nearest sample.
 """
 
 from collections.abc import Iterator
+from itertools import chain, pairwise, starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +25,7 @@ PERIODS_OF_SILENCE = 4
 # Up to this many, it may just be sharing its CPU, and the samples around still say what it was doing.
 PERIODS_OF_SLEEP = 8
 PIECES_AT_ONCE = 1 << 21
+RECORDS_AT_ONCE = 1 << 17  # but a lane is never divided
 
 
 class Charges(NamedTuple):
@@ -75,23 +77,40 @@ def build_timeline(records: Records, places: Places, known: list[Spans], signs: 
         samples = take(samples, np.arange(0))
     spans = _in_order(known, lanes)
     gaps = Intervals(spans.end[:-1], spans.begin[1:])
-    kind, first_of_kind = group_rows(pack(lanes.of(gaps.start), spans.context[:-1], spans.context[1:]))
-
-    # Where there is no sample, all that is known is the code that makes both calls.
-    before, after = (_around(take(spans, first_of_kind + side), places) for side in (0, 1))
-    lane = lanes.of(gaps.start[first_of_kind])
-    # On a stream, the time before an operation is the latency of the call that launched it.
-    around = np.where(lane >= lanes.first_stream, after, places.common_ancestor(before, after))
     unknown = OUTSIDE_REGIONS if is_exact else UNSAMPLED
     unsampled, not_started = (places.add(name, np.array([NONE])) for name in (unknown, NOT_STARTED))
-    fallback = np.select([lane == 0, around == NONE], [not_started, unsampled], around)
+    callers = np.append(places.callers(np.arange(len(records.database.contexts.parent))), NONE)
 
-    opening, changes = share_gaps(gaps, kind, fallback, samples)
-    edge = np.empty(2 * len(spans.begin) - 1, np.int64)
-    place = np.empty(len(edge), np.int32)
-    edge[::2], edge[1::2] = spans.begin, gaps.start
-    place[::2], place[1::2] = np.where(spans.context == NONE, unsampled, spans.context), opening
-    timeline = _with_changes(Timeline(lanes, edge, place[:-1]), changes)
+    def around(gap: Ids) -> Ids:
+        """Where there is no sample, all that is known is the code that makes both calls."""
+        sides = (take(spans, gap + side) for side in (0, 1))
+        before, after = (np.where(end > begin, callers[context], context) for begin, end, context in sides)
+        # On a stream, the time before an operation is the latency of the call that launched it.
+        return np.where(gaps.start[gap] >= lanes.edge[lanes.first_stream], after, places.common_ancestor(before, after))
+
+    def filled(first: int, last: int) -> Points:
+        """Where each piece of these gaps, and of the spans before them, begins."""
+        begin, end, context = (column[first : last + 1] for column in spans)
+        kind, first_of_kind = group_rows(pack(lanes.of(end[:-1]), context[:-1], context[1:]))
+        fallback = around(first + first_of_kind)
+        fallback = np.select([lanes.of(end[first_of_kind]) == 0, fallback == NONE], [not_started, unsampled], fallback)
+        own = slice(*samples.position.searchsorted([begin[0], begin[-1]]))
+        opening, changes = share_gaps(
+            Intervals(end[:-1], begin[1:]), kind, fallback, Points(samples.position[own], samples.context[own])
+        )
+        edge = np.empty(2 * len(begin) - 1, np.int64)
+        place = np.empty(len(edge), np.int32)
+        edge[::2], edge[1::2] = begin, end[:-1]
+        place[::2], place[1::2] = np.where(context == NONE, unsampled, context), opening
+        part = _with_changes(Timeline(lanes, edge, place[:-1]), changes)
+        return Points(part.edge[:-1], part.place)
+
+    # Lanes do not depend on each other, and the temporaries are several times the size of the result.
+    first_span = spans.begin.searchsorted(lanes.edge)
+    batch = (first_span + samples.position.searchsorted(lanes.edge)) // RECORDS_AT_ONCE
+    bounds = np.union1d(first_span[run_starts(batch)], first_span[-1:]).tolist()
+    closing = Points(lanes.edge[-1:], np.empty(0, np.int32))
+    timeline = Timeline(lanes, *joined(Points, chain(starmap(filled, pairwise(bounds)), [closing])))
 
     silences, gap = _silences(records, gaps, np.sort(np.append(samples.position, signs)))
     if is_exact:
@@ -103,7 +122,7 @@ def build_timeline(records: Records, places: Places, known: list[Spans], signs: 
         timeline = painted(timeline, take(silences, is_pause), not_measured)
     if all(metric.name != REALTIME for metric in records.database.metrics):
         asleep = is_long & ~is_pause
-        timeline = painted(timeline, take(silences, asleep), places.add(OFF_CPU, around[kind[gap[asleep]]]))
+        timeline = painted(timeline, take(silences, asleep), places.add(OFF_CPU, around(gap[asleep])))
     return timeline, take(silences, ~is_pause)
 
 
@@ -151,10 +170,6 @@ def _in_order(known: list[Spans], lanes: Lanes) -> Spans:
     if (spans.begin >= reached).all():
         return spans
     return take(spans._replace(begin=np.maximum(spans.begin, reached)), spans.end >= reached)
-
-
-def _around(spans: Spans, places: Places) -> Ids:
-    return np.where(spans.end > spans.begin, places.callers(spans.context), spans.context)
 
 
 def share_gaps(gaps: Intervals, kind: Ids, fallback: Ids, samples: Points) -> tuple[Column, Points]:

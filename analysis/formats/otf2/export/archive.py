@@ -5,7 +5,7 @@ from otf2 import Type
 from hpcscope.analysis.database.schema import OpenmpEvents
 from hpcscope.analysis.database.selection import Selection
 from hpcscope.analysis.formats.otf2.export.catalog import Catalog
-from hpcscope.analysis.formats.otf2.export.counters import counters_if_allowed
+from hpcscope.analysis.formats.otf2.export.counters import counters_if_they_fit
 from hpcscope.analysis.formats.otf2.export.encoding import Encoder
 from hpcscope.analysis.formats.otf2.export.regions import Regions
 from hpcscope.analysis.formats.otf2.export.system import System
@@ -19,7 +19,7 @@ class Archive:
         self.catalog = Catalog()
         self.system = System(selection, self.catalog)
         self.regions = Regions(self.database, self.catalog)
-        self.counters = counters_if_allowed(self.database, self.catalog, self.notes)
+        self.counters = counters_if_they_fit(self.database, self.catalog, self.notes)
         self.openmp_events = self.database.lookup(OpenmpEvents, OpenmpEvents)
         self.attribute(Reference.CALL)  # by which the importer knows our exports
 

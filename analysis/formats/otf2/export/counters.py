@@ -1,7 +1,5 @@
 """Waiting, blame and the critical path, as counters that each location accumulates from its start."""
 
-import math
-import os
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -17,16 +15,15 @@ from hpcscope.analysis.diagnosis.causes.keys import pack
 from hpcscope.analysis.diagnosis.causes.lanes import Lanes
 from hpcscope.analysis.formats.otf2.export.catalog import Catalog
 from hpcscope.analysis.formats.otf2.export.encoding import Events
+from hpcscope.workers import available_memory
 
 MEMBERS = {
     "WAITING": "time in wait states",
     "BLAME": "waiting of others that this location caused",
     "CRITICAL_PATH": "time on the critical path",
 }
-# Unlike the rest of an export, the analysis holds the whole trace. By default it may about double the memory.
-ALLOWANCE_VARIABLE = "HPCSCOPE_EXPORT_MB"
-DEFAULT_MEGABYTES = 200
-BYTES_FOR_A_RECORD = 150
+# Unlike the rest of an export, the analysis holds the whole trace.
+BYTES_FOR_A_RECORD = 100
 _ANALYSED = (schema.Trace, schema.Calls, schema.Messages, schema.Operations, schema.Dependencies, schema.OpenmpEvents)
 
 
@@ -106,14 +103,12 @@ class Counters:
         return Counter(self._metric, self._curves, self._lanes, self._lanes.first_stream + stream)
 
 
-def counters_if_allowed(database: Database, catalog: Catalog, notes: list[str]) -> Counters | None:
-    records = sum(len(database.whole.lookup(table, table)) for table in _ANALYSED)
-    needed = math.ceil(records * BYTES_FOR_A_RECORD / 2**20)
-    setting = os.environ.get(ALLOWANCE_VARIABLE, "")
-    if needed <= (int(setting) if setting.isdecimal() else DEFAULT_MEGABYTES):
+def counters_if_they_fit(database: Database, catalog: Catalog, notes: list[str]) -> Counters | None:
+    needed = BYTES_FOR_A_RECORD * sum(len(database.whole.lookup(table, table)) for table in _ANALYSED)
+    if needed <= (available := available_memory()):
         return Counters(database, catalog)
     notes.append(
-        f"waiting, blame and the critical path are left out, since they need about {needed:,} MB of memory; "
-        f"set {ALLOWANCE_VARIABLE}={needed} to include them"
+        f"waiting, blame and the critical path are left out, since they need about {needed / 1e6:,.0f} MB of memory "
+        f"and {available / 1e6:,.0f} MB are available; export on a machine with more to include them"
     )
     return None
