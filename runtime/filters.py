@@ -40,6 +40,10 @@ class Rule:
     def __repr__(self) -> str:
         return f"Rule({self.block!r}, {self.exclude}, {self.mangled}, {self.pattern!r}, {self.line})"
 
+    @property
+    def has_parameters(self) -> bool:
+        return self.block == REGIONS and not self.mangled and ("(" in self.pattern or ")" in self.pattern)
+
 
 class Filter:
     """Everything starts included. In each block the last rule that matches decides, and either block can exclude."""
@@ -47,15 +51,24 @@ class Filter:
     def __init__(self, rules: Iterable[Rule] = ()) -> None:
         self.rules = tuple(rules)
         self._files, self._names, self._symbols = _Patterns(), _Patterns(), _Patterns()
+        self._signatures = _Patterns()
         for position, rule in enumerate(self.rules):
             patterns = self._files if rule.block == FILES else self._symbols if rule.mangled else self._names
             patterns.add(rule.pattern, position)
+            if rule.has_parameters:
+                self._signatures.add(rule.pattern, position)
 
-    def excludes(self, name: str, mangled: str | None = None, file: str | None = None) -> bool:
-        """MANGLED rules see `name` if there is no mangled name. With a `file` of None, no file rule applies."""
+    def excludes(
+        self, name: str, mangled: str | None = None, file: str | None = None, signatures: Iterable[str] = ()
+    ) -> bool:
+        """MANGLED rules see `name` if there is no mangled name. With a `file` of None, no file rule applies.
+
+        Rules with a parenthesis also see the `signatures`.
+        """
         if file is not None and self._is_exclusion(self._files.last_match(file)):
             return True
-        return self._is_exclusion(max(self._names.last_match(name), self._symbols.last_match(mangled or name)))
+        by_name, by_symbol = self._names.last_match(name), self._symbols.last_match(mangled or name)
+        return self._is_exclusion(max(by_name, by_symbol, *map(self._signatures.last_match, signatures)))
 
     def _is_exclusion(self, position: int) -> bool:
         return position >= 0 and self.rules[position].exclude

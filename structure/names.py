@@ -57,6 +57,12 @@ def readable(symbol: str) -> str:
     return prefix + (bare_name(signature.removeprefix(prefix)) or name) + "".join(suffix)
 
 
+def signature_of(symbol: str) -> str | None:
+    """A C++ function's name with its parameters. Only a template's symbol has the return type too."""
+    demangled = _demangled(symbol) if symbol.startswith("_Z") else None
+    return demangled and _DECORATION.sub("", demangled)
+
+
 def best_alias(aliases: Iterable[tuple[str, int]]) -> str:
     """The name that programmers know, among those of one function. Each comes with its binding's rank, best first."""
     candidates = set(aliases)

@@ -5,6 +5,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,11 +18,19 @@ from hpcscope.structure.elf import ElfFile
 from hpcscope.structure.model import UNKNOWN, Structure
 from hpcscope.structure.plt import find_stubs
 from hpcscope.structure.recover import recover
+from hpcscope.structure.signatures import signatures, whatever_they_return
 from hpcscope.structure.symbols import Symbols
 
 
-def judge(elf: ElfFile, rules: Filter) -> tuple[list[int], int]:
-    """The addresses of the excluded functions in ascending order, and how well the rules could be applied."""
+class Verdict(NamedTuple):
+    address: int
+    name: str
+    line: int
+    is_excluded: bool
+
+
+def judge(elf: ElfFile, rules: Filter) -> tuple[list[Verdict], int]:
+    """By ascending address; and how well the rules could be applied."""
     files = [elf, *_debug_file(elf)]
     spellings = defaultdict(set)
     for address, symbol in Symbols(files).spellings():
@@ -32,15 +41,18 @@ def judge(elf: ElfFile, rules: Filter) -> tuple[list[int], int]:
         spellings[stub.start].add(os.fsdecode(stub.symbol))
     addresses = np.array(sorted(spellings), np.uint64)
     structure = recover(elf, addresses, loops=False)
-    excluded = [
-        address
-        for address, scope in zip(addresses.tolist(), structure.locate(addresses).scope.tolist(), strict=True)
-        if scope != UNKNOWN and _excludes(rules, *_name_and_file(structure, scope), spellings[address])
-    ]
+    rules, verdicts = whatever_they_return(rules), []
+    has_parameters = any(rule.has_parameters for rule in rules.rules)
+    for address, scope in zip(addresses.tolist(), structure.locate(addresses).scope.tolist(), strict=True):
+        if scope != UNKNOWN:
+            (name, file, line), symbols = _definition(structure, scope), spellings[address]
+            spelled = {one for symbol in symbols for one in signatures(symbol)} if has_parameters else set()
+            is_excluded = _excludes(rules, name.removesuffix("@plt"), file, symbols, spelled)
+            verdicts.append(Verdict(address, name, line, is_excluded))
     if not any(section.type == "SHT_SYMTAB" for file in files for section in file.sections):
-        return excluded, records.constant("VERDICTS_WITHOUT_NAMES")
+        return verdicts, records.constant("VERDICTS_WITHOUT_NAMES")
     lacks_files = not structure.has_lines and any(rule.block == FILES for rule in rules.rules)
-    return excluded, records.constant("VERDICTS_WITHOUT_FILES" if lacks_files else "VERDICTS_WHOLE")
+    return verdicts, records.constant("VERDICTS_WITHOUT_FILES" if lacks_files else "VERDICTS_WHOLE")
 
 
 def _debug_file(elf: ElfFile) -> list[ElfFile]:
@@ -50,19 +62,23 @@ def _debug_file(elf: ElfFile) -> list[ElfFile]:
         return []
 
 
-def _name_and_file(structure: Structure, scope: int) -> tuple[str, str]:
+def _definition(structure: Structure, scope: int) -> tuple[str, str, int]:
     """As the database will have them, so that `pyprof score` comes to the same verdict."""
     scopes = structure.scopes
     while scopes.parent[scope] != UNKNOWN:
         scope = scopes.parent[scope]
     file = scopes.file[scope]
-    return structure.names[scopes.name[scope]].removesuffix("@plt"), "" if file == UNKNOWN else structure.files[file]
+    return (
+        structure.names[scopes.name[scope]],
+        "" if file == UNKNOWN else structure.files[file],
+        int(scopes.line[scope]),
+    )
 
 
-def _excludes(rules: Filter, name: str, file: str, symbols: Iterable[str]) -> bool:
+def _excludes(rules: Filter, name: str, file: str, symbols: Iterable[str], spelled: set[str]) -> bool:
     """A function may have several symbols, as constructors do. A rule for any of them counts."""
-    verdicts = {rules.excludes(name, symbol, file) for symbol in symbols}
-    return verdicts.pop() if len(verdicts) == 1 else not rules.excludes(name, None, file)
+    verdicts = {rules.excludes(name, symbol, file, spelled) for symbol in symbols}
+    return verdicts.pop() if len(verdicts) == 1 else not rules.excludes(name, None, file, spelled)
 
 
 def main() -> None:
@@ -73,10 +89,10 @@ def main() -> None:
         elf = ElfFile.open(binary)
         if build_id and elf.build_id != build_id:
             raise HpcscopeError("it was replaced after it was loaded")
-        excluded, ending = judge(elf, read_filter(folder / FILTER_RULES))
+        verdicts, ending = judge(elf, read_filter(folder / FILTER_RULES))
     except (HpcscopeError, OSError, MemoryError) as error:
         sys.exit(f"{binary}: {str(error) or 'out of memory'}")
     # The ending comes only once the rest is there for other hosts to read.
-    for words in (excluded, [ending]):
+    for words in ([one.address for one in verdicts if one.is_excluded], [ending]):
         with open(answer, "ab") as file:
             file.write(np.array(words, "<u8").tobytes())

@@ -61,6 +61,8 @@ def test_the_whole_trace_is_foretold_too(counted, tmp_path):
         (r"REGION_NAMES_BEGIN EXCLUDE *operator\*", 8),
         ("REGION_NAMES_BEGIN EXCLUDE MANGLED _ZN4mesh6weightEi _ZN4mesh4CellC2Ev _ZNK*", 5),
         ("REGION_NAMES_BEGIN EXCLUDE mesh::* INCLUDE MANGLED _ZN4mesh6weightEd", 2),
+        ("REGION_NAMES_BEGIN EXCLUDE mesh::weight(int) *sweep(*", 7),
+        (r"REGION_NAMES_BEGIN EXCLUDE mesh::* INCLUDE double\ mesh::weight(double) *()\ const", 3),
         ("FILE_NAMES_BEGIN EXCLUDE */scoring/*.cpp", 0),
     ],
 )
@@ -127,6 +129,14 @@ def test_what_cannot_be_done_is_said(counted, tmp_path):
     program.unlink()
     (tmp_path / "f").write_text("SCOREP_REGION_NAMES_BEGIN EXCLUDE MANGLED _ZNK*")
     assert f"symbols of {program}" in error_line("pyprof", "score", tmp_path / "m/database", "-f", tmp_path / "f")
+
+
+@full
+def test_overloads_that_the_run_does_not_tell_apart_are_named(tmp_path):
+    program = build(tmp_path / "mesh", "scoring/mesh.cpp", compiler="g++", flags=[*FLAGS, "-g0"])
+    run("pyrun", "-e", "CALLS", "-o", tmp_path / "m", program, 1)
+    (tmp_path / "f").write_text("SCOREP_REGION_NAMES_BEGIN EXCLUDE mesh::weight(int)")
+    assert "such as mesh::weight; " in run("pyprof", "score", tmp_path / "m", "-f", tmp_path / "f").stderr
 
 
 @full

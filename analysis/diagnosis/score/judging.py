@@ -1,8 +1,7 @@
 """Comes to the verdicts on a run's functions that `pyrun --filter` would come to."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-
-import numpy as np
 
 from hpcscope.analysis.database.reader import Database
 from hpcscope.analysis.database.schema import ModuleRow
@@ -10,41 +9,48 @@ from hpcscope.analysis.database.trees import NONE
 from hpcscope.errors import HpcscopeError
 from hpcscope.runtime.filters import Filter
 from hpcscope.structure.elf import ElfFile
-from hpcscope.structure.model import UNKNOWN
-from hpcscope.structure.recover import recover
 from hpcscope.structure.verdicts import judge
 
 
-def excluded_functions(database: Database, rules: Filter, functions: Sequence[int]) -> list[bool]:
-    rows = [database.functions[function] for function in functions]
-    files = [*(row.path for row in database.files), ""]  # the last is for NONE
-    # The database has all that other rules look at.
-    modules = {row.module for row in rows} - {NONE} if any(rule.mangled for rule in rules.rules) else set()
-    by_symbol = {module: _excluded_in(database.modules[module], rules) for module in sorted(modules)}
-    return [
-        (row.name, row.line) in by_symbol[row.module]
-        if row.module in by_symbol
-        else rules.excludes(row.name.removesuffix("@plt"), None, files[row.file])
-        for row in rows
-    ]
+class Judge:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self.notes: list[str] = []  # on the verdicts so far
+
+    def __call__(self, rules: Filter, functions: Sequence[int]) -> list[bool]:
+        database = self._database
+        rows = [database.functions[function] for function in functions]
+        files = [*(row.path for row in database.files), ""]  # the last is for NONE
+        # The database has all that other rules look at.
+        needs_symbols = any(rule.mangled or rule.has_parameters for rule in rules.rules)
+        modules = {row.module for row in rows} - {NONE} if needs_symbols else set()
+        by_symbol = {module: _verdicts_in(database.modules[module], rules) for module in sorted(modules)}
+        verdicts = [
+            by_symbol.get(row.module, {}).get((row.name, row.line))
+            or {rules.excludes(row.name.removesuffix("@plt"), None, files[row.file])}
+            for row in rows
+        ]
+        divided = [row.name for row, own in zip(rows, verdicts, strict=True) if len(own) > 1]
+        if divided and not self.notes:
+            self.notes.append(
+                "the filter excludes only some of the functions that share a name and a line, such as "
+                f"{divided[0]}; the run does not tell them apart, so all count as kept and the trace may be smaller"
+            )
+        return [all(own) for own in verdicts]
 
 
-def _excluded_in(module: ModuleRow, rules: Filter) -> set[tuple[str, int]]:
-    """Names, each with the line that tells it from its overloads."""
+def _verdicts_in(module: ModuleRow, rules: Filter) -> dict[tuple[str, int], set[bool]]:
+    """By name, and the line that tells a function from its overloads."""
     try:
         elf = ElfFile.open(module.path)
     except (HpcscopeError, OSError):
         elf = None
     if elf is None or elf.build_id != module.build_id:
         raise HpcscopeError(
-            f"MANGLED rules need the symbols of {module.path}, which is gone or has changed; "
-            "score the run where that file is, or write the rules with readable names"
+            f"rules that are MANGLED or have parameters need the symbols of {module.path}, which is gone or has "
+            "changed; score the run where that file is, or write the rules with the names that the reports show"
         )
-    addresses = np.array(judge(elf, rules)[0], np.uint64)
-    structure = recover(elf, addresses, loops=False)
-    scopes, scope = structure.scopes, structure.locate(addresses).scope
-    scope = scope[scope != UNKNOWN]
-    while (is_inlined := scopes.parent[scope] != UNKNOWN).any():
-        scope = np.where(is_inlined, scopes.parent[scope], scope)
-    names = (structure.names[name] for name in scopes.name[scope].tolist())
-    return set(zip(names, scopes.line[scope].tolist(), strict=True))
+    found = defaultdict(set)
+    for verdict in judge(elf, rules)[0]:
+        found[verdict.name, verdict.line].add(verdict.is_excluded)
+    return found

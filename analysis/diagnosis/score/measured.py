@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from hpcscope.analysis.database.schema import ContextKind, ProcessRow
 from hpcscope.analysis.database.selection import Selection
 from hpcscope.analysis.database.trees import NONE, Amounts, Ids, Mask, follow, group_rows, nearest, sum_by
 from hpcscope.analysis.diagnosis.score.batch import Batch, Counted
-from hpcscope.analysis.diagnosis.score.judging import excluded_functions
+from hpcscope.analysis.diagnosis.score.judging import Judge
 from hpcscope.analysis.diagnosis.score.ledger import (
     GPU,
     MEMORY,
@@ -55,7 +54,8 @@ def measured_ledger(selection: Selection) -> Ledger:
         Region(row.name, kind, file_of(database, row.file)) for row, kind in zip(database.functions, kinds, strict=True)
     ]
     regions = with_communicators(regions, contexts.parent, contexts.function)
-    return Ledger([*regions, HEAP], owners, Entries.summed(parts), partial(excluded_functions, database))
+    judge = Judge(database)
+    return Ledger([*regions, HEAP], owners, Entries.summed(parts), judge, filter_notes=judge.notes)
 
 
 def owners_of(selection: Selection) -> tuple[list[Owner], Ids]:
