@@ -10,6 +10,7 @@ from hpcscope.analysis.api.failures import one_kind_of_error
 from hpcscope.analysis.api.labels import Labels, Texts, optional
 from hpcscope.analysis.api.table import Columns, Table
 from hpcscope.analysis.database import parquet, schema
+from hpcscope.analysis.database.nests import of_named_regions
 from hpcscope.analysis.database.selection import Selection
 from hpcscope.analysis.database.tracing import tracer
 from hpcscope.analysis.database.trees import Ids, follow
@@ -31,6 +32,7 @@ OPERATION_KINDS = {
     **dict.fromkeys(MIGRATION_KINDS, "migration"),
     Kind.MEMSET: "memset",
 }
+VISIT_KINDS = {0: "function", 1: "region"}  # by whether it is named
 
 
 class _NumberedCalls(NamedTuple):
@@ -80,8 +82,16 @@ class Traces:
 
         return self._table("trace", schema.Trace, convert)
 
-    def visits(self, title: str, stored: type[schema.Calls] | type[schema.Regions]) -> Table:
-        return self._table(title, stored, lambda rows: self._spans(rows.profile, rows))
+    def calls(self) -> Table:
+        return self._table("calls", schema.Calls, lambda rows: self._spans(rows.profile, rows))
+
+    def regions(self) -> Table:
+        kinds, is_named = _kinds(VISIT_KINDS), of_named_regions(self._database).astype(np.int64)
+
+        def convert(rows: schema.Regions) -> Columns:
+            return self._spans(rows.profile, rows) | {"kind": kinds(is_named[rows.context])}
+
+        return self._table("regions", schema.Regions, convert)
 
     def messages(self) -> Table:
         kinds = _kinds(MESSAGE_KINDS)

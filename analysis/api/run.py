@@ -15,7 +15,6 @@ from hpcscope.analysis.api.graphframe import graph_frame
 from hpcscope.analysis.api.labels import Labels
 from hpcscope.analysis.api.source import find_source, open_database
 from hpcscope.analysis.api.table import Table
-from hpcscope.analysis.database import schema
 from hpcscope.analysis.diagnosis import trust
 from hpcscope.errors import HpcscopeError, printable
 
@@ -134,11 +133,14 @@ class Run:
 
     def calls(self) -> Table:
         """Traced calls of MPI and of GPUs' APIs: `profile`, `rank`, `thread`, `start`, `duration`, `node`, `name`."""
-        return self._traces().visits("calls", schema.Calls)
+        return self._traces().calls()
 
     def regions(self) -> Table:
-        """Traced visits to named regions, with the columns of `calls`."""
-        return self._traces().visits("regions", schema.Regions)
+        """Traced visits to named regions, and to the functions that `-e CALLS` counts.
+
+        Columns: those of `calls`, then `kind`, which is `region` or `function`.
+        """
+        return self._traces().regions()
 
     def messages(self) -> Table:
         """Each send, receive, collective and one-sided operation of MPI.

@@ -96,5 +96,9 @@ def innermost(visits: Spans) -> Spans:
     visit = visits.start.searchsorted(edge[:-1], "right") - 1
     rows = np.arange(len(visit))
     while len(rows := rows[end[visit[rows]] <= edge[rows]]):
+        # In leaps that double, since recursion may be deep.
+        far, leap = rows, np.append(outer, NONE)
+        while len(far := far[end[leap[visit[far]]] <= edge[far]]):
+            visit[far], leap = leap[visit[far]], leap[leap]
         visit[rows] = outer[visit[rows]]
     return Spans(follow(visits.context, visit), edge[:-1], edge[1:])

@@ -42,7 +42,7 @@ class ImportedSteps:
             visit[changes] = np.where(begins, frame[1:], frame[:-1])[changes]
             call[changes] = entered[np.cumsum(begins)[changes]]
             open_frame, open_call = frame[-1:], entered[-1:]
-            yield Steps(time, context, visit, begins, call)
+            yield Steps(time, context, visit, begins, call, np.zeros_like(begins))
         yield last_step(end_ns)._replace(visit=open_frame, call=open_call)
 
     def _match(self, cursor: Cursor[NumberedCalls], time_ns: Ids, frame: Ids) -> Ids:

@@ -30,6 +30,16 @@ class Steps(NamedTuple):
     visit: Ids  # the context of a visit that begins or ends here, so that its frame cannot stay open; or NONE
     begins: Mask
     call: Ids  # that visit's
+    jumps: Mask  # only that visit's frame is entered or left, wherever it is in the tree
+
+
+class _Moves(NamedTuple):
+    """At each step, so many frames are left from one frame outwards, and so many entered down to another."""
+
+    before: Ids
+    leaves: Ids
+    after: Ids
+    enters: Ids
 
 
 class Frames:
@@ -47,6 +57,10 @@ class Frames:
         """NONE holds everything."""
         return np.asarray((frame <= context) & (context < self._end[frame]))
 
+    def is_beneath(self, context: Ids, other: Ids) -> Mask:
+        """Whether each context's frame lies inside the other's, and is not the same."""
+        return self.holds(self.frame[other], self.outer[context])
+
     def common(self, one: Ids, other: Ids) -> Ids:
         """The innermost frame that holds both contexts."""
         found = self.frame[one]
@@ -63,15 +77,17 @@ class Frames:
             before, after, current = frames[:-1], frames[1:], frames[-1:]
             kept = self.depth[self.common(before, after)]
             kept = np.where(steps.visit == NONE, kept, np.minimum(kept, self.depth[steps.visit] - 1))
-            batch = np.cumsum(self.depth[before] + self.depth[after] - 2 * kept) // EVENTS_AT_ONCE
+            leaves = np.where(steps.jumps, ~steps.begins, self.depth[before] - kept)
+            enters = np.where(steps.jumps, steps.begins, self.depth[after] - kept)
+            moves = _Moves(before, leaves, after, enters)
+            batch = np.cumsum(leaves + enters) // EVENTS_AT_ONCE
             for first, last in pairwise([0, *(np.flatnonzero(np.diff(batch)) + 1).tolist(), len(batch)]):
-                events = self._between(cut(steps, first, last), before[first:last], after[first:last], kept[first:last])
+                events = self._between(cut(steps, first, last), cut(moves, first, last))
                 if len(events.time_ns):
                     yield events
 
-    def _between(self, steps: Steps, before: Ids, after: Ids, kept: Ids) -> Events:
-        """`kept` is how many frames stay open at each step."""
-        leaves, enters = self.depth[before] - kept, self.depth[after] - kept
+    def _between(self, steps: Steps, moves: _Moves) -> Events:
+        before, leaves, after, enters = moves
         end = np.cumsum(leaves + enters)
         step = np.repeat(np.arange(len(end)), leaves + enters)
         context, is_enter = np.empty(len(step), np.int64), np.empty(len(step), bool)
@@ -87,8 +103,8 @@ class Frames:
 
 
 def last_step(time_ns: int) -> Steps:
-    nowhere = np.array([NONE])
-    return Steps(np.array([time_ns]), nowhere, nowhere, np.array([False]), nowhere)
+    nowhere, no = np.array([NONE]), np.array([False])
+    return Steps(np.array([time_ns]), nowhere, nowhere, no, nowhere, no)
 
 
 def edges_in_order(begin: Ids, end: Ids) -> Ids:

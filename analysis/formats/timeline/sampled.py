@@ -7,6 +7,7 @@ import numpy as np
 
 from hpcscope.analysis.database import schema
 from hpcscope.analysis.database.gpu.intervals import Intervals
+from hpcscope.analysis.database.nests import of_named_regions
 from hpcscope.analysis.database.reader import Database
 from hpcscope.analysis.database.restriction import spans
 from hpcscope.analysis.database.scope import FOREVER_NS
@@ -19,6 +20,7 @@ from hpcscope.analysis.diagnosis.causes.timeline import PERIODS_OF_SLEEP, share_
 from hpcscope.analysis.diagnosis.events import clock_period_ns
 from hpcscope.analysis.formats.timeline.cursor import Cursor, chained, cut, empty, window_ends
 from hpcscope.analysis.formats.timeline.nesting import Frames, Steps, edges_in_order, last_step
+from hpcscope.analysis.formats.timeline.recursion import stacked
 from hpcscope.analysis.formats.timeline.visits import Kind, Visits, VisitTables
 from hpcscope.runtime.model import REALTIME_OFF_CPU
 from hpcscope.runtime.traces import take
@@ -39,6 +41,8 @@ class _Pieces(NamedTuple):
     begins: Mask
     innermost: Ids
     region: Ids  # the innermost
+    floor: Ids  # the innermost visit that is stacked
+    caller: Ids  # if the edge is that of a stacked visit, the one that it is stacked on; else NONE
 
 
 class SampledSteps:
@@ -51,6 +55,7 @@ class SampledSteps:
         contexts = database.contexts
         is_call = np.array([row.kind in CALL_KINDS for row in database.functions], bool)[contexts.function]
         self._in_call = np.append(nearest(contexts.parent, is_call) != NONE, False)
+        self._is_function = ~of_named_regions(database)
         self._has_waits = _contexts_with_waits(database.whole)
 
     def of(self, profile: int) -> Iterator[Steps]:
@@ -65,7 +70,8 @@ class SampledSteps:
             idle = _idleness(openmp.with_neighbours(limit))
             visits, samples = self._with_waits(visits, idle, trace.with_neighbours(limit), start, stop)
             visits = take(visits, np.lexsort((visits.kind, visits.time_ns)))
-            steps = self._fill(visits, _cut_up(visits, len(carried.time_ns), start, stop), samples, context, stop)
+            pieces = self._cut_up(visits, len(carried.time_ns), start, stop)
+            steps = self._fill(visits, pieces, samples, context, stop)
             carried, start, context = take(visits, visits.end_ns > stop), stop, np.append(context, steps.context)[-1]
             yield steps
         yield last_step(start)
@@ -89,6 +95,34 @@ class SampledSteps:
         return _with_those_apart(
             visits, Visits.of(Kind.WAIT, signs[rows] + half, signs[rows + 1] - half, NONE)
         ), samples
+
+    def _cut_up(self, visits: Visits, carried: int, start: int, stop: int) -> _Pieces:
+        """The visits are in order, and the first `carried` began in an earlier window."""
+        rows = np.arange(count := len(visits.time_ns))
+        time, order = np.append(visits.time_ns, visits.end_ns), edges_in_order(visits.time_ns, visits.end_ns)
+        rank = np.empty(2 * count, np.int64)
+        rank[order] = np.arange(2 * count)
+
+        def innermost(among: Ids) -> Ids:
+            found = spans.innermost(spans.Spans(among, rank[among], rank[count + among]))
+            edges = np.append(found.start, found.end[-1:])
+            return np.concatenate([[NONE], found.context, [NONE]])[edges.searchsorted(np.arange(2 * count + 1))]
+
+        edge = np.append(NONE, np.append(rows, rows)[order])
+        begins = np.append(False, order < count)
+        regions = np.flatnonzero(visits.kind == Kind.REGION)
+        in_region = innermost(regions)
+        floor, caller = np.full((2, len(edge)), NONE)
+        if len(functions := regions[self._is_function[visits.context[regions]]]):
+            outer = (in_region if len(functions) == len(regions) else innermost(functions))[rank[functions]]
+            is_stacked = ~self._frames.is_beneath(visits.context[functions], follow(visits.context, outer))
+            floor = innermost(functions[is_stacked])
+            for side in (0, count):
+                caller[1 + rank[side + functions[is_stacked]]] = outer[is_stacked]
+        pieces = _Pieces(np.append(start, time[order]), edge, begins, innermost(rows), in_region, floor, caller)
+        pieces = cut(pieces, carried, 2 * count + 1 - int((visits.end_ns > stop).sum()))
+        pieces.time_ns[0], pieces.edge[0], pieces.begins[0], pieces.caller[0] = start, NONE, False, NONE
+        return pieces
 
     def _fill(self, visits: Visits, pieces: _Pieces, samples: Points, earlier: int, stop: int) -> Steps:
         """`earlier` is where the thread was as the window began."""
@@ -119,8 +153,11 @@ class SampledSteps:
         is_own = pieces.begins | (pieces.edge == np.roll(pieces.innermost, 1))
         is_bound = (is_own & (follow(visits.kind, pieces.edge) != Kind.WAIT))[piece] & run_starts(piece)
         visit, call = (np.where(is_bound, column[piece], NONE) for column in (edge, follow(visits.call, pieces.edge)))
-        steps = Steps(time, context, visit, pieces.begins[piece], call)
-        return take(steps, (visit != NONE) | (np.diff(time, append=stop) > 0))
+        steps = Steps(time, context, visit, pieces.begins[piece], call, np.zeros(len(time), bool))
+        if (pieces.floor != NONE).any() or (pieces.caller != NONE).any():
+            floor, caller = (follow(visits.context, rows)[piece] for rows in (pieces.floor, pieces.caller))
+            steps = stacked(frames, steps, floor, np.where(run_starts(piece), caller, NONE), edge[piece])
+        return take(steps, (steps.visit != NONE) | (np.diff(steps.time_ns, append=stop) > 0) | _precedes(steps.jumps))
 
     def _fitted(self, context: Ids, visits: Visits, region: Ids, kind: Ids) -> Ids:
         """Makes the steps agree with the visits to regions. The last two are of the visits around each step."""
@@ -129,9 +166,10 @@ class SampledSteps:
         context = np.where(frames.holds(region, context) | (kind == Kind.CALL), context, region)
         # A sample that was taken as a visit began or ended, but outside its times, must not look like another visit.
         if len(visited := np.unique(frames.frame[visits.context[visits.kind == Kind.REGION]])):
-            for frame in (frames.frame[context], frames.outer[context]):
-                is_stray = np.isin(frame, visited) & (frames.depth[frame] > frames.depth[region])
-                context = np.where(is_stray & (kind <= Kind.REGION), frames.outer[frame], context)
+            rows, frame = np.flatnonzero(kind <= Kind.REGION), frames.frame[context]
+            while len(rows := rows[frames.depth[frame[rows]] > frames.depth[region[rows]]]):
+                stray, frame[rows] = rows[np.isin(frame[rows], visited)], frames.outer[frame[rows]]
+                context[stray] = frame[stray]
         scope = self._database.scope
         return context if scope is None else np.where(scope.is_inside[context], context, NONE)
 
@@ -171,22 +209,5 @@ def _with_those_apart(visits: Visits, waits: Visits) -> Visits:
     return chained(visits, take(waits, known.length_before(waits.end_ns) == known.length_before(waits.time_ns)))
 
 
-def _cut_up(visits: Visits, carried: int, start: int, stop: int) -> _Pieces:
-    """The visits are in order, and the first `carried` began in an earlier window."""
-    rows = np.arange(count := len(visits.time_ns))
-    time, order = np.append(visits.time_ns, visits.end_ns), edges_in_order(visits.time_ns, visits.end_ns)
-    rank = np.empty(2 * count, np.int64)
-    rank[order] = np.arange(2 * count)
-
-    def innermost(among: Ids) -> Ids:
-        found = spans.innermost(spans.Spans(among, rank[among], rank[count + among]))
-        edges = np.append(found.start, found.end[-1:])
-        return np.concatenate([[NONE], found.context, [NONE]])[edges.searchsorted(np.arange(2 * count + 1))]
-
-    edge = np.append(NONE, np.append(rows, rows)[order])
-    begins = np.append(False, order < count)
-    regions = np.flatnonzero(visits.kind == Kind.REGION)
-    pieces = _Pieces(np.append(start, time[order]), edge, begins, innermost(rows), innermost(regions))
-    pieces = cut(pieces, carried, 2 * count + 1 - int((visits.end_ns > stop).sum()))
-    pieces.time_ns[0], pieces.edge[0], pieces.begins[0] = start, NONE, False
-    return pieces
+def _precedes(marked: Mask) -> Mask:
+    return np.append(marked[1:], False)
