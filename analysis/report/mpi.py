@@ -197,6 +197,11 @@ TABLES: dict[str, Callable[[Request], Report]] = {
 
 def mpi_report(selection: Selection, table: str | None, limit: int, *, is_csv: bool) -> Report:
     if selection.total_of(MPI_TIME) is None:
+        if selection.database.manifest.imported_from == "hpctoolkit":
+            raise HpcscopeError(
+                "HPCToolkit samples MPI like other code, so this database has no counts, sizes or partners; "
+                "`pyprof top` shows the time in MPI's functions, and pyrun would record the rest"
+            )
         cause = "they are counted without being asked for, given a shared library of an MPI that hpcscope knows"
         raise HpcscopeError(f"this run has no MPI calls; {cause}")
     table = table or ("sites" if is_csv else None)
