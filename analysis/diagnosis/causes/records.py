@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 import numpy as np
+import pyarrow as pa
 
 from hpcscope.analysis.database import schema
 from hpcscope.analysis.database.parquet import Table
@@ -95,7 +96,9 @@ class Records:
         return np.asarray(np.append(passes[self.database.contexts.function], False)[context])
 
     def _read(self, stored: type[Stored], table: type[Table], convert: Callable[[Stored], Iterable[Column]]) -> Table:
-        return joined(table, map(convert, self.database.pieces(stored, self._everyone)))
+        rows = joined(table, map(convert, self.database.pieces(stored, self._everyone)))
+        pa.default_memory_pool().release_unused()  # Arrow would keep what it decoded in, and numpy cannot use that
+        return rows
 
     def _counted_profiles(self) -> Mask:
         database = self.database

@@ -146,6 +146,8 @@ def _without_preemptions(records: Records) -> Points:
     """REALTIME traces time off the CPU, where it knows no cause, as a pair of records. Only long ones are sleep."""
     position, context = records.samples
     rows = np.flatnonzero(records.are_named(context, OFF_CPU.__eq__))
+    if not len(rows):
+        return records.samples
     is_sleep = (np.diff(rows) == 1) & (np.diff(position[rows]) > PERIODS_OF_SLEEP * records.period_ns)
     kept = np.ones(len(position), bool)
     kept[rows] = False
