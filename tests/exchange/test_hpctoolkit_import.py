@@ -119,6 +119,11 @@ def test_cut_and_too_new_files_are_named(file, tmp_path):
             opened(path.parent, tmp_path / "out")
 
 
+@pytest.mark.full
+def test_the_mpi_report_says_what_hpctoolkit_lacks():
+    assert "HPCToolkit samples MPI like other code" in error_line("pyprof", "mpi", DATA / "ping-pong")
+
+
 def test_an_old_database_is_named(tmp_path):
     (tmp_path / "experiment.xml").write_text("<HPCToolkitExperiment/>")
     assert "experiment.xml is from a database older than version 4" in error_line("pyprof", tmp_path)
