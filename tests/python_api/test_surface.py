@@ -34,7 +34,7 @@ COLUMNS = {
     "values": "profile,rank,thread,node,name,file,line,metric,value",
     "trace": "profile,rank,thread,timestamp,node,name,file,line",
     "calls": SPAN,
-    "regions": SPAN,
+    "regions": f"{SPAN},kind",
     "messages": f"{SPAN},kind,partner,tag,communicator,bytes",
     "gpu_operations": f"{SPAN},kind,device,stream,bytes",
 }
