@@ -48,14 +48,15 @@ def build_database(
     *,
     name_tree: TreeNamer | None = None,
     sources: Mapping[str, Path] | None = None,
+    is_aligned: bool = False,
 ) -> None:
-    """`merge_shares` is given a folder for what it parks. `Imported` explains the last two."""
+    """`merge_shares` is given a folder for what it parks. `Imported` explains the last three."""
     name_tree = name_tree or partial(name_contexts, find_structures=find_structures, keep_recursion=run.keep_recursion)
     with tempfile.TemporaryDirectory(dir=directory) as scratch:
         merged = join_shares(merge_shares(Path(scratch)), Path(scratch))
         run = replace(run, start_paused=run.start_paused or merged.was_paused)
         named = name_tree(merged.tree, merged.origins)
-        process_rows = _write_processes(directory, merged, named.context_of_node, run)
+        process_rows = _write_processes(directory, merged, named.context_of_node, run, is_aligned)
 
     start_ns = min((row.start_ns for row in process_rows), default=0)
 
@@ -102,10 +103,10 @@ def _clock_corrections(processes: list[ParkedProcess], run: measurement.Manifest
 
 
 def _write_processes(
-    directory: Path, merged: Merged, context_of_node: Ids, run: measurement.Manifest
+    directory: Path, merged: Merged, context_of_node: Ids, run: measurement.Manifest, is_aligned: bool
 ) -> list[ProcessRow]:
     ordered = sorted(merged.processes, key=lambda parked: _process_order(parked[0].row))
-    clocks = _clock_corrections([process for process, _, _ in ordered], run)
+    clocks = {} if is_aligned else _clock_corrections([process for process, _, _ in ordered], run)
     metric_ids = {metric.name: index for index, metric in enumerate(merged.metrics)}
     contexts_of_share = lru_cache(maxsize=8)(lambda ticket: context_of_node[ticket.get()[0]])
     rows: list[ProcessRow] = []

@@ -40,6 +40,7 @@ class Imported(NamedTuple):
     seconds: float  # roughly, to read them all
     name_tree: TreeNamer | None = None  # for a format that has its own tree of functions, loops and lines
     sources: Mapping[str, Path] | None = None  # for one that brings its sources: where each is. No other is read
+    is_aligned: bool = False  # its hosts' clocks have been aligned already, and must not move again
 
 
 class Importer(NamedTuple):
@@ -112,6 +113,7 @@ def _import(importer: Importer, path: Path, destination: Path, inputs: ImportInp
             importer.name,
             name_tree=imported.name_tree,
             sources=imported.sources,
+            is_aligned=imported.is_aligned,
         )
     database = Database(destination)
     if destination.parent == _imports_folder():

@@ -109,6 +109,10 @@ def _read_definitions(reader: Any, names: dict[str, str]) -> dict[str, list[tupl
     if _otf2.Reader_ReadGlobalDefinitions(reader, definitions, expected + 1) != expected:
         sys.exit("its definitions are incomplete")
     _otf2.Reader_CloseGlobalDefReader(reader, definitions)
+    try:
+        found["Creator"] = [(_otf2.Reader_GetCreator(reader) or "",)]
+    except UnicodeError:
+        found["Creator"] = [("",)]
     return found
 
 

@@ -158,6 +158,7 @@ class Definitions:
 
     def __init__(self, stored: dict[str, list[tuple[Any, ...]]], written_ns: int, remaps: Sequence[Remap]) -> None:
         self.clock = _clock(stored["ClockProperties"], written_ns)
+        self.is_our_export = stored["Creator"][0][0].startswith("hpcscope ")
         text = self.strings = defaultdict(str, {key: os.fsdecode(string or b"") for key, string in stored["String"]})
         self.attributes = {key: text[name] for key, name in stored["Attribute"]}
         self.parameters = {key: text[name] for key, name in stored["Parameter"]}

@@ -55,7 +55,8 @@ def read_run(request: ImportRequest) -> Imported:
         environment={},
     )
     read = partial(read_process, anchor=anchor, folder=folder, definitions=definitions)
-    return Imported(run, definitions.owners, read, sum(task.expected_events for task in tasks) / MERGED_PER_SECOND)
+    seconds = sum(task.expected_events for task in tasks) / MERGED_PER_SECOND
+    return Imported(run, definitions.owners, read, seconds, is_aligned=definitions.is_our_export)
 
 
 def _task(anchor: Path, location: Location) -> Task:

@@ -1,4 +1,4 @@
-// Ways of going through memory, each faulty one with an innocent twin. Arguments name the kernels to run; none runs all.
+// Ways of going through memory, each faulty one with an innocent twin. Arguments name the kernels to run, or all.
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -220,16 +220,36 @@ static void set_up(void) {
     }
 }
 
-#define NAMED(kernel) {#kernel, kernel}
+#define NAMED(kernel)                                                                                                  \
+    { #kernel, kernel }
 static const struct {
     const char *name;
     double (*run)(void);
 } kernels[] = {
-    NAMED(dense), NAMED(one_field), NAMED(one_field_of_grid), NAMED(one_field_of_pairs), NAMED(one_column),
-    NAMED(all_fields), NAMED(by_columns), NAMED(by_rows), NAMED(fixed_by_columns), NAMED(pointers_by_columns),
-    NAMED(pointers_by_rows), NAMED(three_deep), NAMED(multiply_ijk), NAMED(multiply_ikj), NAMED(transpose),
-    NAMED(transpose_in_tiles), NAMED(gather), NAMED(gather_in_order), NAMED(gather_pairs), NAMED(chase),
-    NAMED(chase_in_order), NAMED(hash), NAMED(hash_small_table), NAMED(hash_in_callee),
+    NAMED(dense),
+    NAMED(one_field),
+    NAMED(one_field_of_grid),
+    NAMED(one_field_of_pairs),
+    NAMED(one_column),
+    NAMED(all_fields),
+    NAMED(by_columns),
+    NAMED(by_rows),
+    NAMED(fixed_by_columns),
+    NAMED(pointers_by_columns),
+    NAMED(pointers_by_rows),
+    NAMED(three_deep),
+    NAMED(multiply_ijk),
+    NAMED(multiply_ikj),
+    NAMED(transpose),
+    NAMED(transpose_in_tiles),
+    NAMED(gather),
+    NAMED(gather_in_order),
+    NAMED(gather_pairs),
+    NAMED(chase),
+    NAMED(chase_in_order),
+    NAMED(hash),
+    NAMED(hash_small_table),
+    NAMED(hash_in_callee),
 };
 
 int main(int argc, char **argv) {

@@ -4,16 +4,16 @@
 
 enum { KIB_READ = 8192 };
 
-#define SWEEP(name)                                                      \
-    __attribute__((noinline)) double name(int kib) {                     \
-        int count = kib * 1024 / (int)sizeof(double);                    \
-        double *values = calloc(count, sizeof(double)), sum = 0;         \
-        for (int pass = 0; values && pass < KIB_READ / kib; pass++) {    \
-            values[pass % count] = kib + __LINE__;                       \
-            for (int i = 0; i < count; i++) sum += values[i];            \
-        }                                                                \
-        free(values);                                                    \
-        return sum;                                                      \
+#define SWEEP(name)                                                                                                    \
+    __attribute__((noinline)) double name(int kib) {                                                                   \
+        int count = kib * 1024 / (int)sizeof(double);                                                                  \
+        double *values = calloc(count, sizeof(double)), sum = 0;                                                       \
+        for (int pass = 0; values && pass < KIB_READ / kib; pass++) {                                                  \
+            values[pass % count] = kib + __LINE__;                                                                     \
+            for (int i = 0; i < count; i++) sum += values[i];                                                          \
+        }                                                                                                              \
+        free(values);                                                                                                  \
+        return sum;                                                                                                    \
     }
 
 SWEEP(fitting)
