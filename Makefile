@@ -8,7 +8,8 @@ ALL_C := $(shell find shim structure analysis tests benchmarks examples -name '*
 NVIDIA_HEADERS = $(addprefix -isystem ,$(wildcard $(VENV)/lib/*/site-packages/nvidia/cu13/include))
 C_FLAGS = $(shell grep -v '^\#' compile.flags) -Werror -Ishim -Istructure/native $(NVIDIA_HEADERS)
 MPI_HEADERS = $(patsubst -I%,-isystem %,$(filter -I%,$(shell mpicc.mpich -compile_info)))
-TEST_PROGRAM_FLAGS = $(NVIDIA_HEADERS) $(MPI_HEADERS) -D_GNU_SOURCE -DBODY=body -Ishim -Istructure/native -Itests/programs/shim -Isrc/hpcscope/include
+NVTX_HEADERS = $(addprefix -isystem ,$(wildcard $(VENV)/lib/*/site-packages/nvidia/cu13/include/nvtx3))
+TEST_PROGRAM_FLAGS = $(NVIDIA_HEADERS) $(NVTX_HEADERS) $(MPI_HEADERS) -D_GNU_SOURCE -DBODY=body -Ishim -Istructure/native -Itests/programs/shim -Isrc/hpcscope/include
 
 .PHONY: demo install test test-full test-gpu bench lint format clean
 
@@ -66,18 +67,30 @@ bench: install
 	export PYTHONPATH=tests XDG_STATE_HOME=$(CURDIR)/build/state; \
 	for benchmark in benchmarks/*.py; do echo "== $$benchmark"; $(BIN)/python $$benchmark || exit; done
 
+LINT_GROUPS := lint-python lint-page lint-c lint-test-programs
+.PHONY: $(LINT_GROUPS)
+
 lint: $(VENV)/linters node_modules/installed
+	@$(MAKE) --no-print-directory --jobs 2 --output-sync $(LINT_GROUPS)
+
+lint-python:
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/mypy setup.py
 	$(BIN)/lint-imports
+
+lint-page:
 	node_modules/.bin/biome ci --error-on-warnings
 	node_modules/.bin/tsc --checkJs
 	shellcheck .ci/run
+
+lint-c:
 	@clang-format --dry-run --Werror $(ALL_C)
 	@for compiler in gcc clang; do $$compiler $(C_FLAGS) -fsyntax-only $(C_SOURCES) || exit; done
 	@printf '%s\n' $(C_SOURCES) | xargs -P 2 -I {} clang-tidy --quiet {} -- -fno-caret-diagnostics $(C_FLAGS)
+
+lint-test-programs:
 	@printf '%s\n' $(filter-out $(C_SOURCES) %.h,$(ALL_C)) | \
 	    xargs -P 2 -I {} clang-tidy --quiet --config-file=tests/.clang-tidy {} -- -fno-caret-diagnostics $(TEST_PROGRAM_FLAGS)
 

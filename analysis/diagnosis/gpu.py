@@ -145,7 +145,8 @@ class GpuWork:
         name = name_of_used[number]
         groups = [(str(names[name[group[0]]]), take(self._tallies, rows[group])) for group in members(group_rows(name))]
         for text, tallies in sorted(groups, key=lambda group: -_sum(group[1].total_ns)):
-            total, timed = _sum(tallies.total_ns), (tallies.timed > 0) & (tallies.longest_ns > 0)
+            # An imported profile may have totals without extremes.
+            total, timed = _sum(tallies.total_ns), (tallies.timed > 0) & tallies.longest_ns.any()
             extremes = (
                 (float(tallies.shortest_ns[timed].min()), float(tallies.longest_ns.max()))
                 if timed.any()

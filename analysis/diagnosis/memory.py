@@ -16,6 +16,7 @@ from hpcscope.runtime.events import MEMLEAK
 from hpcscope.runtime.memory import MEM_ALLOC, MEM_KEPT, MEM_LEAK, MEM_PEAK, METRICS
 
 _RANKED_BY = (MEM_LEAK, MEM_PEAK, MEM_ALLOC)
+_NEGLIGIBLE_SHARE_OF_PEAK = 0.01  # having all of so small a leak does not put a row first
 
 # Amounts by the names of their metrics, without those that cannot be known.
 Columns = dict[str, Amounts]
@@ -72,7 +73,9 @@ def _ranked(rows: Ids, *tiers: Columns) -> Ids:
     """A row comes early if it has much of any one column. Later tiers break ties."""
     keys = []
     for columns in tiers:
-        shares = np.array([columns[name][rows] / (columns[name].sum() or 1) for name in _RANKED_BY if name in columns])
+        least = max(_NEGLIGIBLE_SHARE_OF_PEAK * np.sum(columns.get(MEM_PEAK, 0)), 1)
+        wanted = (columns[name] for name in _RANKED_BY if name in columns)
+        shares = np.array([column[rows] / max(column.sum(), least) for column in wanted])
         keys += [-shares.max(axis=0), -shares.sum(axis=0)]
     return rows[np.lexsort(keys[::-1])]
 

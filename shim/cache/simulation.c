@@ -118,7 +118,7 @@ void simulation_restart_in_child(void) {
         valgrind_command("instrumentation off");
         simulation_is_on = is_switching = false;
     }
-    modules_define_all();
+    define_all_modules();
     valgrind_command("zero"); /* the parent reports what came before */
     begin();
 }

@@ -127,3 +127,7 @@ void complain(const char *text) {
         SYS(rt_sigtimedwait, &pipe, NULL, &(struct timespec){0}, sizeof pipe);
     signals_restore(mask);
 }
+
+static void define_whole(const struct module *module) { define_origin(frame_in_module(module->number, 0)); }
+
+void define_all_modules(void) { modules_visit_all(define_whole); }

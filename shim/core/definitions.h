@@ -21,6 +21,9 @@ uint32_t define_metric(struct metric *metric);
 /* The module or label of a frame. A module must still be loaded. */
 uint32_t define_origin(frame code);
 
+/* Records every loaded module in the file, for addresses that come from elsewhere. */
+void define_all_modules(void);
+
 /* Records the command that the process runs from now on. */
 void define_program(void);
 

@@ -12,10 +12,10 @@ typedef uint64_t definition;
 /* A frame that is not machine code. Labels live for ever. */
 struct label {
     const char *name;
-    enum hs_label_kind kind;
     definition definition;
     const char *file; /* may be NULL */
-    uint32_t line;    /* of its definition, or 0 */
+    enum hs_label_kind kind;
+    uint32_t line; /* of its definition, or 0 */
 };
 
 /* A module's number above a link-time address, or 0 above the address of a label. Never 0 as a whole. */

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "core/definitions.h"
 #include "core/image.h"
 #include "core/process.h"
 #include "core/settings.h"
@@ -144,7 +145,7 @@ void libraries_announce(void) {
     } seen;
     /* Under simulation, wrappers would only time Valgrind, and disturb the caches. */
     if (settings.simulated) {
-        modules_define_all();
+        define_all_modules();
         return;
     }
     const struct link_map *first_new = modules_first_loaded();

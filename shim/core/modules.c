@@ -3,7 +3,6 @@
 #include <dlfcn.h>
 #include <link.h>
 
-#include "core/definitions.h"
 #include "core/image.h"
 #include "core/memory.h"
 #include "core/real.h"
@@ -165,13 +164,13 @@ struct module *module_at(uintptr_t address, bool *list_is_fresh) {
     return listed_module_at(address);
 }
 
-void modules_define_all(void) {
+void modules_visit_all(void (*visit)(const struct module *)) {
     signal_mask mask = signals_block_all();
     uint32_t count = refresh_listings() ? LOAD(listing_count) : 0;
     for (struct listing *listing = listings; listing < listings + count; listing++) {
         listed_module_at(listing->start);
         const struct module *module = LOAD(listing->module);
-        if (module) define_origin(frame_in_module(module->number, 0));
+        if (module) visit(module);
     }
     signals_restore(mask);
 }

@@ -31,8 +31,8 @@ void modules_init(void);
  * A miss looks for new modules, unless `*list_is_fresh`, which it then sets. */
 struct module *module_at(uintptr_t address, bool *list_is_fresh);
 
-/* Records every loaded module in the file, for addresses that come from elsewhere. */
-void modules_define_all(void);
+/* Visits every loaded module, with signals blocked. */
+void modules_visit_all(void (*visit)(const struct module *));
 
 struct module *module_numbered(uint32_t number);
 

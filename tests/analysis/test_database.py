@@ -71,6 +71,7 @@ def test_a_fresh_database_is_reused_and_a_stale_one_is_not(measurements):
 
 @pytest.mark.parametrize("name", ["database.json", "contexts.parquet", "values.parquet"])
 @pytest.mark.parametrize("damage", ["deleted", "emptied", "overwritten"])
+@pytest.mark.full
 def test_damage_is_repaired_or_named(shared_run, tmp_path, name, damage):
     expected = pyprof_json("top", shared_run.directory)
     measurements = shutil.copytree(shared_run.directory, tmp_path / "m")

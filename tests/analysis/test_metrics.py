@@ -64,6 +64,7 @@ def test_samples_are_those_of_the_metric_and_overhead_is_compared_with_time(wait
 
 
 @pytest.mark.parametrize("verb", ["top", "tree", "callers", "source"])
+@pytest.mark.full
 def test_off_cpu_columns_equal_the_off_cpu_metric(waiting, verb):
     def costs(metric, suffix):
         rows = pyprof_json(verb, waiting, "--metric", metric)
@@ -113,6 +114,7 @@ def test_cpu_time_of_a_sleeper_points_to_wall_time(tmp_path):
     ],
 )
 @pytest.mark.parametrize("clock", ["CPUTIME", "REALTIME"])
+@pytest.mark.full
 def test_a_rate_well_under_the_one_asked_for(tmp_path, clock, period, samples, overhead_ms, warns):
     if clock == "CPUTIME":
         measured = [Sample(calls("work"), SECOND, count=samples), Sample(calls("<unsampled>"), SECOND, count=0)]

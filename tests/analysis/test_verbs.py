@@ -209,6 +209,7 @@ def test_a_program_without_lines_is_told_the_flag(tmp_path):
     assert (hottest["name"], hottest["file"], hottest["line"]) == ("burn", None, None)
 
 
+@pytest.mark.full
 def test_long_names_fit_a_terminal_and_stay_whole_in_a_pipe(tmp_path):
     program = build(tmp_path / "templates", "analysis/templates.cpp", compiler="g++")
     run("pyrun", "-o", tmp_path / "m", program)

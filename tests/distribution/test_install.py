@@ -62,7 +62,8 @@ def test_installs_and_measures(package, repository, tmp_path):
     assert all(word in (tmp_path / "run.html").read_text() for word in ("<noscript>", "#overview", "openTrace"))
 
     assert "waits" in call("pyrun", "-e", "REALTIME", "grep", "libhpcscope", "/proc/self/maps", **options)
-    assert os.listdir(call("pyrun", "--include-dir", **options).strip()) == ["hpcscope.h"]
+    assert set(os.listdir(call("pyrun", "--include-dir", **options).strip())) == {"hpcscope.h", "hpcscope.f90"}
+    assert (packages / "hpcscope/__init__.pyi").is_file()
 
     dynamic_section = call(need("readelf"), "-d", packages / "hpcscope/_native/libhpcscope.so")
     assert "PATH" not in dynamic_section

@@ -60,6 +60,7 @@ def warnings(measurement):
 
 
 @pytest.mark.parametrize("version", [pytest.param(5, marks=pytest.mark.full), 7])
+@pytest.mark.full
 def test_every_form(hip, tmp_path, version):
     command, measurement = (hip.program("forms"), hip.bundle, version), tmp_path / "m"
     printed = hip.measure(measurement, *command, version=version, log=tmp_path / "measured")

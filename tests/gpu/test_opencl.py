@@ -78,6 +78,7 @@ def forms(work, tmp_path_factory):
     return measurement
 
 
+@pytest.mark.full
 def test_every_form_of_copy_has_its_direction_and_bytes(forms):
     metrics = [f"GXCOPY:{way}" for way in ("H2D", "D2H", "D2D", "H2H")] + ["GICOPY:H2D", "GICOPY:D2H", "GMSET:BYTES"]
     found = Counter()

@@ -91,9 +91,10 @@ def run_apart(command, folder, timeout=60):
 
 def pyprof(*arguments):
     """Called in this process, since starting it anew would take longer than a case does."""
-    with mock.patch("sys.argv", ["pyprof", *map(str, arguments)]), contextlib.redirect_stdout(io.StringIO()) as output:
+    output = io.TextIOWrapper(io.BytesIO(), encoding="utf-8", write_through=True)
+    with mock.patch("sys.argv", ["pyprof", *map(str, arguments)]), contextlib.redirect_stdout(output):
         assert main() == 0
-    return output.getvalue()
+    return output.buffer.getvalue().decode()
 
 
 def check_profile(name, measurements, outcome, metric="CPUTIME"):

@@ -46,6 +46,7 @@ def test_each_launch_gets_one_directory_with_only_its_ranks(launch, mpi):
     assert directories() == [DEFAULT, f"{DEFAULT}-2"]
 
 
+@pytest.mark.full
 def test_a_second_launch_is_refused_once(launch, app):
     job(*launch(2, "-o", "m"), app)
     before = {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}

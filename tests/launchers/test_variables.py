@@ -135,6 +135,7 @@ def test_an_error_is_told_once_and_leaves_nothing(arguments, status):
     ("options", "started", "missing"),
     [([], [0, 3], "ranks 1-2,4"), (["--ranks", "1-3"], [0, 1, 3], "rank 2"), (["-f", "1/2"], [0, 1, 2, 4], None)],
 )
+@pytest.mark.full
 def test_missing_ranks(app, options, started, missing):
     side_by_side([PYRUN, *options, "-o", "m", app, 50], [variables(rank, 5) for rank in started])
     expected = [f"{missing} of 5 left no data"] if missing else []
@@ -162,6 +163,7 @@ def test_a_subset_with_none_of_the_jobs_ranks(app):
         ([0, 0], 1, True, None),
     ],
 )
+@pytest.mark.full
 def test_oversubscribed_cores(app, cpu_of_each, threads, in_turn, expected):
     allowed = sorted(os.sched_getaffinity(0))
     if max(cpu_of_each) >= len(allowed):

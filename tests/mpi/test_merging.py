@@ -33,6 +33,7 @@ def job(tmp_path):
     return folder
 
 
+@pytest.mark.full
 def test_ranks_build_the_same_database(job, tmp_path):
     if not any(Path(BIN.parent).glob("lib/*/site-packages/mpi4py")):
         missing("mpi4py")

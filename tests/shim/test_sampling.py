@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from support.commands import BIN, folded, pyprof_json, run
-from support.machines import OPTIMISED, Machine
+from support.machines import EMULATED_ONLY_IN_FULL, OPTIMISED, Machine
 from support.profiles import seconds_under, share_under
 from support.tools import build
 
@@ -50,6 +50,7 @@ def test_a_planted_split_is_reported(tmp_path, compiler, source, planted):
     assert {frames: share_under(paths, *frames) for frames in planted} == pytest.approx(planted, abs=0.03)
 
 
+@EMULATED_ONLY_IN_FULL
 def test_the_split_holds_on_both_architectures(machine, tmp_path):
     machine.measure(tmp_path / "m", machine.build(tmp_path / "split", "shim/split.c"), options=["-t"])
     paths = folded(tmp_path / "m")
@@ -57,6 +58,7 @@ def test_the_split_holds_on_both_architectures(machine, tmp_path):
 
 
 @pytest.mark.parametrize(("event", "period"), [("CPUTIME", 0.005), ("CPUTIME@20000", 0.02)])
+@pytest.mark.full
 def test_sampling_does_not_lock_on_to_a_rhythm(tmp_path, event, period):
     program = Machine().build(tmp_path / "rhythm", "shim/rhythm.c")
     run("pyrun", "-e", event, "-o", tmp_path / "m", program, period, 300 * period)

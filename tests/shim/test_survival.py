@@ -67,6 +67,7 @@ def check_whole(measurement, worked_seconds):
 
 
 @pytest.mark.parametrize("kills", [100, pytest.param(300, marks=pytest.mark.full)])
+@pytest.mark.full
 def test_hundreds_of_kills_at_random_moments(growing, tmp_path, kills):
     chooser = random.Random(3)
     missing = []
@@ -184,6 +185,7 @@ def test_scratch_files_are_collected_at_exit(lives, tmp_path):
 
 
 @pytest.mark.parametrize("collector", [["pyprof"], ["pyrun", "--collect"]], ids=lambda words: words[0])
+@pytest.mark.full
 def test_scratch_files_of_a_killed_job_are_collected_afterwards(growing, tmp_path, collector):
     job = Job(tmp_path, growing, "-t", "--scratch", tmp_path / "scratch")
     try:

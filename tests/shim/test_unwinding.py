@@ -62,6 +62,7 @@ def test_through_nested_signal_handlers(paths_of, scenario):
 
 
 @pytest.mark.parametrize(("scenario", "environment"), [("vdso", []), ("plt", []), ("plt", ["LD_BIND_NOT=1"])])
+@pytest.mark.full
 def test_through_the_vdso_the_plt_and_the_resolver(paths_of, scenario, environment):
     paths = paths_of(scenario, environment=environment)
     assert between(paths, "main", scenario) == {("main", scenario)}

@@ -72,6 +72,7 @@ def test_c_gives_the_planted_chain_and_agrees_with_llvm(tmp_path, compiler, flag
 
 
 @pytest.mark.parametrize(("source", "compiler", "flags"), OTHER_BUILDS)
+@pytest.mark.full
 def test_cxx_and_fortran_agree_with_llvm(tmp_path, source, compiler, flags):
     assert_agrees_with_llvm(compiled(tmp_path / "app", source, compiler=compiler, flags=flags))
 
