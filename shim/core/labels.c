@@ -68,7 +68,8 @@ struct label *label_for(enum hs_label_kind kind, const char *text, const char *f
     char *texts = (char *)(name + 1);
     memcpy(texts, text, text_bytes);
     if (file) memcpy(texts + text_bytes + 1, file, file_bytes);
-    *name = (struct name){LOAD(*bucket), hash, {texts, kind, 0, texts + text_bytes + 1, line}};
+    struct label made = {.name = texts, .file = texts + text_bytes + 1, .kind = kind, .line = line};
+    *name = (struct name){LOAD(*bucket), hash, made};
     /* Another thread may be adding the same. */
     while (!(label = find(hash)))
         __atomic_compare_exchange_n(bucket, &name->next, name, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE);
