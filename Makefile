@@ -46,7 +46,8 @@ node_modules/installed: package.json
 	touch $@
 
 # Tests of where time goes get the machine to themselves. The others run two at a time.
-TIMED_TESTS := $(patsubst %,tests/shim/test_%.py,counters pausing realtime sampling) tests/test_lammps.py
+TIMED_TESTS := $(patsubst %,tests/shim/test_%.py,counters pausing realtime sampling) tests/test_lammps.py \
+    tests/scoring/test_estimates.py tests/studies/test_scaling_programs.py
 
 test: SELECTION := -m 'not full and not hardware'
 test-full: SELECTION := -m 'not hardware'

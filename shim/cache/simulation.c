@@ -17,6 +17,8 @@ uint64_t simulation_entries, simulation_exits;
 bool simulation_is_on;
 
 static bool has_function, is_switching, is_running, has_main_ended;
+enum { NOT_STARTED = -1 };
+static long watcher; /* its thread id, or 0 if there is none */
 static uint64_t seen_entries, last_inside_ns;
 static const volatile unsigned char *filler;
 static size_t filler_bytes, line_bytes;
@@ -63,10 +65,16 @@ void simulation_save(void) {
 static void on_main_end(void *unused) {
     (void)unused;
     STORE(has_main_ended, true);
+    /* The last thread runs the program's exit handlers, and that must be one of its own. */
+    long process = SYS(getpid);
+    struct timespec pause = ns_timespec(WATCH_PERIOD_NS / 10);
+    while (LOAD(watcher) == NOT_STARTED || (LOAD(watcher) && !SYS(tgkill, process, LOAD(watcher), 0)))
+        SYS(nanosleep, &pause, NULL);
 }
 
 /* runtime/cache/paths.py knows this thread by its name. */
 static void *watch_simulation(void *unused) {
+    STORE(watcher, SYS(gettid));
     /* After pthread_exit in main, this thread would keep the process alive. */
     while (!LOAD(has_main_ended)) {
         struct timespec pause = ns_timespec(WATCH_PERIOD_NS);
@@ -87,7 +95,10 @@ static int start_watching(void) {
     has_main_ended = false;
     int error = pthread_key_create(&key, on_main_end);
     if (!error) error = pthread_setspecific(key, &has_main_ended);
-    return error ? error : thread_spawn_unmeasured(watch_simulation);
+    watcher = NOT_STARTED;
+    if (!error) error = thread_spawn_unmeasured(watch_simulation);
+    if (error) watcher = 0;
+    return error;
 }
 
 static void begin(void) {

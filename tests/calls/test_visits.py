@@ -169,8 +169,8 @@ def test_clang_after_inlining(tmp_path):
 
 
 @pytest.mark.full
-def test_the_other_architecture(tmp_path):
-    machine = emulated_machine(tmp_path)
+def test_the_other_architecture(tmp_path, tmp_path_factory):
+    machine = emulated_machine(tmp_path_factory)
     program = machine.build(tmp_path / "scenes", "calls/scenes.c", flags=INSTRUMENTED)
     machine.measure(tmp_path / "m", program, "paths", options=["-e", "CALLS"])
     assert Measured(tmp_path / "m").by_function() == VISITS_OF_PATHS

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from hpcscope.analysis.database.selection import Selection
+from hpcscope.analysis.diagnosis import simulation
 from hpcscope.analysis.diagnosis.roofline.loops import Run
 from hpcscope.analysis.diagnosis.roofline.model import Roofline, roofline
 from hpcscope.analysis.diagnosis.roofline.quantities import Quantity
@@ -42,7 +43,8 @@ def report(selections: Sequence[Selection], options: Namespace) -> Report:
         "loops": Report(grid.keys, grid.exported, lambda _: ()),
     }
     notes = [*(f"warning: {text}" for text in warned), *gaps(found)]
-    return Report(grid.keys, grid.exported, lambda screen: _text(found, grid, screen, options.limit), notes, document)
+    text = partial(_text, found, grid, limit=options.limit)
+    return Report(grid.keys, grid.exported, text, notes, document, needless_warnings=[simulation.TOPIC])
 
 
 def _text(found: Roofline, grid: Grid, screen: Screen, limit: int) -> Iterator[Line]:
