@@ -13,7 +13,7 @@ HERE = Path(__file__).resolve().parent
 
 def main(folder):
     shim = build_shim(folder / "libhpcscope.so", HERE / "record.c")
-    flags = [*OPTIMISED, f"-I{PROGRAMS}/shim", "-lunwind"]
+    flags = [*OPTIMISED, f"-I{PROGRAMS}/shim", "-lunwind", f"-Wl,-rpath,{folder}"]
     program = build(folder / "unwind", HERE / "unwind.c", shim, flags=flags)
     # No event is named, so nothing but the benchmark's own calls is recorded.
     environment = {**os.environ, "HPCSCOPE_DIRECTORY": str(folder)}

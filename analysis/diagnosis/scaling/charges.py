@@ -12,6 +12,9 @@ from hpcscope.analysis.database.trees import NONE, Amounts, Ids, Mask, group_row
 from hpcscope.analysis.diagnosis.scaling.paths import Role, Times, Tree
 from hpcscope.analysis.diagnosis.scaling.workers import Workers
 
+# Real work may slow down by up to this factor, as when it shares a core with a thread that spins.
+LEAST_SPIN_GROWTH = 2
+
 
 class Charges(NamedTuple):
     """For each node, and last for the time in which lanes did nothing that was measured."""
@@ -43,7 +46,7 @@ def charge(tree: Tree, times: Times, workers: Workers, period_ns: float, usual: 
     if usual is not None and lanes > workers.rank.max() + 1:
         # A loop that spins looks like work. It is new, uneven, and fills time in which the others had to wait.
         uneven = (own - least).clip(0) * (role == Role.OWN)
-        spin = np.minimum(uneven, (own - usual).clip(0))
+        spin = np.minimum(uneven, (own - usual) * (own > LEAST_SPIN_GROWTH * usual))
         is_spin = np.divide(spin, uneven, np.zeros(len(spin)), where=uneven > 0)
         filled = _drawn(spin, (ahead * (1 - is_spin)).sum() - max(0, own[can_wait].sum() - usual[-1]))
         ahead *= np.where(2 * filled > uneven, 0, 1 - filled / np.maximum(uneven, 1))
