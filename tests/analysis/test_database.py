@@ -230,6 +230,7 @@ def test_a_running_process_is_later_seen_to_have_been_killed(tmp_path):
     assert "did not finish" in killed["warnings"][0]
 
 
+@pytest.mark.full
 def test_unreadable_and_absent_process_files(measurements):
     (process,) = open_measurement(measurements).process_files()
     process.write_bytes(b"not a measurement")

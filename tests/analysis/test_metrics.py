@@ -56,6 +56,7 @@ def test_the_summary_splits_wall_time(waiting):
         ("context-switches", [0, 0]),
     ],
 )
+@pytest.mark.full
 def test_samples_are_those_of_the_metric_and_overhead_is_compared_with_time(waiting, metric, counts):
     summary = pyprof_json(waiting, "--metric", metric)
     assert [summary["samples"], summary["partial_unwinds"]] == counts
@@ -76,6 +77,7 @@ def test_off_cpu_columns_equal_the_off_cpu_metric(waiting, verb):
     assert "Off-CPU" not in words(verb, waiting)
 
 
+@pytest.mark.full
 def test_a_program_that_only_sleeps_needs_no_samples(tmp_path):
     samples = [*wall_time(calls("main", "usleep"), 1000, SECOND, count=0), *wall_time(calls("main"), MILLISECOND)]
     make_database(tmp_path / "seen", [Process(samples)])

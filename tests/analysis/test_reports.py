@@ -122,6 +122,7 @@ def test_a_tree_is_indented_where_there_is_room(tmp_path):
     assert shape(60, "callers", tmp_path / "db", "c")[:2] == ["c", "← b"]
 
 
+@pytest.mark.full
 def test_a_stack_5000_frames_deep(tmp_path):
     stack = calls(*["ping", "pong"] * 2500)
     make_database(tmp_path / "db", [Process([Sample(stack), Sample(stack[:-1])])])

@@ -79,6 +79,7 @@ def test_top_by_line_and_by_loop(shared_run):
     assert outer["exclusive"] < 0.2 * inner["exclusive"] < inner["inclusive"] <= outer["inclusive"]
 
 
+@pytest.mark.full
 def test_loops_show_in_the_tree_and_the_source_but_not_in_folded_stacks(shared_run):
     line = hot_line(shared_run.source)
     path = [row["name"] for row in pyprof_json("tree", "--hot", shared_run.directory)]
@@ -138,12 +139,14 @@ def test_threads_can_be_selected(shared_run):
 
 
 @pytest.mark.parametrize("verb", ["top", "tree", "callers", "source"])
+@pytest.mark.full
 def test_csv_holds_what_json_holds(shared_run, verb):
     rows = list(csv.DictReader(io.StringIO(run("pyprof", "--csv", verb, shared_run.directory).stdout)))
     expected = pyprof_json(verb, shared_run.directory)
     assert rows == [{key: "" if value is None else str(value) for key, value in row.items()} for row in expected]
 
 
+@pytest.mark.full
 def test_limits_apply_to_text_only(shared_run):
     assert len(run("pyprof", "top", "-n", 2, shared_run.directory).stdout.splitlines()) == 4
     assert pyprof_json("top", "-n", 2, shared_run.directory) == pyprof_json("top", shared_run.directory)
@@ -191,6 +194,7 @@ def test_mistakes_get_one_line(shared_run, tmp_path, arguments, status, remedy):
     assert remedy in error_line("pyprof", *words, status=status, cwd=tmp_path)
 
 
+@pytest.mark.full
 def test_a_run_without_samples_says_so(tmp_path):
     run("pyrun", "-e", "CPUTIME@10000000", "-o", tmp_path / "m", "true")
     summary = pyprof_json(tmp_path / "m")

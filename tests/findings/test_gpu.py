@@ -47,6 +47,7 @@ def measure(tmp_path_factory):
 
 
 @pytest.mark.parametrize("scene", SCENES)
+@pytest.mark.full
 def test_a_flaw_is_found_at_its_place(measure, tmp_path, scene):
     kind, function, _ = SCENES[scene]
     found = findings(measure(tmp_path / "m", scene, "-t"))

@@ -66,6 +66,7 @@ def test_without_mpi4py_one_rank_does_it_all(job, tmp_path):
     assert result.stderr.count("pip install mpi4py") == 1
 
 
+@pytest.mark.full
 def test_workers_build_the_same_database(tmp_path):
     job = generate_job(tmp_path / "m", 120, 5000)
     for jobs in ("1", "2"):

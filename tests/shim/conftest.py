@@ -4,7 +4,7 @@ from support.commands import run
 from support.machines import Machine, emulated_machine
 
 
-@pytest.fixture(scope="session", params=["native", "emulated"])
+@pytest.fixture(scope="session", params=["native", pytest.param("emulated", marks=pytest.mark.full)])
 def machine(request, tmp_path_factory):
     return Machine() if request.param == "native" else emulated_machine(tmp_path_factory)
 

@@ -5,7 +5,7 @@ import platform
 import pytest
 
 from support.commands import folded, pyprof_json, run
-from support.machines import EMULATED_ONLY_IN_FULL, OPTIMISED, Machine
+from support.machines import OPTIMISED, Machine
 from support.profiles import seconds_under
 from support.tools import PROGRAMS, build
 
@@ -38,7 +38,6 @@ def test_start_and_stop(tmp_path, include, compiler, flags):
     assert phases(tmp_path / "m") == [0, pytest.approx(0.2, abs=0.05), pytest.approx(0.2, abs=0.05), 0]
 
 
-@EMULATED_ONLY_IN_FULL
 def test_waiting_is_paused_too(machine, tmp_path, include):
     program = machine.build(tmp_path / "phases", "shim/phases.c", flags=[include, "-fno-pie", "-no-pie"])
     machine.measure(tmp_path / "m", program, options=["-ds", "-e", "REALTIME"])

@@ -13,7 +13,7 @@ from hpcscope.runtime.measurement import open_measurement
 from hpcscope.runtime.model import Label
 from hpcscope.runtime.reader import read_process
 from support.commands import BIN, folded, pyprof_json, run
-from support.machines import EMULATED_ONLY_IN_FULL, Machine
+from support.machines import Machine
 from support.profiles import seconds_under
 from support.tools import need
 
@@ -66,7 +66,6 @@ def test_the_two_parts_add_up(waits):
     assert seconds_under(folded(waits[0], "--metric", "REALTIME:ON_CPU"), "computes") == pytest.approx(0.2, abs=0.05)
 
 
-@EMULATED_ONLY_IN_FULL
 def test_stacks_that_differ_in_one_word_are_told_apart(machine, tmp_path):
     program = machine.build(tmp_path / "twins", "shim/twins.c")
     expected = own_times(machine.measure(tmp_path / "m", program, options=["-e", "REALTIME"]))
@@ -121,7 +120,6 @@ def exported(library):
     return versions
 
 
-@EMULATED_ONLY_IN_FULL
 def test_wrappers_have_every_version_that_glibc_has(machine):
     libc = subprocess.run([machine.compiler, "-print-file-name=libc.so.6"], capture_output=True, text=True, check=True)
     theirs = exported(libc.stdout.strip())

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from support.commands import BIN, folded, pyprof_json, run
-from support.machines import EMULATED_ONLY_IN_FULL, OPTIMISED, Machine
+from support.machines import OPTIMISED, Machine
 from support.profiles import seconds_under, share_under
 from support.tools import build
 
@@ -50,7 +50,6 @@ def test_a_planted_split_is_reported(tmp_path, compiler, source, planted):
     assert {frames: share_under(paths, *frames) for frames in planted} == pytest.approx(planted, abs=0.03)
 
 
-@EMULATED_ONLY_IN_FULL
 def test_the_split_holds_on_both_architectures(machine, tmp_path):
     machine.measure(tmp_path / "m", machine.build(tmp_path / "split", "shim/split.c"), options=["-t"])
     paths = folded(tmp_path / "m")

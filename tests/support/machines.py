@@ -9,8 +9,6 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-import pytest
-
 from support.commands import run
 from support.tools import PROGRAMS, ROOT, build, missing, need
 
@@ -21,11 +19,6 @@ C_LIBRARIES = {"x86_64": "libc6-dev-amd64-cross", "aarch64": "libc6-dev-arm64-cr
 # As pyrun orders them.
 WRAPPERS = {"CALLS": "calls/wrappers", "MEMLEAK": "memory/wrappers", "IO": "io/wrappers", "REALTIME": "waits"}
 OPTIMISED = ("-O2", "-g", "-fomit-frame-pointer", "-pthread")
-
-# For the tests that get the machine to themselves, which would have to build an emulated shim of their own.
-EMULATED_ONLY_IN_FULL = pytest.mark.parametrize(
-    "machine", ["native", pytest.param("emulated", marks=pytest.mark.full)], indirect=True
-)
 
 
 def read_flags(name):
