@@ -8,6 +8,8 @@ from support.commands import pyprof_json, run
 from .synthetic import MILLISECOND, SECOND, Process, Sample, calls, make_database, wall_time
 from .terminal import on_terminal
 
+pytestmark = pytest.mark.full
+
 FAULTS = Metric("page-faults", "count", "", sampled=True)
 SWITCHES = Metric("context-switches", "count", "", sampled=False)
 
@@ -56,7 +58,6 @@ def test_the_summary_splits_wall_time(waiting):
         ("context-switches", [0, 0]),
     ],
 )
-@pytest.mark.full
 def test_samples_are_those_of_the_metric_and_overhead_is_compared_with_time(waiting, metric, counts):
     summary = pyprof_json(waiting, "--metric", metric)
     assert [summary["samples"], summary["partial_unwinds"]] == counts
@@ -65,7 +66,6 @@ def test_samples_are_those_of_the_metric_and_overhead_is_compared_with_time(wait
 
 
 @pytest.mark.parametrize("verb", ["top", "tree", "callers", "source"])
-@pytest.mark.full
 def test_off_cpu_columns_equal_the_off_cpu_metric(waiting, verb):
     def costs(metric, suffix):
         rows = pyprof_json(verb, waiting, "--metric", metric)
@@ -77,7 +77,6 @@ def test_off_cpu_columns_equal_the_off_cpu_metric(waiting, verb):
     assert "Off-CPU" not in words(verb, waiting)
 
 
-@pytest.mark.full
 def test_a_program_that_only_sleeps_needs_no_samples(tmp_path):
     samples = [*wall_time(calls("main", "usleep"), 1000, SECOND, count=0), *wall_time(calls("main"), MILLISECOND)]
     make_database(tmp_path / "seen", [Process(samples)])
@@ -116,7 +115,6 @@ def test_cpu_time_of_a_sleeper_points_to_wall_time(tmp_path):
     ],
 )
 @pytest.mark.parametrize("clock", ["CPUTIME", "REALTIME"])
-@pytest.mark.full
 def test_a_rate_well_under_the_one_asked_for(tmp_path, clock, period, samples, overhead_ms, warns):
     if clock == "CPUTIME":
         measured = [Sample(calls("work"), SECOND, count=samples), Sample(calls("<unsampled>"), SECOND, count=0)]

@@ -24,6 +24,8 @@ from .synthetic import (
 )
 from .terminal import on_terminal
 
+pytestmark = pytest.mark.full
+
 SEND = ((Frame("main"),), (Frame("exchange", 7),), "MPI_Send")
 OTHER_SEND = ((Frame("main"),), (Frame("exchange", 9),), "MPI_Send")
 SPREAD = ("mean", "min", "max", "imbalance", "outlier")

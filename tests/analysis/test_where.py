@@ -16,6 +16,8 @@ from support.tools import PROGRAMS, build
 from .synthetic import SECOND, Frame, Process, Sighting, calls, make_database
 from .terminal import on_terminal
 
+pytestmark = pytest.mark.full
+
 WRAPPED = {"REALTIME": 5000}
 
 
@@ -111,7 +113,6 @@ def test_a_finished_run_shows_where_each_thread_was_last_seen(shared_run):
         ({"events": {"CPUTIME": 5000}, "duration": 2.0}, False, "only part of the run"),
     ],
 )
-@pytest.mark.full
 def test_what_an_old_sample_means(tmp_path, settings, blocked, advice):
     last_seen = {0: Sighting(calls("main", "load"), 20 * SECOND), 1: Sighting(calls("work"))}
     path = make_database(tmp_path / "db", [Process([], ending=Ending.RUNNING, last_seen=last_seen)], **settings).path
@@ -157,7 +158,6 @@ def own_line(row):
     return (PROGRAMS / "analysis/stuck.c").read_text().split("\n")[frame["line"] - 1]
 
 
-@pytest.mark.full
 def test_without_wrapped_calls_a_silent_thread_is_probably_blocked(tmp_path):
     with hanging(tmp_path, "-t"):
         expected = [True, False, True, True, True]

@@ -13,6 +13,8 @@ from support.tools import build, missing
 
 from .checks import FULL, findings, shown_by
 
+pytestmark = pytest.mark.full
+
 # Each scene's finding, the function that it names, and a word of its command's output.
 SCENES = {
     "idle": ("idle_gpu", "prepare", "prepare"),
@@ -47,7 +49,6 @@ def measure(tmp_path_factory):
 
 
 @pytest.mark.parametrize("scene", SCENES)
-@pytest.mark.full
 def test_a_flaw_is_found_at_its_place(measure, tmp_path, scene):
     kind, function, _ = SCENES[scene]
     found = findings(measure(tmp_path / "m", scene, "-t"))

@@ -15,6 +15,8 @@ from support.commands import BIN, folded, pyprof_json
 from support.profiles import share_under
 from support.tools import PROGRAMS, build, need
 
+pytestmark = pytest.mark.full
+
 REAL = PROGRAMS / "real"
 
 # The shell that pyrun starts says how much CPU time pyrun had used by then.
@@ -128,7 +130,6 @@ def test_program_is_unharmed_and_measured(program_and_outcome, metric, tmp_path)
         assert share_under(paths, program.busy_function) * total > kernels_total / 3
 
 
-@pytest.mark.full
 @pytest.mark.parametrize("event", ["CPUTIME", "REALTIME@f5000"])
 def test_go_is_unharmed(event, tmp_path):
     """Its runtime adopts our signal stack, and its code has no unwind tables."""

@@ -8,6 +8,8 @@ import pytest
 from launchers.jobs import PYRUN, directories, job, measured, messages, processes, script, warnings, whole_job
 from support.tools import build, need
 
+pytestmark = pytest.mark.full
+
 OPTIONS = {"openmpi": ["--oversubscribe"], "mpich": ["-launcher", "fork", "-hosts", "127.0.0.1"]}
 DEFAULT = "hpcscope-app-measurements"
 
@@ -46,7 +48,6 @@ def test_each_launch_gets_one_directory_with_only_its_ranks(launch, mpi):
     assert directories() == [DEFAULT, f"{DEFAULT}-2"]
 
 
-@pytest.mark.full
 def test_a_second_launch_is_refused_once(launch, app):
     job(*launch(2, "-o", "m"), app)
     before = {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}

@@ -1,7 +1,7 @@
 """Builds hpcscope against glibc 2.28, the oldest that it supports, and measures programs that run on that glibc.
 
 Up to 2.33, threads, timers and dlopen live in libraries of their own, which set themselves up at other times.
-HPCSCOPE_OLD_GLIBC names a conda prefix with the sysroot, libgcc, libgomp and libstdcxx; .ci/run makes one.
+HPCSCOPE_OLD_GLIBC names a conda prefix with the sysroot, libgcc, libgomp and libstdcxx; see docs/architecture.md.
 """
 
 import os
@@ -23,13 +23,10 @@ from support.machines import LOADERS, OPTIMISED
 from support.profiles import share_under
 from support.tools import ROOT, build, missing, need
 
+pytestmark = pytest.mark.full
+
 OLDEST = (2, 28)
 
-# These reach the parts of glibc that have changed most since.
-QUICK_CASES = {
-    *("blocking_calls", "cancel_async", "cancel_blocked", "conditions", "dlopen_churn", "dlopen_runpath"),
-    *("fork_threaded", "helper_threads", "own_malloc", "posix_timers", "setuid_threads", "stdio_forms"),
-}
 # The compiler's <future> and sanitizers need the glibc that it came with, and so does the shell.
 NEEDS_SYSTEM_GLIBC = {"cxx_exceptions", "sanitize_address", "sanitize_thread", "shell_script"}
 # Each of these old libraries spans 2 MB, so loading libdl is enough to pass the limit that this case sets.
@@ -68,7 +65,7 @@ class OldGlibc:
 def glibc():
     prefix = os.environ.get("HPCSCOPE_OLD_GLIBC")
     if not prefix:
-        missing("conda-forge's glibc 2.28 sysroot, in $HPCSCOPE_OLD_GLIBC (see .ci/run)")
+        missing("conda-forge's glibc 2.28 sysroot, in $HPCSCOPE_OLD_GLIBC (see docs/architecture.md)")
     return OldGlibc(Path(prefix))
 
 
@@ -132,14 +129,7 @@ def test_a_planted_split_is_reported(glibc, run_old, tmp_path):
     assert share_under(paths, "<partial>") == 0
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        pytest.param(name, marks=() if name in QUICK_CASES else pytest.mark.full)
-        for name in CASES
-        if name not in LEFT_OUT
-    ],
-)
+@pytest.mark.parametrize("name", [name for name in CASES if name not in LEFT_OUT])
 def test_case_is_unharmed_and_measured(glibc, run_old, name, tmp_path):
     program = build_case(name, tmp_path, flags=glibc.program_flags)
     alone = run_old([program], tmp_path / "alone")

@@ -26,9 +26,9 @@ def phases(measurement, *selection):
     ("compiler", "flags"),
     [
         ("gcc", ["-std=gnu99", "-DSPAWNS", *["-masm=intel"] * (platform.machine() == "x86_64")]),
-        ("gcc", ["-fno-pie", "-no-pie"]),
+        pytest.param("gcc", ["-fno-pie", "-no-pie"], marks=pytest.mark.full),
         ("clang", ["-fno-pie", "-no-pie"]),
-        ("g++", []),
+        pytest.param("g++", [], marks=pytest.mark.full),
     ],
 )
 def test_start_and_stop(tmp_path, include, compiler, flags):
