@@ -74,8 +74,9 @@ def _regions(selection: Selection, options: Namespace) -> Report:
 
 
 def _cache(selection: Selection, options: Namespace) -> Report:
-    report: Report = importlib.import_module(f"{__package__}.report.cache").report(selection, options)
-    return report
+    from hpcscope.analysis.report.cache import report
+
+    return report(selection, options)
 
 
 def _score(selection: Selection, options: Namespace) -> Report:

@@ -5,6 +5,7 @@ import tarfile
 import pytest
 
 from exchange.cubes import AWKWARD, DATA, REAL, Read, awkward_profile, needs_data
+from exchange.selections import EACH_SELECTION
 from hpcscope.analysis.database.reader import Database
 from hpcscope.analysis.database.selection import select
 from hpcscope.analysis.formats.cube import export
@@ -55,15 +56,7 @@ def test_a_gpu_run_with_the_kernels_time(gpu_run, tmp_path):
 
 
 @full
-@pytest.mark.parametrize(
-    ("name", "options"),
-    [
-        ("mpi_run", ["--rank", "1"]),
-        ("mpi_run", ["--from", "0.2", "--to", "0.7"]),
-        ("cpu_run", ["--thread", "1"]),
-        ("cpu_run", ["--region", "share"]),
-    ],
-)
+@EACH_SELECTION
 def test_a_selection(name, options, request, tmp_path):
     source = request.getfixturevalue(name)
     assert_totals(exported(source, tmp_path, *options), source, *options)

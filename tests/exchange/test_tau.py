@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 import pytest
 
 from exchange.cubes import AWKWARD, DATA, Stored, awkward_profile, members_of, needs_data, pack
+from exchange.selections import EACH_SELECTION
 from hpcscope.analysis.database.reader import Database
 from hpcscope.analysis.database.selection import select
 from hpcscope.analysis.formats import tau
@@ -94,15 +95,7 @@ def test_hatchet_finds_our_totals_and_paths(name, request, tmp_path):
 
 
 @full
-@pytest.mark.parametrize(
-    ("name", "options"),
-    [
-        ("mpi_run", ["--rank", "1"]),
-        ("mpi_run", ["--from", "0.2", "--to", "0.7"]),
-        ("cpu_run", ["--thread", "1"]),
-        ("cpu_run", ["--region", "share"]),
-    ],
-)
+@EACH_SELECTION
 def test_a_selection(name, options, request, tmp_path):
     source = request.getfixturevalue(name)
     assert_totals(exported(source, tmp_path, *options), source, *options)
